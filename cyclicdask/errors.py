@@ -1,0 +1,64 @@
+"""What can go wrong, by who has to act. Every message names the cause and the remedy."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class CyclicdaskError(Exception):
+    """Something failed. The command line exits with `exit_status`."""
+
+    exit_status = 1
+
+
+class UsageError(CyclicdaskError, ValueError):
+    """The command, the job or the arguments are wrong, and nothing was changed."""
+
+    exit_status = 2
+
+
+class JobError(UsageError):
+    """A job or a step is wrong. Each problem is a path of keys into the job and a message."""
+
+    def __init__(self, problems: list[tuple[tuple[str, ...], str]]) -> None:
+        super().__init__(problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "\n".join(f"{'.'.join(keys)}: {text}" if keys else text for keys, text in self.problems)
+
+    def under(self, *keys: str) -> "JobError":
+        return JobError([((*keys, *inner), text) for inner, text in self.problems])
+
+
+class ScanError(CyclicdaskError, ValueError):
+    """A step cannot be computed on one scan. A job leaves that scan out and goes on."""
+
+
+class ReadError(CyclicdaskError, ValueError):
+    """One file cannot be read. An ingest leaves that file out and goes on."""
+
+
+class DamagedError(CyclicdaskError):
+    """A file in the store is missing or fails its checksum."""
+
+    def __init__(self, message: str, path: str) -> None:
+        super().__init__(message, path)
+        self.path = path
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def listing(names: Iterable[object], limit: int = 8) -> str:
+    """Names for a message, cut short when there are many."""
+    texts = [str(name) for name in names]
+    more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + more
+
+
+def suggestion(given: str, known: Iterable[str]) -> str:
+    """The sentence that follows "unknown name": the near miss, or else the choices."""
+    folded = {name.casefold(): name for name in known}
+    if near := difflib.get_close_matches(given.casefold(), folded, n=1):
+        return f"Did you mean {folded[near[0]]!r}?"
+    return f"Choose from: {listing(folded.values(), 20)}." if folded else "There are none to choose from."

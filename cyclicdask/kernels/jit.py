@@ -1,0 +1,57 @@
+"""The one place that sets numba's options."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import llvmlite.binding
+import numba
+from numba.core.caching import FunctionCache
+from numba.extending import get_cython_function_address
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _ForgivingCache(FunctionCache):
+    """A cache file that is cut short or cannot be written costs a compilation, not the run."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(sig, data)
+
+
+def _compile(function: Function, fastmath: set[str]) -> Function:
+    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)  # type: ignore[call-overload]
+    with contextlib.suppress(RuntimeError):  # no folder is writable
+        dispatcher._cache = _ForgivingCache(function)
+    return cast(Function, dispatcher)
+
+
+def kernel(function: Function) -> Function:
+    """Compile without the GIL. Sums may be reordered so that they vectorise; NaN keeps its meaning."""
+    return _compile(function, {"contract", "reassoc", "nsz"})
+
+
+def finite_kernel(function: Function) -> Function:
+    """As `kernel`, for code that never meets NaN, so that minima and maxima vectorise too."""
+    return _compile(function, {"contract", "reassoc", "nsz", "nnan"})
+
+
+def exact_kernel(function: Function) -> Function:
+    """As `kernel`, with every operation rounded exactly as written."""
+    return _compile(function, set())
+
+
+def lapack(name: str, arguments: int) -> Any:
+    """A LAPACK routine that kernels can call, with an array's `.ctypes` for each argument."""
+    symbol = f"cyclicdask_{name}"
+    llvmlite.binding.add_symbol(symbol, get_cython_function_address("scipy.linalg.cython_lapack", name))
+    return numba.types.ExternalFunction(symbol, numba.types.void(*[numba.types.voidptr] * arguments))
