@@ -1,0 +1,16 @@
+from . import errors as errors
+from . import simulate as simulate
+from .analyses.cyclic_order import CyclicOrder as CyclicOrder
+from .analyses.dominant_channels import DominantChannels as DominantChannels
+from .api import ingest as ingest
+from .api import open_cohort as open_cohort
+from .api import open_results as open_results
+from .api import results_path as results_path
+from .api import run as run
+from .errors import CyclicdaskError as CyclicdaskError
+from .jobs.job import Job as Job
+from .measures.area_dynamics import AreaDynamics as AreaDynamics
+from .measures.lead_matrix import LeadMatrix as LeadMatrix
+from .measures.preprocess import Preprocess as Preprocess
+from .measures.spectrum import Spectrum as Spectrum
+from .version import __version__ as __version__

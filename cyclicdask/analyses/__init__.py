@@ -1,0 +1,1 @@
+"""Cohort steps. A file is named after its step's kind."""

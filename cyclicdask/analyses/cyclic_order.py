@@ -1,0 +1,143 @@
+"""A cohort's cyclic order and its permutation-count matrix (Abraham 2022, section 4.3.3)."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from cyclicdask.core.choice import DOMINANT_CHANNELS, FEWEST_DOMINANT, USED_SCANS, take_channels
+from cyclicdask.core.modes import read_mode
+from cyclicdask.core.outline import Outline
+from cyclicdask.core.output import SPECTRUM, Output
+from cyclicdask.core.result import Result
+from cyclicdask.core.stack import Cohort
+from cyclicdask.core.step import CohortStep, Context
+from cyclicdask.core.validation import Channels, Off
+from cyclicdask.errors import UsageError
+from cyclicdask.kernels.grouped import mean_of_known
+from cyclicdask.kernels.phases import cut_at_largest_gap, phase, positions
+from cyclicdask.kernels.templates import reweighted_templates, rotate_onto, template_of
+
+BOUNDS = (0.025, 0.975)
+
+
+class CyclicOrder(CohortStep):
+    """The order in which channels follow one another, and how often each scan puts each channel where.
+
+    With `template`, each scan's eigenvector is rotated onto the leading eigenvector of `Σ v v*`, and every
+    circle is cut in the middle of that template's largest gap. With `centre_of_mass`, the published rule, each
+    circle is cut at its own centre of mass, and channels are sorted by mean position.
+    A channel that a scan lacks keeps its usual place there, uncounted, so that the others do not shift.
+    """
+
+    kind = "cyclic_order"
+    takes = SPECTRUM
+    borrows: ClassVar = {"channels": DOMINANT_CHANNELS, "scans": USED_SCANS}
+    outputs: ClassVar = {
+        "counts": Output(("{by}", "channel", "position"), "Scans that have the channel at the position", "int"),
+        "order": Output(("{by}", "position"), "The channels from leader to follower", "text"),
+        "mean_position": Output(("{by}", "channel"), "Mean position over scans"),
+        "position_interval": Output(("{by}", "channel", "bound"), "95% bootstrap interval of its place in the order"),
+        "template": Output(("{by}", "channel"), "The cohort's constellation, cut at phase zero", "complex"),
+        "agreement": Output(("scan",), "|⟨v, template⟩| for the scan's unit vector; NaN if it was not used"),
+        "scans": Output(("{by}",), "Scans used", "int"),
+        "note": Output((), "Which channels and scans were used", "text"),
+    }
+
+    mode: int = Field(0, ge=0, description="The mode, from 0.")
+    alignment: Literal["template", "centre_of_mass"] = Field("template", description="Where each circle is cut.")
+    channels: Annotated[Channels | str | None, Off] = Field(
+        None, description="Channel names, or the name of a `dominant_channels` step. Default: all."
+    )
+    scans: Annotated[str | None, Off] = Field(
+        None, description="The name of a `dominant_channels` step whose scans to use. Default: all."
+    )
+    by: Annotated[str | None, Off] = Field(None, description="A column; each of its values gets its own order.")
+    bootstraps: int = Field(200, ge=0, le=100_000, description="Resamples of subjects for the intervals.")
+
+    def is_random(self) -> bool:
+        return self.bootstraps > 0
+
+    def columns(self) -> list[str]:
+        return ["subject", *filter(None, [self.by])]
+
+    def plan(self, outline: Outline) -> Self:
+        outline.require_channels(self.channels if isinstance(self.channels, tuple) else (), "channels")
+        if self.by:
+            outline.table.require(self.by, "by")
+        return self
+
+    def compute(self, cohort: Cohort, context: Context) -> Result:
+        vectors, _ = read_mode(cohort.data, self.mode)
+        chosen = context.given.get("channels", self.channels)
+        channels = tuple(dict.fromkeys(chosen or cohort.data.channels))
+        vectors = take_channels(vectors, cohort.data.channels, channels)
+        used = np.count_nonzero(~np.isnan(vectors), axis=1) >= 2
+        used &= np.ravel(context.given.get("scans", True))
+        subjects, agreement = cohort.table.subjects(), np.full(len(vectors), np.nan)
+        groups, members = cohort.table.groups(self.by)
+        parts = []
+        for member in members:
+            rows = member & used
+            part = self._order(vectors[rows], subjects[rows], np.array(channels), context)
+            agreement[rows] = part.pop("agreement")
+            parts.append(part)
+        size = max(np.count_nonzero(part["order"]) for part in parts)
+        if not size:
+            raise UsageError("no scan has two of the chosen channels. Choose others.")
+        values = {name: np.array([part[name] for part in parts]) if self.by else parts[0][name] for name in parts[0]}
+        values |= {name: values[name][..., :size] for name in ("counts", "order")}
+        which = f"{len(channels)} chosen channels" if chosen else f"all {len(channels)} channels"
+        if "channels" in context.given and not chosen:
+            which += f" (fewer than {FEWEST_DOMINANT} are dominant)"
+        note = f"{which}, in {np.count_nonzero(~np.isnan(agreement))} of {len(vectors)} scans"
+        return Result(values | {"agreement": agreement, "note": note}, {"channel": channels, "bound": BOUNDS, **groups})
+
+    def _order(self, vectors: np.ndarray, subjects: np.ndarray, names: np.ndarray, context: Context) -> dict[str, Any]:
+        """One group's outputs. A channel that none of its scans has gets no position."""
+        size, live = len(names), ~np.isnan(vectors).all(axis=0)
+        part: dict[str, Any] = {
+            "counts": np.zeros((size, size), np.int64),
+            "order": np.zeros_like(names),
+            "mean_position": np.full(size, np.nan),
+            "position_interval": np.full((size, len(BOUNDS)), np.nan),
+            "template": np.full(size, complex(np.nan, np.nan)),
+            "scans": len(vectors),
+            "agreement": np.nan,
+        }
+        if not len(vectors):
+            return part
+        known = ~np.isnan(vectors[:, live])
+        v = np.where(known, vectors[:, live], 0)
+        template = template_of(v)
+        if self.alignment == "template":
+            cut_at_largest_gap(template)
+            aligned = rotate_onto(v, template)
+        else:
+            aligned = rotate_onto(v, np.ones(len(template)))
+            template = rotate_onto(template[None], aligned.sum(axis=0))[0]
+        places = positions(phase(np.where(known, aligned, template)))
+        mean_position = mean_of_known(np.where(known, places, np.nan))
+        ranking = phase(template) if self.alignment == "template" else mean_position
+        np.add.at(part["counts"], (np.broadcast_to(np.flatnonzero(live), known.shape)[known], places[known]), 1)
+        part["order"][: len(template)] = names[live][np.argsort(ranking, kind="stable")]
+        part["mean_position"][live], part["template"][live] = mean_position, template
+        part["agreement"] = np.minimum(np.abs(v @ template.conj()) / np.linalg.norm(v, axis=1), 1)
+        if self.bootstraps and len(np.unique(subjects)) > 1:
+            again = self._resampled(v, template, np.where(known, places, mean_position), subjects, context)
+            part["position_interval"][live] = np.quantile(again, BOUNDS, axis=0, method="inverted_cdf").T
+        return part
+
+    def _resampled(
+        self, v: np.ndarray, template: np.ndarray, places: np.ndarray, subjects: np.ndarray, context: Context
+    ) -> np.ndarray:
+        """Each channel's place in the order of each bootstrap sample of subjects."""
+        distinct, subject = np.unique(subjects, return_inverse=True)
+        rng, count, rankings = context.rng(self.kind), len(distinct), []
+        for size in np.diff([*range(0, self.bootstraps, 100), self.bootstraps]):
+            weights = np.array([np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(size)])
+            if self.alignment == "template":
+                rankings.append(phase(rotate_onto(reweighted_templates(v, weights[:, subject], template), template)))
+            else:
+                rankings.append(weights[:, subject] @ places)
+        return positions(np.concatenate(rankings))

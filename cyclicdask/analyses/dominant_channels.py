@@ -1,0 +1,130 @@
+"""The channels that carry a cohort's cycle (Abraham 2022, sections 4.3.2-3; Zimmerman et al. 2019, Fig. 1)."""
+
+from typing import Annotated, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from rapidfuzz.distance import Levenshtein
+from scipy.special import betainc
+
+from cyclicdask.core.modes import read_mode
+from cyclicdask.core.outline import Outline
+from cyclicdask.core.output import SPECTRUM, Output
+from cyclicdask.core.result import Result
+from cyclicdask.core.stack import Cohort
+from cyclicdask.core.step import CohortStep, Context
+from cyclicdask.core.validation import Off
+from cyclicdask.kernels.ellipse import fit_ellipses
+from cyclicdask.kernels.grouped import false_discovery_rates, group_means, mean_of_known
+from cyclicdask.kernels.phases import positions
+
+LARGEST_MODULI = 10
+
+
+class DominantChannels(CohortStep):
+    """Channels that lie outside the ellipse of their scan's constellation more often than the others do.
+
+    The form `a x² + 2b xy + c y²` is fitted to 1 over each eigenvector's points, among positive semi-definite
+    forms. A channel dominates a scan where the form exceeds 1. It is dominant when its share exceeds the mean
+    share in a one-sided binomial test over subjects, under false discovery control.
+    """
+
+    kind = "dominant_channels"
+    takes = SPECTRUM
+    outputs: ClassVar = {
+        "share": Output(("channel",), "How often the channel dominates, averaged over subjects"),
+        "dominant": Output(("channel",), "Whether the channel is dominant", "bool"),
+        "q": Output(("channel",), "Adjusted p-value for a share above the mean share"),
+        "subjects": Output(("channel",), "Subjects that have the channel, among those used", "int"),
+        "stability": Output(("subset_a", "subset_b"), "Levenshtein distance between random subsets' lists"),
+        "top_share": Output(("{by}", "channel"), "How often the channel is among the 10 largest moduli"),
+        "ellipse": Output(("scan", "coefficient"), "The fitted form"),
+        "used": Output(("scan",), "Whether the scan was used", "bool"),
+        "note": Output((), "Which scans were used, and why", "text"),
+    }
+
+    mode: int = Field(0, ge=0, description="The mode, from 0.")
+    min_ratio_sd: Annotated[float | None, Off] = Field(
+        1.0, description="Use scans whose ratio is this many standard deviations over the mean."
+    )
+    min_subjects: int = Field(30, ge=1, description="Use all scans if that would keep fewer subjects than this.")
+    fdr: float = Field(0.05, gt=0, lt=1, description="The false discovery rate.")
+    min_share: Annotated[Annotated[float, Field(gt=0, le=1)] | None, Off] = Field(
+        None, description="In place of the test, take the channels with at least this share."
+    )
+    top: Annotated[Annotated[int, Field(ge=1)] | None, Off] = Field(
+        None, description="In place of the test, take this many channels with the largest share."
+    )
+    subsets: int = Field(12, ge=2, le=1000, description="Random subsets of subjects for `stability`.")
+    by: Annotated[str | None, Off] = Field(None, description="A column by which to split `top_share`.")
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        if self.min_share and self.top:
+            raise ValueError("min_share and top are two rules for the same choice. Keep one.")
+        return self
+
+    def is_random(self) -> bool:
+        return True
+
+    def columns(self) -> list[str]:
+        return ["subject", *filter(None, [self.by])]
+
+    def plan(self, outline: Outline) -> Self:
+        if self.by:
+            outline.table.require(self.by, "by")
+        return self
+
+    def compute(self, cohort: Cohort, context: Context) -> Result:
+        vectors, ratios = read_mode(cohort.data, self.mode)
+        missing, subjects = np.isnan(vectors), cohort.table.subjects()
+        valid = ~missing.all(axis=1)
+        fits = [fit_ellipses(block) for block in np.array_split(vectors, 1 + len(vectors) // 1024)]
+        forms, levels = (np.concatenate(parts) for parts in zip(*fits, strict=True))
+        forms[~valid] = np.nan
+        outside = np.where(missing, np.nan, levels > 1 + 1e-9)
+        used, note = self._subset(ratios, valid, subjects)
+        by_subject = group_means(outside[used], subjects[used])
+        share, q, dominant = self._decide(by_subject)
+        largest = np.where(missing, np.nan, positions(-np.abs(vectors)) < LARGEST_MODULI)
+        groups, members = cohort.table.groups(self.by)
+        top_share = np.array([mean_of_known(group_means(largest[rows], subjects[rows])) for rows in members])
+        values = {
+            "share": share,
+            "dominant": dominant,
+            "q": q,
+            "subjects": np.count_nonzero(~np.isnan(by_subject), axis=0),
+            "stability": self._stability(group_means(outside[valid], subjects[valid]), len(by_subject), context),
+            "top_share": top_share if self.by else top_share[0],
+            "ellipse": forms,
+            "used": used,
+            "note": f"{np.count_nonzero(dominant)} dominant channels, from {note}",
+        }
+        return Result(values, {"channel": cohort.data.channels, "coefficient": ("a", "b", "c"), **groups})
+
+    def _subset(self, ratios: np.ndarray, valid: np.ndarray, subjects: np.ndarray) -> tuple[np.ndarray, str]:
+        finite, everyone = ratios[valid & np.isfinite(ratios)], f"all {np.count_nonzero(valid)} scans"
+        if self.min_ratio_sd is None or len(finite) < 2:
+            return valid, everyone
+        cut = finite.mean() + self.min_ratio_sd * finite.std(ddof=1)
+        high = valid & (ratios > cut)
+        count = len(np.unique(subjects[high]))
+        if count < self.min_subjects:
+            return valid, f"{everyone}, as only {count} subjects have a ratio over {cut:.3g}"
+        return high, f"the {np.count_nonzero(high)} scans of {count} subjects with a ratio over {cut:.3g}"
+
+    def _decide(self, by_subject: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The share, its adjusted p-value, and the choice. A subject's mean over scans counts as one trial."""
+        share, trials = mean_of_known(by_subject), np.count_nonzero(~np.isnan(by_subject), axis=0)
+        hits, mean = np.floor(share * trials + 0.5), np.nanmean(share)
+        q = false_discovery_rates(np.where(hits == 0, 1.0, betainc(np.maximum(hits, 1), trials - hits + 1, mean)))
+        if self.top:
+            return share, q, (positions(-share) < self.top) & (trials > 0)
+        return share, q, share >= self.min_share if self.min_share else q <= self.fdr
+
+    def _stability(self, by_subject: np.ndarray, used: int, context: Context) -> np.ndarray:
+        """Subsets are drawn from all subjects, and are as large as the one used, up to half of them."""
+        rng, size = context.rng(self.kind), min(used, (len(by_subject) + 1) // 2)
+        draws = (rng.choice(len(by_subject), size, replace=False) for _ in range(self.subsets))
+        lists = [np.flatnonzero(self._decide(by_subject[draw])[2]).tolist() for draw in draws]
+        return np.array([[Levenshtein.distance(a, b) for a in lists] for b in lists], float)

@@ -1,0 +1,1 @@
+"""What every layer shares: scans, steps, their results and how results line up."""

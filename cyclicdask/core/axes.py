@@ -1,0 +1,100 @@
+"""Common axes for results that differ in their channels, their length or their start."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from cyclicdask.core.output import PAIR, Kind, Output
+from cyclicdask.core.result import Label, Layout, Result
+
+TYPES: dict[Kind, type] = {
+    "float": np.float64, "complex": np.complex128, "int": np.int64, "bool": np.bool_, "text": object,
+}  # fmt: skip
+FILLS: dict[Kind, Any] = {"float": np.nan, "complex": complex(np.nan, np.nan), "int": 0, "bool": False, "text": None}
+SECONDS = Output(("time",), "Time of each sample, given when sampling rates differ", units="s")
+
+
+def _labelled_as(dim: str) -> str:
+    return "channel" if dim in PAIR else dim
+
+
+class Axes:
+    """Labelled dimensions join by name, in order of first appearance; time aligns; others are padded."""
+
+    def __init__(self, outputs: Mapping[str, Output], layouts: Iterable[Layout]) -> None:
+        self.outputs = dict(outputs)
+        self._places: dict[str, dict[Label, int]] = {}
+        self._sizes = {dim: 0 for output in outputs.values() for dim in output.dims}
+        timed = set()
+        for layout in layouts:
+            for dim, labels in layout.labels:
+                places = self._places.setdefault(dim, {})
+                for label in labels:
+                    places.setdefault(label, len(places))
+            for name, _, shape in layout.variables:
+                for dim, size in zip(outputs[name].dims if name in outputs else (), shape, strict=False):
+                    self._sizes[dim] = max(self._sizes[dim], size)
+                    if dim == "time":
+                        timed.add((layout.rate, layout.start, size))
+        self._labels = {dim: tuple(places) for dim, places in self._places.items()}
+        self._sizes |= {dim: len(self.labels(dim)) for dim in self._sizes}
+        self.start = min((start for _, start, _ in timed), default=0.0)
+        rates = {rate for rate, _, _ in timed}
+        self.rate = next(iter(rates)) if len(rates) == 1 else None
+        if timed:
+            self._sizes["time"] = max(round(start - self.start) + size for _, start, size in timed)
+        if len(rates) > 1:
+            self.outputs["seconds"] = SECONDS
+
+    def labels(self, dim: str) -> tuple[Any, ...] | range:
+        return self._labels.get(_labelled_as(dim), range(self._sizes.get(dim, 0)))
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return tuple(self._sizes[dim] for dim in self.outputs[name].dims)
+
+    def coordinates(self) -> dict[str, tuple[np.ndarray, dict[str, Any]]]:
+        """Each dimension's labels and attributes. Time is in seconds when there is one rate, else in samples."""
+        coordinates: dict[str, tuple[np.ndarray, dict[str, Any]]] = {}
+        for dim, size in self._sizes.items():
+            labels = self.labels(dim)
+            if dim == "time" and self.rate:
+                coordinates[dim] = (self.start + np.arange(size)) / self.rate, {"units": "s"}
+            elif dim == "time":
+                coordinates[dim] = round(self.start) + np.arange(size), {"units": "samples"}
+            elif isinstance(labels, range):
+                coordinates[dim] = np.arange(size), {}
+            else:
+                coordinates[dim] = np.array(labels, object if not labels or isinstance(labels[0], str) else None), {}
+        return coordinates
+
+    def blank(self, name: str, leading: tuple[int, ...]) -> np.ndarray:
+        kind = self.outputs[name].kind
+        return np.full((*leading, *self.shape(name)), FILLS[kind], TYPES[kind])
+
+    def place(self, dense: np.ndarray, at: tuple[int, ...], name: str, result: Result) -> None:
+        """Write one result's variable, if it has it, into `dense[at]`."""
+        if self.outputs[name] is SECONDS:
+            if result.rate:
+                first = result.start - round(result.start - self.start)
+                dense[at] = (first + np.arange(self._sizes["time"])) / result.rate
+            return
+        if name not in result.values:
+            return
+        values = result[name]
+        if values.dtype.kind == "U":
+            values = np.where(values == "", None, values.astype(object))  # type: ignore[call-overload]
+        index: list[Any] = []
+        scattered = False
+        for dim, size in zip(self.outputs[name].dims, values.shape, strict=True):
+            labels = result.labels.get(_labelled_as(dim))
+            if labels is None or labels == self._labels[_labelled_as(dim)]:
+                first = round(result.start - self.start) if dim == "time" else 0
+                index.append(slice(first, first + size))
+            else:
+                index.append([self._places[_labelled_as(dim)][label] for label in labels])
+                scattered = True
+        if scattered:
+            dense[at][np.ix_(*(np.r_[part] if isinstance(part, slice) else part for part in index))] = values
+        else:
+            dense[(*at, *index)] = values[()]

@@ -1,0 +1,21 @@
+"""Reading one mode of a cohort's spectra."""
+
+import numpy as np
+
+from cyclicdask.core.stack import Stack
+from cyclicdask.errors import UsageError
+
+
+def read_mode(spectra: Stack, mode: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's vector for `mode`, and its ratio."""
+    modes = len(spectra.axes.labels("mode"))
+    if mode >= modes:
+        raise UsageError(f"mode is {mode}, but the spectrum has modes 0 to {modes - 1}. Lower it, or raise `modes`.")
+    vectors, ratios = [], []
+    for block in spectra.blocks():
+        vector, ratio = block.read("vector", "ratio")
+        vectors.append(vector[:, mode].copy())
+        ratios.append(ratio)
+    if all(np.isnan(vector).all() for vector in vectors):
+        raise UsageError(f"no scan has a mode {mode}: their lead matrices are of lower rank. Check the recordings.")
+    return np.concatenate(vectors), np.concatenate(ratios)

@@ -1,0 +1,52 @@
+"""The declaration of a step's output variables, and of the shapes that steps take as input."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+PAIR = ("channel_a", "channel_b")
+Kind = Literal["float", "complex", "int", "bool", "text"]
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """One variable of a step's results.
+
+    A dimension written `{by}` is named by that parameter's value, and is absent when the parameter is off.
+    `only_with` names a parameter without which the variable is absent. A `bulky` variable that another step
+    reads is stored only with `keep = true`. A `per_rate` variable is proportional to the sampling rate.
+    """
+
+    dims: tuple[str, ...]
+    description: str
+    kind: Kind = "float"
+    units: str | None = None
+    only_with: str | None = None
+    bulky: bool = False
+    antisymmetric: bool = False
+    per_rate: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """What a step reads: variables by their dimensions, whichever step made them."""
+
+    description: str
+    variables: Mapping[str, tuple[str, ...]]
+
+    def match(self, offered: Mapping[str, tuple[str, ...]], wanted: str | None = None) -> dict[str, str] | None:
+        """The offered variable for each one that is needed: the `wanted`, its namesake or the first to fit."""
+        found = {}
+        for position, (name, dims) in enumerate(self.variables.items()):
+            fits = [other for other, has in offered.items() if has == dims or (dims == ("...",) and has)]
+            if wanted is not None and position == 0:
+                fits = [other for other in fits if other == wanted]
+            if not fits:
+                return None
+            found[name] = name if name in fits else fits[0]
+        return found
+
+
+SERIES = Shape("a series (time, channel)", {"series": ("time", "channel")})
+PAIR_MATRIX = Shape("a pair matrix (channel_a, channel_b)", {"matrix": PAIR})
+SPECTRUM = Shape("a spectrum", {"vector": ("mode", "channel"), "ratio": ()})

@@ -1,0 +1,58 @@
+"""What a step computes for one scan, one segment or one cohort: plain arrays and their labels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cyclicdask.core.scan import Block
+
+Label = str | int | float
+
+
+class Layout(NamedTuple):
+    """A result without its numbers. Each variable is a name, a NumPy type string and a shape."""
+
+    variables: tuple[tuple[str, str, tuple[int, ...]], ...]
+    labels: tuple[tuple[str, tuple[Label, ...]], ...]
+    rate: float | None
+    start: float
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """`labels["channel"]` also labels `channel_a` and `channel_b`; a dimension without labels is numbered.
+
+    A `time` dimension has `rate` samples a second and begins `start` such samples into the scan.
+    """
+
+    values: Mapping[str, Any]
+    labels: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    rate: float | None = None
+    start: float = 0.0
+
+    @classmethod
+    def of_block(cls, block: Block) -> "Result":
+        return cls({"series": block.values}, {"channel": block.channels}, block.rate)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return np.asarray(self.values[name])
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return self.labels["channel"]
+
+    def derive(self, **values: Any) -> "Result":
+        """Other variables over the same channels, with no time."""
+        return Result(values, {"channel": self.channels})
+
+    def renamed(self, names: Mapping[str, str]) -> "Result":
+        """The variables `names.values()`, under the names `names.keys()`."""
+        values = {new: self.values[old] for new, old in names.items() if old in self.values}
+        return Result(values, self.labels, self.rate, self.start)
+
+    def layout(self) -> Layout:
+        arrays = ((name, self[name]) for name in self.values)
+        variables = tuple((name, array.dtype.str, array.shape) for name, array in arrays)
+        return Layout(variables, tuple(self.labels.items()), self.rate, float(self.start))

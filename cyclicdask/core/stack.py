@@ -1,0 +1,64 @@
+"""One step's results over a cohort, read in blocks on common axes."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from cyclicdask.core.axes import Axes
+from cyclicdask.core.result import Result
+from cyclicdask.core.table import ScanTable
+
+BLOCK_VALUES = 2**22
+
+
+@dataclass(frozen=True, slots=True)
+class Stack:
+    """A row is a scan, or a segment of one. `load` turns `rows` into results; `names` maps to their variables."""
+
+    axes: Axes
+    names: Mapping[str, str]
+    rows: Sequence[Any]
+    load: Callable[[Sequence[Any]], Iterable[Result]] = iter
+    step: str = ""
+    setting: Mapping[str, Any] = field(default_factory=dict)  # of swept parameters
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return tuple(self.axes.labels("channel"))
+
+    def take(self, rows: Iterable[int]) -> "Stack":
+        return replace(self, rows=[self.rows[row] for row in rows])
+
+    def read(self, *names: str) -> list[np.ndarray]:
+        """Each variable as one array, with a leading axis of rows."""
+        stored = [self.names[name] for name in names]
+        arrays = [self.axes.blank(name, (len(self),)) for name in stored]
+        for row, result in enumerate(self.load(self.rows)):
+            for name, array in zip(stored, arrays, strict=True):
+                self.axes.place(array, (row,), name, result)
+        return arrays
+
+    def blocks(self) -> Iterator["Stack"]:
+        """Consecutive parts that each fit in memory. They depend on the results alone, not on the workers."""
+        values = sum(prod(self.axes.shape(name)) for name in self.names.values())
+        size = max(1, BLOCK_VALUES // max(values, 1))
+        for first in range(0, len(self), size):
+            yield replace(self, rows=self.rows[first : first + size])
+
+
+@dataclass(frozen=True, slots=True)
+class Cohort:
+    """What a cohort step reads: a table, and for each input a stack with the same rows."""
+
+    table: ScanTable
+    inputs: Sequence[Stack]
+
+    @property
+    def data(self) -> Stack:
+        return self.inputs[0]

@@ -1,0 +1,174 @@
+"""The base classes of steps. One frozen model is the call, the job entry, the schema and the cache key."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from cyclicdask.core.hashing import digest
+from cyclicdask.core.outline import Outline
+from cyclicdask.core.output import SERIES, Output, Shape
+from cyclicdask.core.result import Result
+from cyclicdask.core.scan import Scan
+from cyclicdask.core.selection import Selection
+from cyclicdask.core.stack import Cohort
+from cyclicdask.core.validation import explain, plain
+from cyclicdask.errors import JobError, ScanError, suggestion
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+WIRING = frozenset({"input", "keep", "sweep"})
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What a step may use beside its input.
+
+    `given` holds, by parameter, what was borrowed from a cohort step, or a scan's companions. `map` calls a
+    picklable function on items, on the workers if there are any, and keeps their order.
+    """
+
+    seed: int = 0
+    scan: Scan | None = None
+    given: Mapping[str, Any] = field(default_factory=dict)
+    map: Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]] = map
+
+    def rng(self, *stream: str | int) -> np.random.Generator:
+        """A generator that depends on the job's seed and the name of the stream, and on nothing else."""
+        return np.random.default_rng([self.seed, int(digest(*stream), 16)])
+
+
+@dataclass(frozen=True, slots=True)
+class Borrow:
+    """A parameter that may name a cohort step: the variable needed, and how to take a value from its result."""
+
+    variable: str
+    take: Callable[[Result], Any]
+
+
+class Step(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
+
+    kind: ClassVar[str]
+    version: ClassVar[int] = 1
+    takes: ClassVar[Shape] = SERIES
+    outputs: ClassVar[dict[str, Output]]
+    borrows: ClassVar[dict[str, Borrow]] = {}
+
+    input: str | None = Field(None, description="The step to read, or `step.variable`. Default: the stored series.")
+    keep: bool = Field(False, description="Store this step's series even though another step reads it.")
+    sweep: dict[str, tuple[Any, ...]] = Field({}, description="Values to try, by parameter; each is a dimension.")
+
+    def __init__(self, /, **settings: Any) -> None:
+        settings = plain(settings)
+        if settings.get("kind") == self.kind:
+            del settings["kind"]
+        sweep = settings.get("sweep")
+        if isinstance(sweep, dict):
+            self._check_sweep(sweep)
+            settings |= {name: values[0] for name, values in sweep.items()}
+        try:
+            super().__init__(**settings)
+        except ValidationError as error:
+            raise explain(error, type(self), settings) from None
+
+    @classmethod
+    def _check_sweep(cls, sweep: Mapping[str, Any]) -> None:
+        parameters = [name for name in cls.model_fields if name not in WIRING]
+        for name, values in sweep.items():
+            if name not in parameters:
+                raise JobError([(("sweep", name), f"unknown parameter. {suggestion(name, parameters)}")])
+            if not isinstance(values, tuple) or not values:
+                raise JobError([(("sweep", name), f"got {values!r}. Give a list of the values to try.")])
+
+    def vary(self, **changes: Any) -> Self:
+        """This step, without its sweep, with some parameters changed."""
+        settings = {name: getattr(self, name) for name in self.model_fields_set - {"sweep"}}
+        return type(self)(**(settings | changes))
+
+    def parameters(self) -> dict[str, Any]:
+        """The settings that decide the result, as JSON values."""
+        return self.model_dump(mode="json", exclude=set(WIRING))
+
+    def sources(self) -> tuple[str | None, ...]:
+        """What `input` names."""
+        return self.input if isinstance(self.input, tuple) else (self.input,)
+
+    def declared(self) -> dict[str, Output]:
+        """The outputs under these parameters."""
+        outputs = {}
+        for name, output in self.outputs.items():
+            if output.only_with is None or getattr(self, output.only_with):
+                dims = (getattr(self, dim[1:-1]) if dim[0] == "{" else dim for dim in output.dims)
+                outputs[name] = replace(output, dims=tuple(dim for dim in dims if dim))
+        return outputs
+
+    def is_random(self) -> bool:
+        """Whether the result depends on the seed."""
+        return False
+
+    def plan(self, outline: Outline) -> Self:
+        """Raise `JobError` if the step cannot run on such input; else settle what depends on the cohort."""
+        return self
+
+    def reshape(self, outline: Outline) -> Outline:
+        """The outline of this step's results."""
+        return outline
+
+    def __call__(self, data: Any, *, rate: float | None = None, seed: int = 0, **given: Any) -> "xr.Dataset":
+        """Compute without a store. `given` takes `confounds`, `force`, `events` and other steps' results."""
+        from cyclicdask.core.direct import call
+
+        return call(self, data, rate, seed, given)
+
+
+class ScanStep(Step):
+    """From one scan's input to its result. After a `SegmentStep` it runs on each segment."""
+
+    def compute(self, data: Result, context: Context) -> Result:
+        raise NotImplementedError
+
+    def cost(self, samples: int, channels: int) -> float:
+        """Rough seconds for a scan, to size batches."""
+        return 5e-5 + 2e-9 * samples * channels
+
+    def companions(self) -> dict[str, Selection]:
+        """By parameter, a selection of the same subject's scans that `compute` also needs."""
+        return {}
+
+    def apply(self, pieces: Sequence[Result], context: Context) -> list[Result]:
+        """Run on a scan or its segments. A segment that fails is left empty, unless they all fail."""
+        results, failures = [], []
+        for piece in pieces:
+            try:
+                results.append(self.compute(piece, context) if piece.values else piece)
+            except ScanError as failure:
+                results.append(Result({}))
+                failures.append(failure)
+        if failures and not any(result.values for result in results):
+            raise failures[0]
+        return results
+
+
+class SegmentStep(ScanStep):
+    """From one scan's series to segments of it. Outputs without dimensions label the segments downstream."""
+
+    def cut(self, data: Result, context: Context) -> list[Result]:
+        raise NotImplementedError
+
+    def apply(self, pieces: Sequence[Result], context: Context) -> list[Result]:
+        return self.cut(pieces[0], context)
+
+
+class CohortStep(Step):
+    """From all the scans' results to one. An output's `scan` dimension runs over the rows of the cohort."""
+
+    def compute(self, cohort: Cohort, context: Context) -> Result:
+        raise NotImplementedError
+
+    def columns(self) -> list[str]:
+        """The columns of the scan table that the result depends on."""
+        return ["subject"]

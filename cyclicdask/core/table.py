@@ -1,0 +1,82 @@
+"""The scan table: one row a scan, with its identity, participant columns and quality figures."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cyclicdask.errors import JobError, suggestion
+
+Cell = str | bool | int | float | None
+IDENTITY = {"subject": "sub", "session": "ses", "task": "task", "run": "run"}
+_DIGITS = re.compile(r"([0-9]+)")
+
+
+def natural(text: str) -> tuple[list[str | int], str]:
+    """A sort key under which sub-2 comes before sub-10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(_DIGITS.split(text))], text
+
+
+def scan_label(fields: Mapping[str, Cell]) -> str:
+    """A scan's name, such as `sub-07/ses-2`, from the fields that identify it."""
+    parts = []
+    for name in [*IDENTITY, *sorted(fields.keys() - IDENTITY.keys())]:
+        if fields.get(name) is not None:
+            prefix, text = f"{IDENTITY.get(name, name)}-", str(fields[name])
+            parts.append(prefix + text.removeprefix(prefix))
+    return "/".join(parts)
+
+
+def column_array(cells: Sequence[Cell]) -> np.ndarray:
+    """Numbers as a numeric array with NaN for missing; anything else as text, with None for missing."""
+    kinds = set(map(type, cells))
+    if kinds in ({int}, {bool}):
+        return np.array(cells)
+    if kinds <= {int, float, type(None)} and kinds != {type(None)}:
+        return np.array(cells, float)
+    return np.array([None if cell is None else str(cell) for cell in cells], object)
+
+
+@dataclass(frozen=True, slots=True)
+class ScanTable:
+    labels: Sequence[str]
+    columns: Mapping[str, Sequence[Cell]]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: Iterable[int]) -> "ScanTable":
+        rows = list(rows)
+        columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
+        return ScanTable([self.labels[row] for row in rows], columns)
+
+    def require(self, name: str, parameter: str) -> Sequence[Cell]:
+        """A column that a job names in `parameter`."""
+        if name not in self.columns:
+            raise JobError([((parameter,), f"the scans have no column {name!r}. {suggestion(name, self.columns)}")])
+        if all(cell is None for cell in self.columns[name]):
+            raise JobError([((parameter,), f"no scan has a value for {name!r}. Ingest one, or name another.")])
+        return self.columns[name]
+
+    def levels(self, name: str) -> tuple[tuple[Cell, ...], np.ndarray]:
+        """A column's distinct values in order, and each row's index into them; -1 is missing."""
+        cells = self.columns[name]
+        distinct = set(cells) - {None}
+        if any(isinstance(cell, str) for cell in distinct):
+            levels = sorted(distinct, key=lambda cell: natural(str(cell)))
+        else:
+            levels = sorted(distinct)  # type: ignore[type-var]
+        index = {level: i for i, level in enumerate(levels)}
+        return tuple(levels), np.array([index.get(cell, -1) for cell in cells], np.int64)
+
+    def groups(self, name: str | None) -> tuple[dict[str, tuple[Cell, ...]], list[np.ndarray]]:
+        """The labels of a dimension named after a column, and a mask of each level's rows; with None, all rows."""
+        if name is None:
+            return {}, [np.ones(len(self), bool)]
+        levels, codes = self.levels(name)
+        return {name: levels}, [codes == code for code in range(len(levels))]
+
+    def subjects(self) -> np.ndarray:
+        """A number for each row's subject."""
+        return self.levels("subject")[1]

@@ -1,0 +1,163 @@
+"""Arrays, DataFrames and xarray objects as plain results."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from cyclicdask.core.output import PAIR, Shape
+from cyclicdask.core.result import Result
+from cyclicdask.core.sheet import Variable
+from cyclicdask.core.table import Cell, ScanTable
+from cyclicdask.core.timing import agreed_rate, rate_of_times
+from cyclicdask.errors import UsageError, listing
+
+ROW_DIMS = ("scan", "segment")
+
+
+@dataclass(slots=True)
+class Unlabelled:
+    """For each scan, its result or those of its segments; and what is needed to label an answer alike."""
+
+    scans: list[list[Result]]
+    dims: tuple[str, ...] = ()
+    coordinates: dict[str, Variable] = field(default_factory=dict)
+    channels: dict[str, Any] = field(default_factory=dict)  # the caller's own label for each name
+
+    def table(self) -> ScanTable:
+        """A row for each scan or segment. Without a `subject` coordinate each scan is its own subject."""
+        rows = [(scan, piece) for scan, pieces in enumerate(self.scans) for piece in range(len(pieces))]
+        columns: dict[str, list[Cell]] = {"subject": [scan for scan, _ in rows]}
+        for name, (dims, values, _) in self.coordinates.items():
+            grid = np.array(cells(values.ravel()), object).reshape(values.shape)
+            columns[name] = [grid[tuple(row[ROW_DIMS.index(dim)] for dim in dims)] for row in rows]
+        return ScanTable([str(label) for label in columns.pop("scan", [scan for scan, _ in rows])], columns)
+
+
+def cells(values: np.ndarray) -> list[Cell]:
+    """A coordinate's values as table cells."""
+    if values.dtype.kind in "mM":
+        values = np.where(pd.isna(values), None, values.astype(str))  # type: ignore[call-overload]
+    found = [None if pd.isna(value) else value for value in values.tolist()]
+    plain = [value.item() if isinstance(value, np.generic) else value for value in found]
+    return [value if isinstance(value, Cell) else str(value) for value in plain]  # type: ignore[arg-type,misc]
+
+
+def timing(times: np.ndarray | None, units: str | None, stated: float | None) -> tuple[float | None, float]:
+    """The rate, and the start in samples, from a time coordinate. Whole numbers without a unit count samples."""
+    if times is None or len(times) < 2:
+        return stated, 0.0
+    if times.dtype.kind in "mM":
+        times, units = (times - times[0]) / np.timedelta64(1, "s"), "s"
+    per_second = {"s": 1, "sec": 1, "second": 1, "seconds": 1, "ms": 1000, "milliseconds": 1000}.get(units or "")
+    if times.dtype.kind not in "iuf":
+        return stated, 0.0
+    if per_second is None and (units or times.dtype.kind != "f" or np.all(np.diff(times) == 1)):
+        return stated, float(times[0]) if units == "samples" else 0.0
+    seconds = times / (per_second or 1)
+    rate = agreed_rate(stated, rate_of_times(seconds), "the time coordinate")
+    assert rate is not None
+    start = float(seconds[0] * rate)
+    return rate, float(round(start)) if math.isclose(start, round(start), abs_tol=1e-6) else start
+
+
+def _numbers(values: Any, kind: type) -> np.ndarray:
+    if np.ma.isMaskedArray(values):
+        values = values.astype(kind).filled(np.nan)
+    if kind is float and np.iscomplexobj(values):
+        raise UsageError("the data are complex numbers. Pass their real part or their modulus.")
+    try:
+        return np.asarray(values, kind)
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"the data are not all numbers ({error}). Drop the columns that hold text.") from None
+
+
+def _names(labels: Any) -> dict[str, Any]:
+    names = {str(label): label for label in labels}
+    if len(names) < len(labels):
+        repeated = pd.Index(labels)[pd.Index(labels).duplicated()]
+        raise UsageError(f"channel names repeat: {listing(repeated)}. Give each channel its own name.")
+    return names
+
+
+def _from_plain(data: Any, shape: Shape, rate: float | None) -> Unlabelled:
+    (name, dims), *others = shape.variables.items()
+    if others:
+        raise UsageError(f"this step takes {shape.description}. Pass the Dataset that the step before it returns.")
+    frame = data if isinstance(data, pd.DataFrame) else None
+    values = _numbers(data if frame is None else frame.to_numpy(na_value=np.nan), float)
+    if values.ndim == 3:
+        return unlabel(list(values), shape, rate)
+    if values.ndim != 2 or (dims == PAIR and values.shape[0] != values.shape[1]):
+        raise UsageError(f"this step takes {shape.description}, but got an array of shape {values.shape}.")
+    channels, start = _names(range(values.shape[1]) if frame is None else frame.columns.tolist()), 0.0
+    if frame is not None and dims != PAIR and (frame.index.name == "time" or frame.index.dtype.kind in "mM"):
+        rate, start = timing(frame.index.to_numpy(), None, rate)
+    return Unlabelled([[Result({name: values}, {"channel": tuple(channels)}, rate, start)]], channels=channels)
+
+
+def _as_dataset(array: xr.DataArray, shape: Shape) -> xr.Dataset:
+    """Dimensions with other names take the expected ones by position."""
+    name, dims = next(iter(shape.variables.items()))
+    unknown = [dim for dim in array.dims if dim not in (*dims, *ROW_DIMS)]
+    absent = [dim for dim in dims if dim not in array.dims]
+    if len(unknown) == len(absent) and dims != ("...",):
+        array = array.rename(dict(zip(unknown, absent, strict=True)))
+    return array.to_dataset(name=name).assign_attrs(array.attrs)
+
+
+def _from_xarray(data: xr.Dataset, shape: Shape, rate: float | None) -> Unlabelled:
+    variables, offered = data.variables, {}
+    for name in map(str, data.data_vars):
+        own = tuple(str(dim) for dim in variables[name].dims if dim not in ROW_DIMS)
+        offered[name] = next((dims for dims in shape.variables.values() if set(dims) == set(own)), own)
+    names = shape.match(offered)
+    if names is None:
+        has = listing(f"{name} ({', '.join(dims)})" for name, dims in offered.items())
+        raise UsageError(f"this step takes {shape.description}, but got {has}. Select along any other dimension.")
+    row_dims = tuple(dim for dim in ROW_DIMS if dim in variables[next(iter(names.values()))].dims)
+    scans, pieces = (data.sizes[dim] if dim in row_dims else 1 for dim in ROW_DIMS)
+    arrays = {}
+    for name, source in names.items():
+        variable = variables[source].transpose(*row_dims, *offered[source])
+        values = _numbers(variable.values, complex if name == "vector" else float)
+        arrays[name] = values.reshape(scans, pieces, *values.shape[len(row_dims) :])
+    dim = next((dim for dim in ("channel", *PAIR) if dim in data.dims), None)
+    channels = _names(variables[dim].values.tolist() if dim in variables else range(data.sizes.get(dim, 0)))
+    if dim == PAIR[0] and PAIR[1] in variables and variables[PAIR[1]].values.tolist() != list(channels.values()):
+        raise UsageError("channel_a and channel_b differ. Select the same channels, in the same order, on both.")
+    clock = variables.get("time") if "time" in data.dims else None
+    rate, start = timing(None if clock is None else clock.values, getattr(clock, "attrs", {}).get("units"), rate)
+    coordinates = {
+        str(name): Variable(tuple(map(str, variables[name].dims)), variables[name].values)
+        for name in data.coords
+        if variables[name].dims and set(variables[name].dims) <= set(row_dims)
+    }
+    rates: list[Any] = [rate or data.attrs.get("rate")] * scans
+    if rates[0] is None and "rate" in coordinates:
+        rates = cells(coordinates["rate"].values)
+    labels = {"channel": tuple(channels)}
+    results = [
+        [Result({name: array[i, j] for name, array in arrays.items()}, labels, rates[i], start) for j in range(pieces)]
+        for i in range(scans)
+    ]
+    return Unlabelled(results, row_dims, coordinates, channels)
+
+
+def unlabel(data: Any, shape: Shape, rate: float | None) -> Unlabelled:
+    """Take one scan, or several as a list, a 3-D array or along a `scan` dimension."""
+    if isinstance(data, xr.DataTree):
+        data = data.to_dataset()
+    if isinstance(data, xr.DataArray):
+        data = _as_dataset(data, shape)
+    if isinstance(data, xr.Dataset):
+        return _from_xarray(data, shape, rate)
+    if isinstance(data, list | tuple) and data and (isinstance(data[0], xr.Dataset) or np.ndim(data[0]) == 2):
+        parts = [unlabel(item, shape, rate) for item in data]
+        channels = {name: label for part in parts for name, label in part.channels.items()}
+        dims = ("scan", "segment") if "segment" in parts[0].dims else ("scan",)
+        return Unlabelled([scan for part in parts for scan in part.scans], dims, channels=channels)
+    return _from_plain(data, shape, rate)

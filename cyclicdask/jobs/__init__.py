@@ -1,0 +1,1 @@
+"""Jobs: their model, the step catalogue, presets and schemas."""

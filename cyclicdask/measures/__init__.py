@@ -1,0 +1,1 @@
+"""Per-scan steps. A file is named after its step's kind."""

@@ -1,0 +1,36 @@
+"""The lead matrix (Abraham 2022, section 3.1; Zimmerman et al. 2019, Eq. 4)."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from cyclicdask.core.output import PAIR, Output
+from cyclicdask.core.result import Result
+from cyclicdask.core.step import Context, ScanStep
+from cyclicdask.kernels.areas import chord_closed, enclosed_areas, end_matched
+from cyclicdask.kernels.missing import usable
+
+
+class LeadMatrix(ScanStep):
+    """The signed area that each pair of channels encloses. Positive means that a leads b.
+
+    `A[a,b] = ½ Σ (a[t] b[t+1] − b[t] a[t+1])` over the closed path; one turn of (cos t, sin t) gives +π.
+    """
+
+    kind = "lead_matrix"
+    outputs: ClassVar = {
+        "matrix": Output(PAIR, "Signed area; positive when a leads b", antisymmetric=True, per_rate=True)
+    }
+
+    closure: Literal["end_match", "chord"] = Field(
+        "end_match",
+        description="Subtract the line through the ends, or join them by a chord, which gives the Lévy area.",
+    )
+
+    def cost(self, samples: int, channels: int) -> float:
+        return 5e-5 + samples * channels * (1e-9 + 2e-11 * channels)
+
+    def compute(self, data: Result, context: Context) -> Result:
+        x = usable(data["series"])
+        close = end_matched if self.closure == "end_match" else chord_closed
+        return data.derive(matrix=x.pairs(enclosed_areas(close(x.values, x.kept))))

@@ -1,0 +1,275 @@
+"""Cleaning a series (Shahsavarani et al. 2020, section 3.2; Abraham 2022, section 5.4)."""
+
+import fnmatch
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import compress
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from cyclicdask.core.choice import take_channels
+from cyclicdask.core.outline import Outline, describe_rate
+from cyclicdask.core.output import Output
+from cyclicdask.core.result import Result
+from cyclicdask.core.scan import Scan
+from cyclicdask.core.selection import Selection
+from cyclicdask.core.step import Context, ScanStep
+from cyclicdask.core.validation import Channels, Off, Positive
+from cyclicdask.errors import JobError, ScanError, suggestion
+from cyclicdask.kernels.areas import end_matched
+from cyclicdask.kernels.conditioning import centred, moments, regress_out, standardise
+from cyclicdask.kernels.filter_design import band_sections, notch_section
+from cyclicdask.kernels.filtering import filter_both_ways, resample
+from cyclicdask.kernels.missing import bridge_gaps, frozen, usable
+
+Edge = Annotated[Annotated[float, Field(ge=0, allow_inf_nan=False)] | None, Off]
+GLOBAL_SIGNAL = "global_signal"
+ROUNDING = 1e-12
+"""What is left of a channel is rounding error when it is this small beside the raw values."""
+
+
+class Preprocess(ScanStep):
+    """Clean a series. By default: detrend, centre, and scale by quadratic variation.
+
+    In order: drop initial samples; choose channels; centre and detrend; filter; resample; regress out confounds
+    and the global signal, both filtered like the data; centre; take the envelope; scale. Censored rows are
+    interpolated for filtering and censored again. A channel of which nothing is left becomes missing.
+    """
+
+    kind = "preprocess"
+    outputs: ClassVar = {
+        "series": Output(("time", "channel"), "The cleaned series", bulky=True),
+        "kept_samples": Output((), "Samples that are not censored"),
+        "live_channels": Output((), "Channels that are not missing"),
+        "global_signal": Output((), "What was regressed out: confound or channel mean", "text", only_with="gsr"),
+    }
+
+    recipe: Literal["default", "published"] = Field(
+        "default",
+        description="`published` end-matches and scales first, and filters last with a phase-normalised Bessel.",
+    )
+    drop_initial: int = Field(0, ge=0, description="Samples to drop from the start.")
+    channels: Annotated[Channels | None, Off] = Field(None, description="Channels to use. Default: all signals.")
+    exclude: Annotated[Channels | None, Off] = Field(None, description="Channels to leave out.")
+    detrend: bool = Field(True, description="Remove each channel's least-squares line.")
+    band: Annotated[tuple[Edge, Edge] | None, Off] = Field(
+        None, description="The pass band [low, high] in Hz; `false` for one edge leaves it open."
+    )
+    notch: Annotated[Positive | tuple[Positive, ...] | None, Off] = Field(
+        None, description="A frequency to remove, in Hz, or several."
+    )
+    filter: Literal["bessel", "butterworth"] = Field(
+        "bessel", description="Run forward and backward; each pass is 3 dB down at the edges."
+    )
+    order: int = Field(
+        default_factory=lambda settings: 9 if settings.get("recipe") == "published" else 4,
+        ge=1,
+        le=12,
+        description="The filter's order. Default: 4, or 9 under the published recipe.",
+    )
+    resample: Annotated[Positive | Literal["slowest"] | None, Off] = Field(
+        None, description="A new rate in Hz, or `slowest` for the lowest among the selected scans."
+    )
+    confounds: Annotated[Channels | None, Off] = Field(
+        None, description="Confound channels to regress out; `*` is a wildcard."
+    )
+    gsr: bool = Field(False, description="Regress out the `global_signal` confound, or else the channel mean.")
+    envelope: Annotated[Positive | None, Off] = Field(None, description="Rectify, then low-pass at this, in Hz.")
+    scale: Literal["quadratic_variation", "norm", "std", "max", "mvc", "none"] = Field(
+        "quadratic_variation", description="What each channel is divided by."
+    )
+    mvc: Annotated[Selection | None, Off] = Field(
+        None, description='Selects the subject\'s maximum-contraction scans, such as `{ task = "mvc" }`.'
+    )
+
+    @field_validator("scale", mode="before")
+    @classmethod
+    def _scale_off(cls, scale: Any) -> Any:
+        return "none" if scale is False or scale is None else scale
+
+    @field_validator("band")
+    @classmethod
+    def _ordered(cls, band: tuple[float | None, float | None] | None) -> Any:
+        if band and band[1] is not None and (band[0] or 0) >= band[1]:
+            raise ValueError("the low edge must be below the high one")
+        return (band[0] or None, band[1]) if band and any(band) else None
+
+    @model_validator(mode="after")
+    def _compatible(self) -> Self:
+        if self.recipe == "published" and (self.envelope or self.scale == "mvc"):
+            raise ValueError('the published recipe has no envelope or mvc scaling. Use recipe = "default".')
+        return self
+
+    def _notches(self) -> tuple[float, ...]:
+        return self.notch if isinstance(self.notch, tuple) else (self.notch,) if self.notch else ()
+
+    def companions(self) -> dict[str, Selection]:
+        return {"mvc": self.mvc or {}} if self.scale == "mvc" else {}
+
+    def cost(self, samples: int, channels: int) -> float:
+        return 1e-4 + 3e-9 * samples * channels
+
+    def plan(self, outline: Outline) -> Self:
+        others = [name for names in outline.auxiliary.values() for name in names]
+        outline.require_channels(self.channels or (), "channels", others)
+        outline.require_channels(self.exclude or (), "exclude", others)
+        confounds = outline.auxiliary.get("confound", ())
+        for pattern in self.confounds or ():
+            if not _matching(confounds, pattern):
+                raise JobError([(("confounds",), f"no confound matches {pattern!r}. {suggestion(pattern, confounds)}")])
+        if self.scale == "mvc" and "mvc" not in outline.given and (not self.mvc or self.input):
+            raise JobError([(("mvc",), 'needs the stored series as input, and a selector such as { task = "mvc" }.')])
+        step = self
+        if self.resample == "slowest" and set(outline.rates) == {None}:
+            step = self.vary(resample=None)
+        elif self.resample:
+            slowest, _ = outline.slowest_rate("resample")
+            step = self.vary(resample=slowest) if self.resample == "slowest" else self
+        _below_nyquist(outline, "band", "band edge", [edge for edge in self.band or () if edge])
+        _below_nyquist(outline, "notch", "notch", list(self._notches()))
+        _below_nyquist(step.reshape(outline), "envelope", "envelope", [self.envelope] if self.envelope else [])
+        if not step.reshape(outline).channels:
+            raise JobError([(("exclude",), "leaves no channel. Exclude fewer.")])
+        return step
+
+    def reshape(self, outline: Outline) -> Outline:
+        rates = outline.rates
+        if isinstance(self.resample, float):
+            rates = {self.resample: next(iter(rates.values()))}
+        return replace(outline, channels=self._chosen(outline.channels), rates=rates)
+
+    def _chosen(self, channels: tuple[str, ...]) -> tuple[str, ...]:
+        chosen = tuple(dict.fromkeys(self.channels)) if self.channels else channels
+        return tuple(name for name in chosen if name not in self.exclude) if self.exclude else chosen
+
+    def compute(self, data: Result, context: Context) -> Result:
+        assert context.scan is not None
+        channels = self._chosen(data.channels)
+        raw = usable(_columns(data, channels, context.scan)[self.drop_initial :])
+        kept, start, rate = raw.kept, data.start + self.drop_initial + raw.first, data.rate
+        x, floor = centred(raw.values, kept, self.detrend), ROUNDING * raw.magnitude
+        nuisance, source = self._nuisance(context.scan, raw.values, kept, rate, start)
+        if nuisance is not None:
+            x = np.concatenate([x, centred(frozen(nuisance), kept, self.detrend)], axis=1)
+        if self.recipe == "default":
+            self._filter(x, kept, rate)
+        if rate and isinstance(self.resample, float) and not math.isclose(self.resample, rate, rel_tol=1e-6):
+            bridge_gaps(x, kept)
+            x, kept = resample(x, kept, self.resample / rate)
+            start, rate = start * self.resample / rate, self.resample
+        if nuisance is not None:
+            least = ROUNDING * np.abs(nuisance[raw.kept]).max(axis=0)
+            x = regress_out(x[:, : len(floor)], x[:, len(floor) :], kept, least)
+        if self.recipe == "published":
+            x = end_matched(frozen(x), kept)
+        x = self._scaled(x, kept, rate, floor, compress(channels, raw.live), context)
+        if self.recipe == "published":
+            self._filter(x, kept, rate)
+            x[~kept] = np.nan
+        live = np.count_nonzero(x[0] == x[0])
+        if not live:
+            raise ScanError("nothing is left of any channel after detrending and regression. Regress out less.")
+        values = {"series": raw.channels(x), "kept_samples": np.count_nonzero(kept), "live_channels": live}
+        return Result(values | ({"global_signal": source} if self.gsr else {}), {"channel": channels}, rate, start)
+
+    def _nuisance(
+        self, scan: Scan, x: np.ndarray, kept: np.ndarray, rate: float | None, start: float
+    ) -> tuple[np.ndarray | None, str]:
+        """The regressors as columns, and where the global signal comes from."""
+        if not (self.confounds or self.gsr):
+            return None, ""
+        available, names = scan.names("confound"), []
+        for pattern in self.confounds or ():
+            if not (found := _matching(available, pattern)):
+                raise ScanError(f"it has no confound that matches {pattern!r}. Ingest its confounds, or leave it out.")
+            names += found
+        recorded = self.gsr and GLOBAL_SIGNAL in available
+        columns = [_confound(scan, name, len(x), rate, start) for name in names + [GLOBAL_SIGNAL] * recorded]
+        if self.gsr and not recorded:
+            columns.append(np.where(kept[:, None], x, 0).mean(axis=1))
+        return np.stack(columns, axis=1), "confound" if recorded else "channel mean"
+
+    def _filter(self, x: np.ndarray, kept: np.ndarray, rate: float | None) -> None:
+        if rate and (self.band or self.notch):
+            bridge_gaps(x, kept)
+            if self.band:
+                family = "bessel_phase" if (self.recipe, self.filter) == ("published", "bessel") else self.filter
+                filter_both_ways(band_sections(family, self.order, *self.band, rate), x)
+            for frequency in self._notches():
+                filter_both_ways(notch_section(frequency, rate), x)
+
+    def _scaled(
+        self, x: np.ndarray, kept: np.ndarray, rate: float | None, floor: np.ndarray, names: Iterable[str], context: Context
+    ) -> np.ndarray:
+        """Centre, take the envelope and scale."""
+        offset, deviation, variation = moments(x, kept)
+        if rate and self.envelope:
+            x = np.abs(x - offset)
+            bridge_gaps(x, kept)
+            filter_both_ways(band_sections(self.filter, self.order, None, self.envelope, rate), x)
+            np.maximum(x, 0, out=x)
+            offset = np.zeros_like(offset)
+            _, deviation, variation = moments(x, kept)
+        match self.scale:
+            case "quadratic_variation":
+                size = variation
+            case "std":
+                size = deviation
+            case "norm":
+                size = np.linalg.norm(x[kept] - offset, axis=0)
+            case "max":
+                size = np.abs(x[kept] - offset).max(axis=0)
+            case "mvc":
+                size = self._contraction(list(names), context)
+            case "none":
+                size = np.ones_like(offset)
+        standardise(x, kept, offset, np.where(deviation > floor, size, 0.0))
+        return x
+
+    def _contraction(self, channels: list[str], context: Context) -> np.ndarray:
+        """Each channel's peak over the subject's maximum-contraction scans, cleaned in the same way."""
+        unscaled, peaks = self.vary(scale="none"), []
+        for scan in context.given["mvc"]:
+            cleaned = unscaled.compute(Result.of_block(scan.signal), Context(scan=scan))
+            peaks.append(take_channels(np.fmax.reduce(np.abs(cleaned["series"])), cleaned.channels, channels))
+        if not peaks:
+            raise ScanError(f"its subject has no scan with {self.mvc}. Ingest the maximum contraction.")
+        return np.fmax.reduce(peaks)
+
+
+def _matching(names: Iterable[str], pattern: str) -> list[str]:
+    return [name for name in names if name == pattern or fnmatch.fnmatchcase(name, pattern)]
+
+
+def _below_nyquist(outline: Outline, parameter: str, what: str, frequencies: list[float]) -> None:
+    if frequencies:
+        rate, scan = outline.slowest_rate(parameter)
+        if max(frequencies) >= rate / 2:
+            relation = "above" if max(frequencies) > rate / 2 else "at"
+            text = (
+                f"{scan}{what} {max(frequencies):g} Hz is {relation} the Nyquist frequency ({rate / 2:.4g} Hz at "
+                f"{describe_rate(rate)}). Lower it, or check {'--tr or --rate' if scan else 'rate='}."
+            )
+            raise JobError([((parameter,), text)])
+
+
+def _columns(data: Result, chosen: tuple[str, ...], scan: Scan) -> np.ndarray:
+    """The chosen channels, which may be auxiliary ones."""
+    if chosen == data.channels:
+        return data["series"]
+    x = take_channels(data["series"].astype(float, copy=False), data.channels, chosen)
+    for i, name in enumerate(chosen):
+        if name not in data.channels and (other := scan.sampled(name, len(x), data.rate, data.start)) is not None:
+            x[:, i] = other
+    return x
+
+
+def _confound(scan: Scan, name: str, samples: int, rate: float | None, start: float) -> np.ndarray:
+    """A confound with its missing cells, such as a derivative's first, filled from their neighbours."""
+    values = scan.sampled(name, samples, rate, start)
+    assert values is not None
+    known = np.flatnonzero(np.isfinite(values))
+    return np.interp(np.arange(samples), known, values[known]) if len(known) else np.zeros(samples)
