@@ -67,6 +67,11 @@ class CyclicOrder(CohortStep):
             outline.table.require(self.by, "by")
         return self
 
+    def finding(self, result: Result) -> str:
+        orders = [" → ".join(filter(None, order)) for order in np.atleast_2d(result["order"]).tolist()]
+        groups = [f"{self.by} = {level}: " for level in result.labels[self.by]] if self.by else [""]
+        return "\n  ".join([str(result["note"]), *map(str.__add__, groups, orders)])
+
     def compute(self, cohort: Cohort, context: Context) -> Result:
         vectors, _ = read_mode(cohort.data, self.mode)
         chosen = context.given.get("channels", self.channels)

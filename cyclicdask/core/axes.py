@@ -1,6 +1,6 @@
 """Common axes for results that differ in their channels, their length or their start."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,7 @@ class Axes:
         if len(rates) > 1:
             self.outputs["seconds"] = SECONDS
 
-    def labels(self, dim: str) -> tuple[Any, ...] | range:
+    def labels(self, dim: str) -> Sequence[Any]:
         return self._labels.get(_labelled_as(dim), range(self._sizes.get(dim, 0)))
 
     def shape(self, name: str) -> tuple[int, ...]:

@@ -109,8 +109,8 @@ def _dataset(
         coordinates[name] = indexes[name].create_variables()[name]
         coordinates[name].attrs = attrs
     # The parts are consistent by construction, and the public constructor takes longer than most steps.
-    attrs = {"rate": axes.rate} if axes.rate else None
-    return xr.Dataset._construct_direct(variables | coordinates, set(coordinates), attrs=attrs, indexes=indexes)  # type: ignore[arg-type]
+    rate = {"rate": axes.rate} if axes.rate else None
+    return xr.Dataset._construct_direct(variables | coordinates, set(coordinates), attrs=rate, indexes=indexes)  # type: ignore[arg-type]
 
 
 def _stack(step: Step, source: Unlabelled, name: str) -> Stack:

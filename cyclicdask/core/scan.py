@@ -1,5 +1,6 @@
 """One recording, as readers make it and the store keeps it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
@@ -20,8 +21,27 @@ class Block:
     rate: float | None = None
     role: Role = "signal"
 
+    @classmethod
+    def joined(cls, blocks: Sequence["Block"]) -> "Block":
+        """Blocks of one length, rate and role, side by side."""
+        if len(blocks) == 1:
+            return blocks[0]
+        values = np.concatenate([block.values for block in blocks], axis=1)
+        return cls(values, tuple(name for block in blocks for name in block.channels), blocks[0].rate, blocks[0].role)
+
+    def split(self, roles: Sequence[Role]) -> list["Block"]:
+        """A block for each role, given one for each channel; the signal comes first."""
+        blocks = []
+        for role in sorted(set(roles), key=ROLES.index):
+            columns = [i for i, own in enumerate(roles) if own == role]
+            values = self.values if len(columns) == len(roles) else self.values[:, columns]
+            blocks.append(Block(values, tuple(self.channels[i] for i in columns), self.rate, role))
+        return blocks
+
     def samples_digest(self) -> str:
-        return digest(self.values.astype(np.float64, copy=False))
+        """The same for the same numbers, whatever their type and however a missing one is spelt."""
+        values = self.values.astype(np.float64, copy=False)
+        return digest(np.where(np.isnan(values), np.nan, values) if np.isnan(values.max(initial=0)) else values)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +52,14 @@ class Events:
     duration: np.ndarray
     condition: tuple[str, ...]
 
+    @classmethod
+    def of(cls, events: Sequence[tuple[float, float, str]]) -> "Events | None":
+        """From (onset, duration, condition) triples; None if there are none."""
+        if not events:
+            return None
+        onset, duration, condition = zip(*sorted(events), strict=True)
+        return cls(np.array(onset, float), np.array(duration, float), condition)
+
 
 @dataclass(frozen=True, slots=True)
 class Scan:
@@ -40,6 +68,12 @@ class Scan:
     signal: Block
     auxiliary: tuple[Block, ...] = field(default=())
     events: Events | None = None
+
+    def keys(self) -> tuple[str, str]:
+        """A key of all that a step can read, and one of the signal's numbers alone."""
+        blocks = [(b.samples_digest(), b.channels, b.rate, b.role) for b in (self.signal, *self.auxiliary)]
+        events = self.events and (self.events.onset, self.events.duration, self.events.condition)
+        return digest(blocks, events), blocks[0][0]
 
     def names(self, role: Role) -> list[str]:
         return [name for block in self.auxiliary if block.role == role for name in block.channels]

@@ -41,7 +41,7 @@ def _among(name: str, cells: Sequence[Cell], wanted: Value | tuple[Value, ...], 
     chosen: set[Cell] = set()
     for value in wanted if isinstance(wanted, tuple) else (wanted,):
         bare = value.removeprefix(prefix) if isinstance(value, str) else value
-        found = {value, bare} & present or {cell for cell in present if _number(cell) == _number(bare)}
+        found = present & {value, bare} or {cell for cell in present if _number(cell) == _number(bare)}
         if strict and not found:
             hint = suggestion(str(value), sorted(map(str, present)))
             raise JobError([((name,), f"no scan has {name} = {value!r}. {hint}")])

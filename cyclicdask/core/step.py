@@ -172,3 +172,11 @@ class CohortStep(Step):
     def columns(self) -> list[str]:
         """The columns of the scan table that the result depends on."""
         return ["subject"]
+
+    def finding(self, result: Result) -> str | None:
+        """The headline of a result, which `run` prints."""
+        return str(result["note"]) if "note" in result.values else None
+
+    def compares(self) -> str | None:
+        """A swept parameter whose values all arrive as inputs, and which is no dimension of the result."""
+        return None

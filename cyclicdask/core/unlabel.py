@@ -66,7 +66,7 @@ def timing(times: np.ndarray | None, units: str | None, stated: float | None) ->
 
 def _numbers(values: Any, kind: type) -> np.ndarray:
     if np.ma.isMaskedArray(values):
-        values = values.astype(kind).filled(np.nan)
+        values = np.ma.filled(values.astype(kind), np.nan)
     if kind is float and np.iscomplexobj(values):
         raise UsageError("the data are complex numbers. Pass their real part or their modulus.")
     try:

@@ -36,10 +36,10 @@ def plain(value: Any) -> Any:
     return value
 
 
-def _choices(annotation: Any) -> list[str]:
+def choices(annotation: Any) -> list[str]:
     if get_origin(annotation) is Literal:
         return [str(choice) for choice in get_args(annotation)]
-    return [choice for inner in get_args(annotation) for choice in _choices(inner)]
+    return [choice for inner in get_args(annotation) for choice in choices(inner)]
 
 
 def _nested_keys(annotation: Any) -> list[str]:
@@ -68,8 +68,8 @@ def explain(error: ValidationError, model: type[BaseModel], given: Mapping[str, 
             text = f"is required. {field.description}"
         elif unknown:
             text = f"unknown key {unknown[0]!r}. {suggestion(unknown[0], _nested_keys(field.annotation))}"
-        elif isinstance(value, str) and (choices := _choices(field.annotation)):
-            text = f"{value!r} is not a choice. {suggestion(value, choices)}"
+        elif isinstance(value, str) and (known := choices(field.annotation)):
+            text = f"{value!r} is not a choice. {suggestion(value, known)}"
         else:
             reasons = dict.fromkeys(item["msg"].removeprefix("Value error, ") for item in items)
             reason = "; or ".join(text[0].lower() + text[1:] for text in reasons).replace("tuple", "list")

@@ -16,9 +16,7 @@ def area_curve(a: np.ndarray, b: np.ndarray, curve: np.ndarray) -> None:
 
 
 @finite_kernel
-def tally(
-    events: np.ndarray, count: int, steps_before: np.ndarray, changes: np.ndarray
-) -> tuple[int, int, int, int]:
+def tally(events: np.ndarray, count: int, steps_before: np.ndarray, changes: np.ndarray) -> tuple[int, int, int, int]:
     """Add one pair's `events` (start, end, direction) to the changes in the burst count.
 
     Returns how many have a leading, how many b, and the kept steps that each kind covers. Events may overlap;

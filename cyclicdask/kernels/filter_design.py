@@ -18,8 +18,7 @@ def _prototype(family: Family, order: int) -> np.ndarray:
     if family == "butterworth":
         return -np.exp(1j * np.pi * np.arange(1 - order, order, 2) / (2 * order))
     reverse_bessel = [
-        math.factorial(order + k) / (2**k * math.factorial(k) * math.factorial(order - k))
-        for k in range(order + 1)
+        math.factorial(order + k) / (2**k * math.factorial(k) * math.factorial(order - k)) for k in range(order + 1)
     ]
     poles = np.roots(reverse_bessel).astype(complex) / reverse_bessel[-1] ** (1 / order)
     if family == "bessel_phase":

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 
 from cyclicdask.errors import ScanError
-from cyclicdask.kernels.jit import kernel
+from cyclicdask.kernels.jit import kernel, variable
 
 
 @kernel
@@ -46,7 +46,7 @@ def _forward_backward(sections: np.ndarray, x: np.ndarray, pad: int) -> None:
         for c in range(channels):
             head[t, c] = 2 * x[0, c] - x[pad - t, c]
             tail[t, c] = 2 * x[rows - 1, c] - x[rows - 2 - t, c]
-    zero, one = np.int64(0), np.int64(1)  # not literals, each of which would be compiled apart
+    zero, one = variable(0), variable(1)
     state = _settle(sections, head[0])
     _advance(sections, state, head, zero, pad, one)
     _advance(sections, state, x, zero, rows, one)

@@ -6,10 +6,14 @@ from typing import Any, TypeVar, cast
 
 import llvmlite.binding
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.extending import get_cython_function_address
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+variable: Callable[[int], int] = cast(Any, np.int64)
+"""Wraps a constant that a kernel passes to another, which numba would otherwise compile once for each value."""
 
 
 class _ForgivingCache(FunctionCache):

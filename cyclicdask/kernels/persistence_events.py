@@ -3,7 +3,7 @@
 import numpy as np
 
 from cyclicdask.kernels.area_curves import area_curve, tally
-from cyclicdask.kernels.jit import finite_kernel
+from cyclicdask.kernels.jit import finite_kernel, variable
 
 
 @finite_kernel
@@ -67,12 +67,12 @@ def persistence_events(
     length = paths.shape[1]
     curve, level, when = np.empty(length), np.empty(length), np.empty(length, np.int64)
     extrema, stack = np.empty((length, 2), np.int64), np.empty((length, 2), np.int64)
-    events, count = np.empty((length + 2, 3), np.int64), np.int64(0)
+    events, count = np.empty((length + 2, 3), np.int64), variable(0)
     tallies, changes = np.empty((len(pairs), 4)), np.zeros(length)
     for p in range(len(pairs)):
         area_curve(paths[pairs[p, 0]], paths[pairs[p, 1]], curve)
         turns = level[: _turning_points(curve, times, level, when)]
-        count = np.int64(0)
+        count = variable(0)
         for side in range(2):
             sign = 1 - 2 * side
             found = sublevel_pairs(turns, sign, extrema, stack)

@@ -87,9 +87,7 @@ def asymmetry(matrix: np.ndarray) -> tuple[float, float, int]:
 
 
 @kernel
-def leading_modes(
-    matrix: np.ndarray, largest: float, modes: int
-) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
+def leading_modes(matrix: np.ndarray, largest: float, modes: int) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
     """Moduli, unit vectors for +i|λ| cut at their largest gap, |λ1|/|λ3|, and the first mode's ranks.
 
     `largest` is the largest entry. A mode at rounding level has modulus zero and a vector of NaN.

@@ -7,15 +7,13 @@ short intervals alone give the largest slope, and long ones need testing only ar
 import numpy as np
 
 from cyclicdask.kernels.area_curves import area_curve, tally
-from cyclicdask.kernels.jit import finite_kernel
+from cyclicdask.kernels.jit import finite_kernel, variable
 
 BLOCK = 32
 
 
 @finite_kernel
-def _short_slopes(
-    curve: np.ndarray, stretches: np.ndarray, shortest: int, longest: int, extremes: np.ndarray
-) -> float:
+def _short_slopes(curve: np.ndarray, stretches: np.ndarray, shortest: int, longest: int, extremes: np.ndarray) -> float:
     """The largest absolute slope. `extremes` gets each start's steepest short rise (row 0) and fall (row 1)."""
     rise, fall = extremes[0], extremes[1]
     for t in range(len(curve)):
@@ -107,12 +105,12 @@ def slope_events(
     length = paths.shape[1]
     curve, extremes = np.empty(length), np.empty((2, length))
     tilted = np.empty((2, min(length, BLOCK + 2 * spans[1])))
-    events, count = np.empty((length + 2, 3), np.int64), np.int64(0)
+    events, count = np.empty((length + 2, 3), np.int64), variable(0)
     tallies, changes = np.empty((len(pairs), 4)), np.zeros(length)
     for p in range(len(pairs)):
         area_curve(paths[pairs[p, 0]], paths[pairs[p, 1]], curve)
         cut = max(share * _short_slopes(curve, stretches, spans[0], spans[1], extremes), floors[p])
-        count = np.int64(0)
+        count = variable(0)
         for s in range(len(stretches)):
             first, stop = stretches[s, 0], stretches[s, 1]
             for side in range(2):

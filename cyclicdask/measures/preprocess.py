@@ -202,7 +202,13 @@ class Preprocess(ScanStep):
                 filter_both_ways(notch_section(frequency, rate), x)
 
     def _scaled(
-        self, x: np.ndarray, kept: np.ndarray, rate: float | None, floor: np.ndarray, names: Iterable[str], context: Context
+        self,
+        x: np.ndarray,
+        kept: np.ndarray,
+        rate: float | None,
+        floor: np.ndarray,
+        names: Iterable[str],
+        context: Context,
     ) -> np.ndarray:
         """Centre, take the envelope and scale."""
         offset, deviation, variation = moments(x, kept)

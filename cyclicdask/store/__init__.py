@@ -1,0 +1,1 @@
+"""The store: immutable Zarr arrays, and create-only records that name them."""

@@ -1,0 +1,106 @@
+"""The stored cohort as xarray."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from cyclicdask.core.hashing import digest
+from cyclicdask.core.sheet import Variable, merge_coordinates, scan_coordinates
+from cyclicdask.store.folder import Folder
+from cyclicdask.store.records import CohortRecord, Pack, StoredBlock
+from cyclicdask.store.series import EVENT_COLUMNS, series_reader
+from cyclicdask.store.tables import channel_coordinates, channel_union, scan_table
+
+CHUNK_VALUES = 2**22
+Placed = tuple[StoredBlock, Pack, np.ndarray]
+
+
+class _Padded(BackendArray):
+    """(scan, time, channel), read from the packs on demand. What a scan lacks is NaN."""
+
+    def __init__(self, folder: Folder, scans: list[list[Placed]], channels: int) -> None:
+        self._folder, self._scans = folder, scans
+        longest = max(block.rows for blocks in scans for block, _, _ in blocks)
+        self.shape, self.dtype = (len(scans), longest, channels), np.dtype(float)
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self._read)
+
+    def _read(self, key: tuple[Any, ...]) -> np.ndarray:
+        scans, times = (np.atleast_1d(np.arange(size)[part]) for size, part in zip(self.shape, key[:2], strict=False))
+        first, stop = (times.min(), times.max() + 1) if len(times) else (0, 0)
+        dense, reader = np.full((len(scans), stop - first, self.shape[2]), np.nan), series_reader(self._folder)
+        for row, scan in enumerate(scans):
+            for block, pack, columns in self._scans[scan]:
+                count = max(min(stop, block.rows) - first, 0)
+                dense[row][:count, columns] = reader.rows(pack, block.first + first, count)
+        within = (slice(None, None, part.step) if isinstance(part, slice) else 0 for part in key[:2])
+        return dense[(*within, key[2])]
+
+
+def _lazy(folder: Folder, scans: list[list[Placed]], dims: tuple[str, ...], channels: int) -> xr.Variable:
+    array = _Padded(folder, scans, channels)
+    times = max(1, min(array.shape[1], CHUNK_VALUES // channels))
+    chunks = dict(zip(dims, (max(1, CHUNK_VALUES // (times * channels)), times, channels), strict=True))
+    name = digest(folder.url(), [[block for block, _, _ in blocks] for blocks in scans])
+    return xr.Variable(dims, indexing.LazilyIndexedArray(array)).chunk(chunks, name=f"series-{name}")
+
+
+def _role(folder: Folder, cohort: CohortRecord, role: str) -> tuple[dict[str, xr.Variable], dict[str, Variable]]:
+    """One role's variable and coordinates."""
+    scans = [[block for block in scan.blocks if block.role == role] for scan in cohort.scans]
+    keys = [block.names for blocks in scans for block in blocks]
+    if not keys:
+        return {}, {}
+    channels = channel_union(cohort, keys)
+    place = {name: i for i, name in enumerate(channels)}
+    columns = {key: np.array([place[name] for name in cohort.names[key]]) for key in set(keys)}
+    placed = [[(block, cohort.packs[block.pack], columns[block.names]) for block in blocks] for blocks in scans]
+    time, channel = ("time", "channel") if role == "signal" else (f"{role}_time", f"{role}_channel")
+    variable = _lazy(folder, placed, ("scan", time, channel), len(channels))
+    rates, samples = {block.rate for blocks in scans for block in blocks}, np.arange(variable.shape[1])
+    rate = rates.pop() if len(rates) == 1 else None
+    coordinates = {
+        time: Variable((time,), samples / rate if rate else samples, {"units": "s" if rate else "samples"}),
+        channel: Variable((channel,), np.array(channels, object)),
+    }
+    if role != "signal":
+        own = np.full((len(scans), len(channels)), np.nan)
+        for row, blocks in enumerate(scans):
+            for block in blocks:
+                own[row, columns[block.names]] = block.rate or np.nan
+        coordinates[f"{role}_rate"] = Variable(("scan", channel), own, {"units": "Hz"})
+    return {"series" if role == "signal" else role: variable}, coordinates
+
+
+def _events(folder: Folder, cohort: CohortRecord) -> dict[str, xr.Variable]:
+    found = {row: block for row, scan in enumerate(cohort.scans) for block in scan.blocks if block.role == "events"}
+    if not found:
+        return {}
+    shape, reader = (len(cohort.scans), max(block.rows for block in found.values())), series_reader(folder)
+    arrays = np.full(shape, np.nan), np.full(shape, np.nan), np.full(shape, None, object)
+    for row, block in found.items():
+        onset, duration, code = reader.rows(cohort.packs[block.pack], block.first, block.rows).T
+        conditions = np.array(cohort.names[block.names], object)[code.astype(int)]
+        for array, values in zip(arrays, (onset, duration, conditions), strict=True):
+            array[row, : block.rows] = values
+    return {
+        f"event_{name}": xr.Variable(("scan", "event"), array)
+        for name, array in zip(EVENT_COLUMNS, arrays, strict=True)
+    }
+
+
+def open_scans(folder: Folder, cohort: CohortRecord) -> xr.Dataset:
+    variables, coordinates = _events(folder, cohort), dict[str, Variable]()
+    for role in ("other", "confound", "force", "signal"):
+        variable, labels = _role(folder, cohort, role)
+        variables, coordinates = variable | variables, labels | coordinates
+    others = scan_coordinates(scan_table(cohort))
+    coordinates = merge_coordinates(coordinates, [*variables, "event"], others)
+    if "channel" in coordinates:
+        described = channel_coordinates(cohort, "channel", coordinates["channel"].values)
+        coordinates = merge_coordinates(coordinates, variables, described)
+    return xr.Dataset(variables, {name: tuple(coordinate) for name, coordinate in coordinates.items()})

@@ -1,0 +1,56 @@
+"""Packs: many scans or results in one chunked array, which is far cheaper than an array for each."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cyclicdask.store.arrays import Files, Grid, array_metadata, chunk_files, chunk_key, metadata_file, read_chunk
+from cyclicdask.store.folder import Folder
+from cyclicdask.store.records import Pack
+
+CHUNK_BYTES = 2**21
+CACHED_CHUNKS = 4
+
+
+def pack(path: str, items: Sequence[np.ndarray], dims: Sequence[str]) -> tuple[Pack, Files]:
+    """Items of one type and width, end to end. Chunks hold whole items where these are equally long."""
+    values = items[0] if len(items) == 1 else np.concatenate(items)
+    unit = len(items[0]) if items[0].nbytes <= 2 * CHUNK_BYTES and len(set(map(len, items))) == 1 else 1
+    unit = max(unit, 1)
+    count = max(1, round(values.nbytes / CHUNK_BYTES))
+    rows = max(1, -(-len(values) // (unit * count))) * unit
+    grid = Grid(values.shape, (rows, *values.shape[1:]))
+
+    def files() -> Files:
+        yield metadata_file(path, array_metadata(grid, values.dtype, dims, {}))
+        yield from chunk_files(path, values, grid.chunks)
+
+    return Pack(path, values.dtype.name, values.shape, rows), files()
+
+
+class PackReader:
+    """Reads rows, checking each chunk, and remembers the last few chunks. One for each thread."""
+
+    def __init__(self, folder: Folder, remedy: str) -> None:
+        self._folder, self._remedy = folder, remedy
+        self._chunks: dict[tuple[str, int], np.ndarray] = {}
+
+    def _chunk(self, pack: Pack, index: int) -> np.ndarray:
+        if (pack.path, index) not in self._chunks:
+            if len(self._chunks) >= CACHED_CHUNKS:
+                del self._chunks[next(iter(self._chunks))]
+            path = f"{pack.path}/{chunk_key([index] + [0] * (len(pack.shape) - 1))}"
+            data = read_chunk(self._folder, path, self._remedy)[:-4].view(np.dtype(pack.dtype).newbyteorder("<"))
+            self._chunks[pack.path, index] = data.reshape(pack.chunk_rows, *pack.shape[1:])
+        return self._chunks[pack.path, index]
+
+    def rows(self, pack: Pack, first: int, count: int) -> np.ndarray:
+        index, offset = divmod(first, pack.chunk_rows)
+        if count and offset + count <= pack.chunk_rows:
+            return self._chunk(pack, index)[offset : offset + count]
+        values, done = np.empty((count, *pack.shape[1:]), pack.dtype), 0
+        while done < count:
+            part = self._chunk(pack, index)[offset : offset + count - done]
+            values[done : done + len(part)] = part
+            index, offset, done = index + 1, 0, done + len(part)
+        return values

@@ -1,0 +1,157 @@
+"""The store's JSON records. A file is `{"crc32c": "…", "record": …}`, with the checksum of the record's text."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import google_crc32c
+from pydantic import BaseModel, ConfigDict, Field
+
+from cyclicdask.core.result import Layout
+from cyclicdask.core.scan import Role
+from cyclicdask.core.table import Cell
+from cyclicdask.errors import DamagedError
+from cyclicdask.store.folder import Folder, new_token
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Marker(Record):
+    """`cyclicdask.json`, which makes a folder a store."""
+
+    format: int = Field(description="The store format's version.")
+
+
+class Pack(NamedTuple):
+    """An array that holds many items one after another along its first axis."""
+
+    path: str
+    dtype: str
+    shape: tuple[int, ...]
+    chunk_rows: int
+
+
+class StoredBlock(NamedTuple):
+    """`rows` rows of the pack at `pack`, from `first`. `names` keys the channels, or the events' conditions."""
+
+    role: Role | Literal["events"]
+    pack: str
+    first: int
+    rows: int
+    rate: float | None
+    names: str
+
+
+class Origin(NamedTuple):
+    """The file that a scan came from, and a key of that file's state and of how it was read."""
+
+    path: str
+    stamp: str
+
+
+class Quality(NamedTuple):
+    dead_channels: int
+    censored_share: float
+    outlier_share: float
+    max_translation: float | None = None
+    max_rotation: float | None = None
+    mean_displacement: float | None = None
+
+
+class ScanRecord(NamedTuple):
+    """`key` covers all that steps can read; `samples_key` the signal's numbers alone. The signal is block 0."""
+
+    label: str
+    columns: dict[str, Cell]
+    key: str
+    samples_key: str
+    blocks: tuple[StoredBlock, ...]
+    origin: Origin
+    quality: Quality
+
+
+class Table(Record):
+    """A participants table or a channel table."""
+
+    source: str = Field(description="The file that it came from.")
+    keys: list[str] = Field(description="Each row's participant or channel, as written.")
+    sessions: list[str | None] | None = Field(None, description="Each row's session, if rows are per session.")
+    columns: dict[str, list[Cell]]
+
+
+class Commit(Record):
+    token: str = Field(default_factory=new_token, description="Tells this writer's record from a rival's.")
+    created: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+
+class CohortRecord(Commit):
+    """`cohort/NNNNNN.json`: the whole cohort after an ingest or a removal."""
+
+    scans: list[ScanRecord] = Field([], description="In natural order of their labels.")
+    packs: dict[str, Pack] = Field({}, description="By path.")
+    names: dict[str, tuple[str, ...]] = Field({}, description="Lists of channels or conditions, by key.")
+    participants: list[Table] = Field([], description="Where they overlap, the later table holds.")
+    channels: Table | None = None
+
+
+class Receipt(Record):
+    """`receipts/SIGNATURE/TOKEN.json`: results of one step that are safely in a pack."""
+
+    pack: Pack
+    layouts: list[Layout]
+    entries: dict[str, tuple[int, list[int]]] = Field(
+        description="By key: the first byte, and the layout of the result or of each of its segments."
+    )
+
+
+class StepRecord(Record):
+    signatures: list[str] = Field(description="One for each setting of swept parameters.")
+    parameters: list[dict[str, Any]] = Field(description="As settled at planning, for each setting.")
+    parts: list[str] = Field(description="A key for the content of each run of chunks.")
+
+
+class ResultsRecord(Commit):
+    """`results/NAME/commits/NNNNNN.json`: one published version of a job's results."""
+
+    snapshot: str = Field(description="The Zarr group, as a path in the store.")
+    key: str = Field(description="Covers all of the snapshot's content.")
+    metadata_crc32c: int = Field(description="Of the snapshot's consolidated `zarr.json`.")
+    job: dict[str, Any]
+    cohort: int = Field(description="The number of the cohort record that was read.")
+    scans: dict[str, str] = Field(description="The key of each scan that was used, by label.")
+    left_out: dict[str, str] = Field(description="The reason for each scan that was not, by label.")
+    steps: dict[str, StepRecord]
+    libraries: dict[str, str]
+
+
+R = TypeVar("R", bound=Record)
+
+
+def _wrapped(text: bytes) -> bytes:
+    return b'{"crc32c":"%08x","record":%b}\n' % (google_crc32c.value(text), text)
+
+
+def create_record(folder: Folder, path: str, record: Record) -> bool:
+    return folder.create(path, _wrapped(record.model_dump_json().encode()))
+
+
+def read_record(folder: Folder, path: str, model: type[R]) -> R:
+    content = folder.read(path)
+    text = content[len(_wrapped(b"")) - 2 : -2]
+    if content != _wrapped(text):
+        raise DamagedError(
+            f"{folder.url(path)} is damaged: it fails its checksum. Restore it from a backup, or delete it to go "
+            "back to the record before it.",
+            path,
+        )
+    return model.model_validate_json(text)
+
+
+def numbers(folder: Folder, log: str) -> list[int]:
+    """The commits in a log."""
+    return sorted(int(name[:-5]) for name in folder.names(log) if name.endswith(".json") and name[:-5].isdecimal())
+
+
+def numbered(log: str, number: int) -> str:
+    return f"{log}/{number:06d}.json"

@@ -1,0 +1,97 @@
+"""Opening a store, and its two kinds of log: the cohort's and each job's."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from cyclicdask.errors import DamagedError, UsageError, suggestion
+from cyclicdask.store.folder import Folder
+from cyclicdask.store.records import (
+    CohortRecord,
+    Marker,
+    ResultsRecord,
+    create_record,
+    numbered,
+    numbers,
+    read_record,
+)
+from cyclicdask.version import __version__
+
+FORMAT = 1
+MARKER = "cyclicdask.json"
+Location = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    folder: Folder
+
+    @classmethod
+    def open(cls, location: Location, *, may_be_new: bool = False) -> "Store":
+        """A new store is not written until `initialise`."""
+        if "://" in os.fspath(location):
+            raise UsageError("a store must be a local or mounted folder. Give its path, not a URL.")
+        folder = Folder(Path(location).expanduser().resolve())
+        contents = folder.names("")  # before the marker is read, which a rival ingest may create in between
+        try:
+            version = Marker.model_validate_json(folder.read(MARKER)).format
+        except (FileNotFoundError, NotADirectoryError):
+            if not may_be_new:
+                raise UsageError(f"{location} is not a store. Make one with `cyclicdask ingest`.") from None
+            if folder.root.is_file() or any(not name.startswith(".") for name in contents):
+                raise UsageError(
+                    f"{location} exists and is not a store. Name a new or empty folder first, then the sources."
+                ) from None
+            return cls(folder)
+        except ValidationError:
+            raise DamagedError(f"{folder.url(MARKER)} is damaged. Restore it from a backup.", MARKER) from None
+        if version > FORMAT:
+            raise UsageError(
+                f"{location} has store format {version}, and cyclicdask {__version__} reads formats up to {FORMAT}. "
+                "Upgrade cyclicdask."
+            )
+        return cls(folder)
+
+    def exists(self) -> bool:
+        return MARKER in self.folder.names("")
+
+    def initialise(self) -> None:
+        if not self.exists():
+            self.folder.create(MARKER, Marker(format=FORMAT).model_dump_json().encode() + b"\n")
+
+    def cohort(self) -> tuple[int, CohortRecord]:
+        """The newest cohort record and its number, which is 0 before the first ingest."""
+        number = max(numbers(self.folder, "cohort"), default=0)
+        return number, read_record(self.folder, numbered("cohort", number), CohortRecord) if number else CohortRecord()
+
+    def change_cohort(self, change: Callable[[CohortRecord], CohortRecord | None]) -> CohortRecord:
+        """Commit a change, making it again on top of any rival's that lands first. None is no change."""
+        while True:
+            number, cohort = self.cohort()
+            changed = change(cohort)
+            if changed is None:
+                return cohort
+            self.initialise()
+            if create_record(self.folder, numbered("cohort", number + 1), changed):
+                return changed
+
+    def jobs(self) -> list[str]:
+        """The names under which results are published."""
+        return [name for name in self.folder.names("results") if self.versions(name)]
+
+    def versions(self, job: str) -> list[int]:
+        return numbers(self.folder, f"results/{job}/commits")
+
+    def results(self, job: str) -> tuple[int, ResultsRecord]:
+        """A job's newest version, and its record."""
+        if job not in (jobs := self.jobs()):
+            hint = suggestion(job, jobs) if jobs else "Run a job first."
+            raise UsageError(f"no results are published under {job!r}. {hint}")
+        number = self.versions(job)[-1]
+        return number, read_record(self.folder, numbered(f"results/{job}/commits", number), ResultsRecord)
+
+    def commit_results(self, job: str, number: int, record: ResultsRecord) -> bool:
+        return create_record(self.folder, numbered(f"results/{job}/commits", number), record)
