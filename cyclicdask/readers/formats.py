@@ -1,0 +1,57 @@
+"""Which reader takes which file. A reader is imported when its first file comes."""
+
+import importlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from cyclicdask.readers.source import Recording, Source, as_read_error
+
+
+class Format(NamedTuple):
+    name: str
+    module: str
+    seconds_a_byte: float = 2e-9  # to size batches
+    parts: tuple[str, ...] = ()  # the extensions of files beside it that hold the rest
+
+
+TEXT = Format("text", "text", 3e-9)
+FORMATS = {
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".1d"), TEXT),
+    **dict.fromkeys((".csv.gz", ".tsv.gz", ".txt.gz", ".1d.gz"), Format("text", "text", 2e-8)),
+    **dict.fromkeys((".npy", ".npz"), Format("NumPy", "numpy_files")),
+    ".mat": Format("MATLAB", "matlab", 1e-8),
+    **dict.fromkeys((".nc", ".nc4"), Format("NetCDF", "labelled")),
+    ".zarr": Format("Zarr", "labelled"),
+    **dict.fromkeys((".ptseries.nii", ".dtseries.nii"), Format("CIFTI", "nifti")),
+    **dict.fromkeys((".nii", ".nii.gz"), Format("NIfTI", "nifti", 1e-8)),
+    **dict.fromkeys((".edf", ".bdf"), Format("EDF", "edf", 1e-8)),
+    ".vhdr": Format("BrainVision", "mne_files", 1e-4, (".eeg", ".dat", ".vmrk")),
+    **dict.fromkeys((".fif", ".fif.gz"), Format("FIF", "mne_files", 1e-8)),
+    ".set": Format("EEGLAB", "mne_files", 1e-7, (".fdt",)),
+    ".c3d": Format("C3D", "c3d", 1e-7),
+}
+
+
+def extension(name: str) -> str | None:
+    """The longest known extension, in lower case."""
+    parts = name.lower().split(".")
+    return next(
+        (end for count in (2, 1) if len(parts) > count and (end := "." + ".".join(parts[-count:])) in FORMATS), None
+    )
+
+
+def stem(name: str) -> str:
+    known = extension(name)
+    return name[: -len(known)] if known else Path(name).stem
+
+
+def format_of(path: Path) -> Format:
+    """A file that was asked for by name is text unless its extension says otherwise."""
+    return FORMATS.get(extension(path.name) or "", TEXT)
+
+
+def read_recordings(source: Source) -> Iterator[Recording]:
+    kind = format_of(source.path)
+    with as_read_error(kind.name):
+        yield from importlib.import_module(f"cyclicdask.readers.{kind.module}").read(source)

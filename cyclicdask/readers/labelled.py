@@ -1,0 +1,150 @@
+"""xarray objects, and the NetCDF and Zarr files that hold them."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from cyclicdask.core.scan import ROLES, Block, Events, numbered
+from cyclicdask.core.table import IDENTITY, Cell
+from cyclicdask.core.unlabel import cells, timing
+from cyclicdask.errors import ReadError
+from cyclicdask.readers.arrays import chosen_variables, variable_channels
+from cyclicdask.readers.source import AmbiguityError, Recording, Source, Variable
+
+_TIME = ("time", "times", "t", "sample", "samples", "timepoint", "volume", "frame", "tr")
+_CHANNEL = (
+    "channel",
+    "channels",
+    "region",
+    "regions",
+    "roi",
+    "rois",
+    "parcel",
+    "node",
+    "electrode",
+    "sensor",
+    "muscle",
+)
+_SCAN = ("scan", *IDENTITY)
+BLOCK_VALUES = 2**23
+
+
+def _axes(array: xr.DataArray, source: Source) -> tuple[list[str], str, str | None]:
+    """The dimensions of scans, of time and of channels."""
+    dims = list(map(str, array.dims))
+    time = next((dim for dim in dims if dim.lower().rpartition("_")[2] in _TIME), None)
+    channel = next((dim for dim in dims if dim.lower().rpartition("_")[2] in _CHANNEL), None)
+    free = [dim for dim in dims if dim not in (time, channel, *_SCAN)]
+    if time is None and channel is None and len(free) >= 2:
+        if source.options.channels_in is None:
+            raise AmbiguityError(
+                f"the dimensions of {array.name!r} are {dims}. Name them time and channel, or pass --channels-in."
+            )
+        time, channel = free[-2:] if source.options.channels_in == "columns" else free[:-3:-1]
+    time = time or (free.pop() if free else None)
+    channel = channel or next((dim for dim in reversed(free) if dim != time), None)
+    if time is None or array.dtype.kind not in "biuf":
+        raise ReadError(
+            f"{array.name!r} is not a series of real numbers with a time dimension. Pass (scan, time, channel)."
+        )
+    return [dim for dim in dims if dim not in (time, channel)], time, channel
+
+
+def _text(cell: Cell) -> str:
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def _describe(array: xr.DataArray, dims: list[str]) -> list[tuple[dict[str, Cell], dict[str, Cell]]]:
+    """Each scan's identity and other columns. Labels of the scans' dimensions tell apart what nothing else does."""
+    sizes = {dim: array.sizes[dim] for dim in dims}
+    columns = {
+        str(name): cells(coordinate.variable.set_dims(sizes).values.ravel())
+        for name, coordinate in array.coords.items()
+        if set(coordinate.dims) <= set(dims)
+    }
+    count = math.prod(sizes.values())
+    identity = {name: columns.pop(name) for name in IDENTITY if name in columns}
+    labels = {dim: columns.pop(dim) for dim in dims if dim in columns}
+    if "subject" not in identity and labels:
+        identity["subject"] = labels.pop(next(iter(labels)))
+    if len(set(zip(*identity.values(), strict=True))) < count:
+        identity |= {"label" if dim == "scan" else dim: values for dim, values in labels.items()}
+    return [
+        (
+            {name: _text(values[i]) for name, values in identity.items() if values[i] not in (None, "")},
+            {name: values[i] for name, values in columns.items()},
+        )
+        for i in range(count)
+    ]
+
+
+def _blocks(array: xr.DataArray, variable: Variable, source: Source, alone: bool) -> Iterator[Block]:
+    """A block for each scan, without the padding at its end. Lazy data are loaded some scans at a time."""
+    dims, time, channel = _axes(array, source)
+    width = array.sizes[channel] if channel else 1
+    source.check_size(array.sizes[time], width)
+    if channel and channel in array.coords:
+        names = tuple(
+            name.decode() if isinstance(name, bytes) else str(name) for name in array[channel].values.tolist()
+        )
+    else:
+        names = numbered(width) if alone else variable_channels(variable.name, width)
+    clock = array.coords.variables.get(time)
+    rate, _ = timing(None if clock is None else clock.values, getattr(clock, "attrs", {}).get("units"), None)
+    rate = (
+        variable.rate or rate or array.attrs.get("rate") or (1 / array.attrs["tr"] if array.attrs.get("tr") else None)
+    )
+    data = array.variable.transpose(*dims, time, *filter(None, [channel]))
+    count = data.shape[0] if dims else 1
+    step = max(1, BLOCK_VALUES * count // max(data.size, 1))
+    if dims and data.chunks:  # whole chunks, so that none is computed twice
+        step = max(1, step // data.chunks[0][0]) * data.chunks[0][0]
+    for first in range(0, count, step):
+        for x in (data[first : first + step] if dims else data).values.reshape(-1, array.sizes[time], width):
+            if len(x) and np.isnan(x[-1]).all():
+                x = x[: np.flatnonzero(~np.isnan(x).all(axis=1)).max(initial=-1) + 1]
+            yield Block(x, names, rate and float(rate), variable.role)
+
+
+def _events(data: xr.Dataset, scan: int) -> Events | None:
+    if "event_onset" not in data:
+        return None
+    onset, duration, condition = (
+        np.atleast_2d(data[f"event_{name}"].values)[scan] for name in ("onset", "duration", "condition")
+    )
+    known = ~np.isnan(onset)
+    return Events(onset[known], duration[known], tuple(map(str, condition[known]))) if known.any() else None
+
+
+def recordings(data: xr.Dataset | xr.DataArray, source: Source) -> Iterator[Recording]:
+    """A Dataset's variables `series`, `force`, `confound` and `other` have those roles without being named."""
+    if isinstance(data, xr.DataArray):
+        data = data.to_dataset(name="series")
+    arrays = {str(name): array.assign_attrs(data.attrs | array.attrs) for name, array in data.data_vars.items()}
+    fitting = [
+        name for name, array in arrays.items() if array.ndim >= 2 and array.dtype.kind in "biuf" and name not in ROLES
+    ]
+    chosen = chosen_variables(source, ["series"] if "series" in arrays else fitting, arrays)
+    if not source.options.variables:
+        chosen += tuple(Variable(role, role) for role in ROLES[1:] if role in arrays)
+    alone = sum(variable.role == "signal" for variable in chosen) == 1
+    first = arrays[chosen[0].name]
+    described = _describe(first, _axes(first, source)[0])
+    streams = [_blocks(arrays[v.name], v, source, alone and v.role == "signal") for v in chosen]
+    for part, ((identity, columns), *blocks) in enumerate(zip(described, *streams, strict=True)):
+        rate, tr = columns.pop("rate", None), columns.pop("tr", None)
+        if blocks[0].rate is None and (rate or tr):
+            blocks[0] = Block(blocks[0].values, blocks[0].channels, float(rate or 1 / float(tr or 1)))
+        if len(blocks[0].values) or len(first.dims) < 4:  # a grid of subjects and sessions may have holes
+            blocks = [blocks[0], *(block for block in blocks[1:] if len(block.values))]
+            unnamed = len(described) > 1 and "subject" not in identity
+            yield Recording(blocks, "its metadata", _events(data, part), identity, columns, part if unnamed else None)
+
+
+def read(source: Source) -> Iterator[Recording]:
+    options = {"engine": "zarr", "consolidated": False} if Path.is_dir(source.path) else {}
+    with xr.open_dataset(source.path, cache=False, decode_timedelta=False, **options) as data:  # type: ignore[arg-type]
+        yield from recordings(data, source)

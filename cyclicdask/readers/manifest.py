@@ -1,0 +1,85 @@
+"""Manifests: a table with a row for each file, for cohorts that no pattern fits."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from cyclicdask.core.table import IDENTITY
+from cyclicdask.core.validation import explain
+from cyclicdask.errors import ReadError
+from cyclicdask.readers.options import parse_variable
+from cyclicdask.readers.source import LONGEST_TR, Options, Orientation, Source
+from cyclicdask.readers.tables import read_table, typed
+
+
+class ManifestRow(BaseModel):
+    """One file. Any other column becomes a column of the scan table. Paths are relative to the manifest."""
+
+    model_config = ConfigDict(extra="allow")
+
+    path: str = Field(description="The recording.")
+    subject: str | None = Field(None, description="Default: from a BIDS name, else the file's stem.")
+    session: str | None = None
+    task: str | None = None
+    run: str | None = None
+    rate: float | None = Field(None, gt=0, allow_inf_nan=False, description="Samples a second.")
+    tr: float | None = Field(None, gt=0, le=LONGEST_TR, description="Seconds a sample, in place of `rate`.")
+    channels_in: Orientation | None = Field(None, description="Where the channels lie, if they have no names.")
+    variable: str | None = Field(None, description="As `--variable`; separate several with spaces.")
+    confounds: str | None = Field(None, description="A table of confounds, or SPM's realignment parameters.")
+    events: str | None = Field(None, description="A table with onset, duration and trial_type.")
+
+
+def is_manifest(path: Path) -> bool:
+    """Whether a table that was given as a source has a column `path`."""
+    if path.suffix.lower() not in (".csv", ".tsv") or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        cells = (
+            file.readline(1000).lower().translate(bytes.maketrans(b',;"', b"   "), b"\0\xef\xbb\xbf\xff\xfe").split()
+        )
+    return b"path" in cells
+
+
+def read_manifest(path: Path, options: Options) -> list[Source]:
+    table = read_table(path, ["path"])
+    table.require("path", "Add one that names each file.")
+    known = {table.find(name): name for name in ManifestRow.model_fields}
+    if "subject" not in known.values() or None in known:
+        known |= {table.find("subject", "participant_id", "subject_id"): "subject"}
+    columns = {
+        known.get(name, name): cells if name in known and known[name] not in ("rate", "tr") else typed(cells)
+        for name, cells in table.columns.items()
+    }
+    sources = []
+    for i, line in enumerate(table.lines):
+        given = {name: cells[i] for name, cells in columns.items() if cells[i] is not None}
+        try:
+            row = ManifestRow(**given)  # type: ignore[arg-type]
+        except ValidationError as error:
+            raise ReadError(f"line {line}: {explain(error, ManifestRow, given)}") from None
+        if row.rate and row.tr and abs(row.rate * row.tr - 1) > 1e-3:
+            raise ReadError(f"line {line} has a rate of {row.rate:g} Hz and a TR of {row.tr:g} s. Keep one.")
+        own = replace(
+            options,
+            rate=row.rate or (row.tr and 1 / row.tr) or options.rate,
+            channels_in=row.channels_in or options.channels_in,
+            variables=tuple(map(parse_variable, (row.variable or "").split())) or options.variables,
+        )
+        files = {
+            name: (path.parent / Path(str(given[name]).replace("\\", "/")).expanduser()).absolute()
+            for name in ("path", "confounds", "events")
+            if name in given
+        }
+        identity = {name: given[name] for name in IDENTITY if name in given}
+        sources.append(
+            Source(
+                files.pop("path"),
+                own,
+                identity,
+                dict(row.model_extra or {}),
+                {name: [file] for name, file in files.items()},
+            )
+        )
+    return sources

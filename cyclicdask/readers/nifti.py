@@ -1,0 +1,98 @@
+"""4-D NIfTI images, averaged in the regions of a label image or in spheres."""
+
+import functools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+from nibabel.affines import apply_affine
+from scipy.sparse import csr_array
+
+from cyclicdask.core.scan import Block
+from cyclicdask.errors import ReadError
+from cyclicdask.readers import cifti
+from cyclicdask.readers.channel_table import named_by, read_channel_table
+from cyclicdask.readers.regions import by_label, membership, region_means
+from cyclicdask.readers.source import AmbiguityError, Recording, Source
+
+Regions = tuple[csr_array, tuple[str, ...]]
+
+
+def _labelled(atlas: Path, affine: np.ndarray, shape: tuple[int, ...], listed: tuple[int, ...]) -> Regions:
+    """Each voxel takes the label of the atlas's nearest. A region that gets no voxel stays."""
+    from scipy.ndimage import affine_transform
+
+    image: Any = nibabel.load(atlas)
+    labels = np.asarray(image.dataobj).reshape(image.shape[:3]) if np.prod(image.shape[3:]) == 1 else None
+    if labels is None or len(image.shape) < 3 or np.abs(np.nan_to_num(labels - np.round(labels))).max() > 1e-3:
+        raise AmbiguityError(f"{atlas} is not a 3-D image of whole-number labels. Pass such an --atlas.")
+    labels = np.round(np.nan_to_num(labels)).astype(np.int64)
+    keys = sorted({*np.unique(labels).tolist(), *listed} - {0})
+    if labels.shape != shape or not np.allclose(image.affine, affine):
+        mapping = np.round(np.linalg.inv(image.affine) @ affine, 9)
+        labels = affine_transform(labels, mapping, output_shape=shape, order=0)
+    names = tuple(map(str, keys))
+    lookup = atlas.with_name(re.sub(r"(?i)\.nii(\.gz)?$", ".tsv", atlas.name))
+    return by_label(labels.ravel("F"), keys), named_by(read_channel_table(lookup), names) if lookup.is_file() else names
+
+
+def _spheres(atlas: Path, affine: np.ndarray, shape: tuple[int, ...], radius: float | None) -> Regions:
+    """Voxels whose centres are within the radius, and always the one nearest to the centre."""
+    table = read_channel_table(atlas)
+    try:
+        centres = np.array([table[axis] for axis in "xyz"], float).T
+        radii = np.array([radius or own for own in table.get("radius", [None] * len(centres))], float)
+    except (KeyError, ValueError):
+        centres = radii = np.array([np.nan])
+    if np.isnan(centres).any():
+        raise AmbiguityError(f"{atlas} must give each sphere's x, y and z in millimetres. Add those columns.")
+    if np.isnan(radii).any():
+        raise AmbiguityError(f"{atlas} gives no radius. Pass --radius, in millimetres.")
+    points = apply_affine(affine, np.indices(shape).reshape(3, -1, order="F").T)
+    members = []
+    for centre, size in zip(centres, radii, strict=True):
+        inside = ((points - centre) ** 2).sum(axis=1) <= size**2
+        nearest = np.round(apply_affine(np.linalg.inv(affine), centre)).astype(int)
+        if ((nearest >= 0) & (nearest < shape)).all():
+            inside[np.ravel_multi_index(tuple(nearest), shape, order="F")] = True
+        members.append(np.flatnonzero(inside))
+    return membership(members, len(points)), tuple(map(str, table["name"]))
+
+
+@functools.lru_cache(maxsize=2)
+def _regions(
+    atlas: Path, changed: int, affine: bytes, shape: tuple[int, ...], radius: float | None, listed: tuple[int, ...]
+) -> Regions:
+    matrix = np.frombuffer(affine).reshape(4, 4)
+    if re.search(r"(?i)\.nii(\.gz)?$", atlas.name):
+        return _labelled(atlas, matrix, shape, listed)
+    return _spheres(atlas, matrix, shape, radius)
+
+
+def read(source: Source) -> Iterator[Recording]:
+    image: Any = nibabel.load(source.path, keep_file_open=True)
+    if isinstance(image, nibabel.Cifti2Image):
+        yield cifti.recording(image, source)
+        return
+    if len(image.shape) != 4:
+        raise ReadError(f"it is a {len(image.shape)}-D image, not a time series. Leave it out with --pattern.")
+    options = source.options
+    if options.atlas is None:
+        raise AmbiguityError("it holds voxels. Pass --atlas with a label image or a table of spheres.")
+    atlas = Path(options.atlas)
+    listed = tuple(key for key in (options.channel_table or {}).get("index", ()) if isinstance(key, int))
+    regions, names = _regions(
+        atlas, atlas.stat().st_ctime_ns, image.affine.tobytes(), image.shape[:3], options.radius, listed
+    )
+    if not regions.nnz:
+        raise ReadError(f"no region of {atlas} overlaps it. Put both in the same space.")
+    source.check_size(image.shape[3], len(names))
+    x = region_means(
+        regions, lambda times: image.dataobj[..., times].reshape(regions.shape[1], -1, order="F"), image.shape[3]
+    )
+    step = float(str(image.header.get_zooms()[3]))  # the decimal that the float32 stands for
+    per_second = {"sec": 1, "msec": 1e3, "usec": 1e6}.get(image.header.get_xyzt_units()[1])
+    yield Recording([Block(x, names, per_second / step if per_second and step > 0 else None)])

@@ -1,0 +1,35 @@
+"""`.npy` and `.npz`. Nothing is ever unpickled."""
+
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cyclicdask.errors import ReadError
+from cyclicdask.readers.arrays import recordings
+from cyclicdask.readers.source import Recording, Source
+
+
+def read(source: Source) -> Iterator[Recording]:
+    try:
+        if zipfile.is_zipfile(source.path) and source.path.suffix.lower() == ".npz":
+            with np.load(source.path, allow_pickle=False) as archive:
+                source.check_size(sum(member.file_size for member in archive.zip.infolist()) // 8, 1)
+                variables = {name: archive[name] for name in archive.files if not _holds_objects(archive, name)}
+            if not variables:
+                raise ValueError("it holds only pickled objects")
+        else:
+            variables = {"the array": np.load(source.path, mmap_mode="r", allow_pickle=False)}
+            source = replace(source, options=replace(source.options, variables=()))
+    except ValueError as error:
+        if "pickle" in str(error) or "objects" in str(error):
+            raise ReadError("it holds Python objects, which are never unpickled. Save arrays of numbers.") from None
+        raise
+    yield from recordings(source, variables, scans_in="first")
+
+
+def _holds_objects(archive: Any, name: str) -> bool:
+    with archive.zip.open(f"{name}.npy") as member:
+        return b"'|O'" in member.read(256)

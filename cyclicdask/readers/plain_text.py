@@ -1,0 +1,69 @@
+"""The text of a file, and the spelling of numbers and missing values in it."""
+
+import csv
+import gzip
+import io
+import re
+from pathlib import Path
+
+from bs4.dammit import UnicodeDammit
+
+from cyclicdask.errors import ReadError
+
+MOST_BYTES = 16 * 10**9
+MISSING_WORDS = frozenset({"", "n/a", "na", "nan", "-nan", "null", "#n/a", "<na>", "#nv", "-", "--", ".", "–", "—"})
+_NUMBER = {
+    point: re.compile(
+        rf"[-+]?(?:(?:[0-9]+|[0-9]{{1,3}}(?:[ '’\xa0\u202f][0-9]{{3}})+)(?:[{point}][0-9]*)?|[{point}][0-9]+"
+        rf"|[0-9]{{1,3}}(?:[{other}][0-9]{{3}})+[{point}][0-9]+)(?:[eEdD][-+]?[0-9]+)?"
+    )
+    for point, other in (".,", ",.")
+}
+
+
+def read_text(path: Path, most_bytes: int = MOST_BYTES) -> str:
+    """With `\\n` for line ends. A workbook gives its first sheet, tab-separated."""
+    if path.suffix.lower() == ".xlsx":
+        return _sheet_text(path)
+    most_bytes = min(most_bytes, MOST_BYTES)
+    content = b""
+    if path.stat().st_size <= most_bytes:
+        if path.suffix.lower() == ".gz":
+            with gzip.open(path) as file:
+                parts = iter(lambda: file.read(2**24) if file.tell() <= most_bytes else b"", b"")
+                content = b"".join(parts)
+        else:
+            content = path.read_bytes()
+    if (size := max(len(content), path.stat().st_size)) > most_bytes:
+        raise ReadError(
+            f"it holds {size / 1e9:.3g} GB of text or more, and the limit here is {most_bytes / 1e9:.3g} GB. "
+            "Split it, or save it as .npy."
+        )
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
+    if "\0" in text:
+        raise ReadError("it is not text. Save it as CSV or TSV, or give it the extension of its format.")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _sheet_text(path: Path) -> str:
+    import openpyxl
+
+    text, book = io.StringIO(), openpyxl.load_workbook(path, read_only=True, data_only=True)
+    try:
+        book.worksheets[0].reset_dimensions()
+        rows = list(book.worksheets[0].iter_rows(values_only=True))
+    finally:
+        book.close()
+    width = max(map(len, rows), default=0)
+    csv.writer(text, "excel-tab", lineterminator="\n").writerows([*row, *[None] * (width - len(row))] for row in rows)
+    return text.getvalue()
+
+
+def number(cell: str, point: str) -> float | None:
+    """The value of a cell, or None if it is not a number. `1,234` is none where the decimal mark is a point."""
+    cell = cell.strip().replace("\N{MINUS SIGN}", "-")
+    if cell.casefold().lstrip("+-") in ("inf", "infinity"):
+        return float(cell)
+    if not _NUMBER[point].fullmatch(cell):
+        return None
+    return float(re.sub(rf"[^-+0-9eE{point}]", "", re.sub("[dD]", "e", cell)).replace(",", "."))

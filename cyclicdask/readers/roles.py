@@ -1,0 +1,108 @@
+"""Sorting a recording's channels by role, so that only signals reach a measure."""
+
+import fnmatch
+import functools
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from cyclicdask.core.scan import Block, Role
+from cyclicdask.errors import ReadError, listing
+from cyclicdask.readers.channel_table import named_by
+from cyclicdask.readers.source import Options, Recording
+
+
+def _word(alternatives: str) -> str:
+    return rf"(.*[^a-z])?({alternatives})([^a-z].*)?"
+
+
+_BY_NAME: dict[Role, str] = {
+    "other": _word("e[ck]g[lr]?|[hvlri]?eog[a-z]{0,2}|trig|triggers?|spo2|sao2")
+    + r"|(status|markers?|events?|sync|resp|respiration|pulse|ppg|sti ?[0-9]+|stim)[ _]?[0-9]*"
+    + r"|(eeg )?(a2-a1|a1-a2|m2-m1|m1-m2)",
+    "force": _word("force|torque|moment") + r"|force[a-z]|load ?cell.*",
+    "confound": r"global_signal|white_matter|csf|framewise_displacement|(trans|rot)_[xyz]",
+}
+_BESIDE_ELECTRODES = _word(
+    "resp|temp|gsr|eda|pleth|ergo|erg|exg|photic|airflow|snore|thor|abdo|hr|acc|accel|gyro|ibi|light|sound"
+)
+_COMPONENT = re.compile(r"[fm][xyz] ?[0-9]*")
+
+
+@functools.lru_cache(maxsize=32)
+def _customary(names: tuple[str, ...], electrodes: bool) -> tuple[Role, ...]:
+    """Roles by the usual spelling. `Fz` is a force only beside an `Fx`; EMG is no signal beside more EEG."""
+    folded = [name.casefold() for name in names]
+    has_plate = any(re.fullmatch(r"fx ?[0-9]*", name) for name in folded)
+    muscles = {name for name in folded if re.fullmatch(_word("emg"), name)}
+    roles: list[Role] = []
+    for name in folded:
+        role: Role = next((role for role, pattern in _BY_NAME.items() if re.fullmatch(pattern, name)), "signal")
+        if has_plate and _COMPONENT.fullmatch(name):
+            role = "force"
+        elif electrodes and role == "signal" and name not in muscles and re.fullmatch(_BESIDE_ELECTRODES, name):
+            role = "other"
+        roles.append(role)
+    if electrodes and 2 * len(muscles) <= roles.count("signal"):
+        roles = ["other" if name in muscles else role for name, role in zip(folded, roles, strict=True)]
+    return tuple(roles)
+
+
+@functools.lru_cache(maxsize=32)
+def _distinct(names: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Names without padding, with `_2` and so on for repeats; and the names that repeated."""
+    clean = [unicodedata.normalize("NFC", name.strip()) or str(i) for i, name in enumerate(names)]
+    taken, seen, distinct = set(clean), Counter[str](), []
+    for name in clean:
+        seen[name] += 1
+        if seen[name] > 1:
+            name = next(new for k in range(2, len(names) + 2) if (new := f"{name}_{k}") not in taken)
+            taken.add(name)
+        distinct.append(name)
+    return tuple(distinct), tuple(name for name, count in seen.items() if count > 1)
+
+
+def _chosen(names: Sequence[str], options: Options, described: Mapping[str, Role]) -> dict[str, Role]:
+    """Roles that were stated. An option outranks the channel table, which outranks the data set's own."""
+    table = options.channel_table or {}
+    stated: dict = {
+        **described,
+        **{name: role for name, role in zip(table.get("name", ()), table.get("role", ()), strict=False) if role},
+    }
+    for pattern, role in options.roles:
+        stated |= {name: role for name in names if name == pattern or fnmatch.fnmatchcase(name, pattern)}
+    return stated
+
+
+def sort_channels(recording: Recording, options: Options, described: Mapping[str, Role]) -> list[Block]:
+    """The signal, then the auxiliary blocks. Of signals at several rates, the commonest rate's are the signal."""
+    blocks = recording.blocks
+    given = [block.channels for block in blocks]
+    if options.channel_table:
+        given[0] = named_by(options.channel_table, given[0])
+    names, repeated = _distinct(tuple(name for channels in given for name in channels))
+    if repeated:
+        recording.notes.append(f"repeated channel names are kept apart with a suffix: {listing(repeated)}")
+    stated, customary = _chosen(names, options, described), _customary(names, recording.electrodes)
+    sorted_blocks, first = [], 0
+    for block in blocks:
+        own = range(first, first := first + len(block.channels))
+        roles = [stated.get(names[i]) or (customary[i] if block.role == "signal" else block.role) for i in own]
+        sorted_blocks += Block(block.values, names[own.start : own.stop], block.rate).split(roles)
+    signals = [block for block in sorted_blocks if block.role == "signal"]
+    if not signals:
+        raise ReadError(f"none of its channels ({listing(names)}) is a signal. Name some with --role 'NAME:signal'.")
+    rate = max(
+        signals, key=lambda block: (sum(len(b.channels) for b in signals if b.rate == block.rate), block.rate or 0)
+    ).rate
+    same = [block for block in signals if block.rate == rate]
+    auxiliary = [
+        Block(block.values, block.channels, block.rate, "other") if block.role == "signal" else block
+        for block in sorted_blocks
+        if block.role != "signal" or block.rate != rate
+    ]
+    for role in dict.fromkeys(block.role for block in auxiliary):
+        kept_out = [name for block in auxiliary if block.role == role for name in block.channels]
+        recording.notes.append(f"kept out of the signal, as {role}: {listing(kept_out)}")
+    return [Block.joined(same), *auxiliary]

@@ -1,0 +1,107 @@
+"""What a reader is given, and what it gives back."""
+
+import contextlib
+import importlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal, NamedTuple
+
+from cyclicdask.core.scan import Block, Events, Role
+from cyclicdask.core.table import Cell
+from cyclicdask.errors import CyclicdaskError, ReadError
+
+MOST_CHANNELS = 5_000
+MOST_VALUES = 2_000_000_000
+LONGEST_TR = 30
+"""Seconds. More is taken for milliseconds given by mistake."""
+Orientation = Literal["rows", "columns"]
+
+
+class AmbiguityError(ReadError):
+    """The file is sound, but an option must say how to read it."""
+
+
+class Variable(NamedTuple):
+    name: str
+    role: Role = "signal"
+    rate: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """How to read. `roles` pairs a channel name, in which `*` is a wildcard, with a role."""
+
+    rate: float | None = None
+    trust_rate: bool = False
+    channels_in: Orientation | None = None
+    scans_in: Literal["first", "last"] | None = None
+    variables: tuple[Variable, ...] = ()
+    roles: tuple[tuple[str, Role], ...] = ()
+    atlas: str | None = None
+    radius: float | None = None
+    channel_table: Mapping[str, list[Cell]] | None = None
+
+
+@dataclass(slots=True)
+class Source:
+    """One file. `identity` names its scan; `columns` is other metadata; `companions` are files by purpose."""
+
+    path: Path
+    options: Options
+    identity: dict[str, Cell] = field(default_factory=dict)
+    columns: dict[str, Cell] = field(default_factory=dict)
+    companions: dict[str, list[Path]] = field(default_factory=dict)
+    entities: dict[str, str] = field(default_factory=dict)  # of a BIDS name, with its suffix
+    memory: int = 2**62  # bytes that the reading worker has
+
+    def check_size(self, samples: int, channels: int) -> None:
+        """Refuse before memory is spent."""
+        if channels > MOST_CHANNELS:
+            raise ReadError(
+                f"it has {channels:,} channels, and the limit is {MOST_CHANNELS:,}. Check --channels-in, or "
+                "average voxels into regions with --atlas."
+            )
+        if samples * channels > MOST_VALUES:
+            raise ReadError(f"it has {samples * channels:,} values, and the limit is {MOST_VALUES:,}. Split it.")
+        if 16 * samples * channels > self.memory:
+            raise ReadError(
+                f"its {samples:,} samples of {channels} channels need about {16 * samples * channels / 1e9:.2g} GB, "
+                f"and a worker has {self.memory / 1e9:.2g} GB. Use fewer, larger workers."
+            )
+
+
+@dataclass(slots=True)
+class Recording:
+    """Blocks as the file has them; the role `signal` is provisional. `notes` are for the user."""
+
+    blocks: list[Block]
+    rate_from: str = "its header"
+    events: Events | None = None
+    identity: dict[str, Cell] = field(default_factory=dict)
+    columns: dict[str, Cell] = field(default_factory=dict)
+    part: int | None = None  # which of the file's unnamed scans this is
+    notes: list[str] = field(default_factory=list)
+    electrodes: bool = False  # whether names follow the customs of EEG and MEG
+
+
+def needs(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise ReadError(f"reading it needs {module}. Install cyclicdask with the extra `{extra}`.") from None
+
+
+@contextlib.contextmanager
+def as_read_error(what: str) -> Iterator[Any]:
+    """Libraries fail on a bad file in any way at all."""
+    try:
+        yield
+    except CyclicdaskError:
+        raise
+    except (FileNotFoundError, PermissionError) as error:
+        raise ReadError(f"{error.filename or error} cannot be opened: {error.strerror}. Check the path.") from None
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
+        raise ReadError(f"it cannot be read as {what} ({cause}). It may be cut off; export it again.") from None

@@ -1,0 +1,196 @@
+"""Delimited text as a rectangle of cells: the dialect, the header, and lines that do not fit."""
+
+import csv
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from cyclicdask.errors import ReadError
+from cyclicdask.kernels.cells import BLANKS, EMPTY, MISSING, NUMBER, TEXT, split_cells
+from cyclicdask.readers.plain_text import MISSING_WORDS, number
+
+_UNIT = re.compile(r"[\[(]?([mµμunkf]?(s|sec|v|t|n|nm|hz)|a\.?u\.?|%|)[\])]?", re.IGNORECASE)
+_COMMENT = b"#%"
+
+
+@dataclass(slots=True)
+class TextGrid:
+    """`words` holds the cells of kind TEXT, by row and column. `lines` numbers each row as an editor would."""
+
+    values: np.ndarray
+    kinds: np.ndarray
+    words: dict[tuple[int, int], str]
+    lines: np.ndarray
+    header: list[str] | None
+    header_is_comment: bool
+    first_row: list[str]
+
+
+def _dialect(text: str) -> tuple[str | None, str]:
+    """The delimiter, None for blanks, and the decimal mark; from lines with numbers at the middle and the end."""
+    middle = text.find("\n", len(text) // 2) + 1
+    lines = (text[middle : middle + 2000] + "\n" + text[-2000:]).split("\n")
+    rich = [
+        line
+        for line in lines
+        if line[:1] not in "#%" and 3 * len(re.findall(r"[0-9]", line[:60])) > len(line[:60].replace(" ", ""))
+    ]
+    sample = "\n".join(rich or lines)
+    bare = re.sub(r'"[^"\n]*"', "0", sample)
+    delimiter = next((mark for mark in "\t;|" if mark in bare), None)
+    if delimiter is None and "," in bare and not re.search(r"[0-9],[0-9][-+eE0-9]* +[-+]?[0-9]", bare):
+        delimiter = ","
+    numbers = re.findall(r'"([^"\n]*)"', sample) if delimiter == "," else re.split(r'[\s;|"]+', sample)
+    with_comma = [
+        cell for cell in numbers if "," in cell and re.fullmatch(r"[-+−]?[0-9.,]*[0-9]([eE][-+]?[0-9]+)?", cell)
+    ]
+    if not with_comma or any("." in cell.rpartition(",")[2] for cell in with_comma):
+        return delimiter, "."
+    grouped = all(re.fullmatch(r"-?[1-9][0-9]{0,2}(,[0-9]{3})+", cell) for cell in with_comma)
+    return delimiter, "." if grouped and delimiter != ";" and len(with_comma) < len(numbers) - 2 * len(rich) else ","
+
+
+def _split(line: str, delimiter: str | None) -> list[str]:
+    line = line.strip("\n") if delimiter else line.strip().replace("\t", " ")
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True), [])]
+
+
+class _Lines:
+    def __init__(self, text: str) -> None:
+        self.delimiter, point = _dialect(text)
+        self._data = (text if text.endswith("\n") else text + "\n").encode()
+        data = np.frombuffer(self._data, np.uint8)
+        self.values, self.kinds, starts, spans = split_cells(data, ord(self.delimiter or chr(BLANKS)), ord(point))
+        self.first, self._bytes, self.sizes = starts[:-1, 0], starts[:, 1], np.diff(starts[:, 0])
+        self.words = {}
+        for cell, start, end in spans.tolist():
+            word = self._data[start:end].decode(errors="replace").replace('""', '"').strip()
+            if word[:1].isalpha() and len(word) > 8:
+                self.words[cell] = word
+            elif (value := number(word, point)) is not None:
+                self.values[cell], self.kinds[cell] = value, NUMBER
+            elif word.casefold() in MISSING_WORDS or word in ("None", "#DIV/0!", "#NUM!"):
+                self.kinds[cell] = MISSING
+            else:
+                self.words[cell] = word
+        opening = data[self._bytes[:-1]]
+        self.comment = (opening == _COMMENT[0]) | (opening == _COMMENT[1])
+        for line in np.flatnonzero(self.comment).tolist():  # `#N/A` is a cell, and `#10` before numbers is a name
+            own = self.kinds_of(line)
+            named = (
+                re.fullmatch(r"#\w+", self.words.get(self.first[line], ""))
+                and len(own) > 3
+                and (own[1:] <= MISSING).all()
+            )
+            self.comment[line] = own[0] == TEXT and not named
+        self.blank = self.sizes == 0
+        for line in np.flatnonzero(self.sizes == 1):
+            self.blank[line] = self.kinds[self.first[line]] == EMPTY
+
+    def kinds_of(self, line: int) -> np.ndarray:
+        return self.kinds[self.first[line] : self.first[line] + self.sizes[line]]
+
+    def text(self, line: int) -> str:
+        return self._data[self._bytes[line] : self._bytes[line + 1]].decode()
+
+    def cells(self, line: int) -> list[str]:
+        return _split(self.text(line), self.delimiter)
+
+
+def _header(lines: _Lines, above: list[int], width: int) -> tuple[int, list[str]] | None:
+    """The last line above the numbers that names at least half of the columns, unless it gives their units."""
+    found = None
+    for line in reversed(above[-40:]):
+        cells = lines.cells(line)
+        if lines.comment[line] and not all(cell.startswith("#") for cell in cells if cell):
+            cells = _split(lines.text(line).lstrip("#% "), lines.delimiter)
+        if lines.delimiter is None and len(cells) > width:
+            cells = re.split(r"\s{2,}", lines.text(line).strip())
+        named = sum(map(bool, cells))
+        loose = lines.delimiter is None or lines.comment[line]
+        if (lines.kinds_of(line) != TEXT).all() or (2 * named <= width and (width > 2 or cells[:1] != [""])):
+            continue
+        if loose and len(cells) not in (width, width - (not lines.comment[line])):
+            continue
+        found = line, cells
+        if not all(_UNIT.fullmatch(cell) for cell in cells):
+            break
+    return found
+
+
+def _first_data_line(lines: _Lines, candidates: np.ndarray, width: int) -> int:
+    for line in candidates[:5000].tolist():
+        kinds = lines.kinds_of(line)
+        numbers, texts = np.count_nonzero(kinds <= MISSING), np.count_nonzero(kinds == TEXT)
+        starts_with_number = kinds[0] <= MISSING and numbers >= texts
+        if (
+            starts_with_number
+            or (2 * numbers > width and len(kinds) >= width - 1)
+            or (numbers and kinds[0] == EMPTY and not texts)
+        ):
+            return int(line)
+    if len(candidates) > 1 and (last := lines.kinds_of(candidates[-1])).tolist().count(NUMBER):
+        wrong = lines.cells(candidates[-1])[int(np.argmax(last[1:] == TEXT)) + 1 :][:1]
+        raise ReadError(
+            f"line {candidates[-1] + 1} has text such as {wrong} where numbers belong. Is it a time series?"
+        )
+    raise ReadError("it has no lines of numbers. It may be empty or cut off; export it again.")
+
+
+def read_grid(text: str) -> TextGrid:
+    lines = _Lines(text)
+    content = np.flatnonzero(~lines.blank & ~lines.comment)
+    counts = np.bincount(lines.sizes[content], minlength=1)
+    width = len(counts) - 1 - int(np.argmax(counts[::-1]))
+    start = _first_data_line(lines, content, width)
+    header = _header(lines, np.flatnonzero(~lines.blank[:start]).tolist(), width)
+    body = content[content >= start].tolist()
+    # Lines of empty or numeric cells between the header and the first full line are samples too.
+    for line in content[(content < start) & (content > (header[0] if header else -1))][::-1].tolist():
+        if (lines.kinds_of(line) == TEXT).any():
+            break
+        body.insert(0, line)
+    while len(body) > 1 and (lines.kinds_of(body[-1]) == EMPTY).all():
+        body.pop()
+    rows = np.array(body)
+    for line in rows[lines.sizes[rows] != width].tolist():
+        kinds = lines.kinds_of(line)
+        if (kinds == EMPTY).all() and len(kinds) < width - 1:
+            rows = rows[rows != line]
+        elif (
+            (kinds[width:] != EMPTY).any()
+            or len(kinds) < width - 1
+            or (len(kinds) < width and not _ends_open(lines, rows, width))
+        ):
+            raise ReadError(
+                f"line {line + 1} has {len(kinds)} cells, where the others have {width}. "
+                "The file may be cut off; complete or remove that line."
+            )
+    first = lines.first[rows]
+    if (np.diff(first) == width).all() and lines.sizes[rows[-1]] >= width:
+        values, kinds = (
+            cells[first[0] : first[-1] + width].reshape(-1, width) for cells in (lines.values, lines.kinds)
+        )
+    else:
+        cell, beyond = first[:, None] + np.arange(width), np.arange(width) >= lines.sizes[rows, None]
+        values = np.where(beyond, np.nan, lines.values.take(cell, mode="clip"))
+        kinds = np.where(beyond, EMPTY, lines.kinds.take(cell, mode="clip"))
+    at = np.argwhere(kinds == TEXT).tolist() if lines.words and max(lines.words) >= first[0] else []
+    words = {(row, column): lines.words[first[row] + column] for row, column in at}
+    names = header[1] if header else None
+    if names is not None:
+        while len(names) > width and not names[-1]:
+            names.pop()
+        if len(names) == width - 1:  # a trailing separator, or R's way of writing row names
+            names = [*names, ""] if (kinds[:, -1] == EMPTY).all() else ["", *names]
+        if header and len(names) != width:
+            raise ReadError(f"line {header[0] + 1} has {len(names)} names for {width} columns. Give each column one.")
+    return TextGrid(
+        values, kinds, words, rows + 1, names, bool(header and lines.comment[header[0]]), lines.cells(rows[0])
+    )
+
+
+def _ends_open(lines: _Lines, rows: np.ndarray, width: int) -> bool:
+    """Whether the full lines all end in a separator, which a shorter line may then lack."""
+    return bool((lines.kinds[lines.first[rows[lines.sizes[rows] == width]] + width - 1] == EMPTY).all())
