@@ -1,0 +1,6 @@
+"""`python -m cyclicdask`."""
+
+from cyclicdask.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What users call. Each function imports no more than it needs."""

@@ -1,0 +1,193 @@
+"""Putting scans into a store, and taking them out."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from cyclicdask.api.messages import report
+from cyclicdask.core.selection import select
+from cyclicdask.core.validation import plain
+from cyclicdask.engine.batching import Progress, silent
+from cyclicdask.engine.executors import executor_for
+from cyclicdask.engine.ingest import IngestSummary, Request, ingest_files, ingest_recordings, remove_scans
+from cyclicdask.engine.read_task import Harvest
+from cyclicdask.errors import ReadError, UsageError, suggestion
+from cyclicdask.readers.channel_table import built_in, read_channel_table
+from cyclicdask.readers.discovery import discover
+from cyclicdask.readers.manifest import is_manifest, read_manifest
+from cyclicdask.readers.options import parse_pairs, parse_rate, parse_roles, parse_variable, positive
+from cyclicdask.readers.participants import read_participants
+from cyclicdask.readers.source import Options, Orientation, Source
+from cyclicdask.store.records import Table
+from cyclicdask.store.store import Location, Store
+from cyclicdask.store.tables import scan_table
+
+
+@contextlib.contextmanager
+def _argument(path: Location) -> Iterator[Path]:
+    """A table that an option names must be sound, or nothing is changed."""
+    try:
+        yield Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100 (a link keeps its own name)
+    except ReadError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _atlas(atlas: Location | None, entities: dict[str, str]) -> str | None:
+    """A file with which to read images; or else the name of a BIDS atlas, which goes into `entities`."""
+    if atlas is None or Path(atlas).expanduser().is_file():
+        return atlas and str(Path(atlas).expanduser().absolute())  # type: ignore[return-value]
+    if str(atlas) in built_in():
+        raise UsageError(
+            f"{atlas} only names channels, with --channel-table. It is no atlas: published coordinates have slips, "
+            f"which its column `caution` marks. To extract spheres, correct a copy of {built_in()[str(atlas)]}."
+        )
+    if not str(atlas).replace("-", "").isalnum():
+        raise UsageError(f"the atlas {atlas} does not exist. Check the path.")
+    entities["atlas"] = str(atlas)
+    return None
+
+
+def _choice(value: Any, name: str, choices: Sequence[str]) -> Any:
+    if value is not None and value not in choices:
+        raise UsageError(f"{name} is {value!r}. {suggestion(str(value), choices)}")
+    return value
+
+
+def ingest(
+    store: Location,
+    source: Any = (),
+    *more: Location,
+    pattern: str | None = None,
+    manifest: Location | None = None,
+    tr: float | None = None,
+    rate: float | None = None,
+    trust_rate: bool = False,
+    channels_in: Orientation | None = None,
+    scans_in: Literal["first", "last"] | None = None,
+    variable: str | Sequence[str] = (),
+    role: Mapping[str, str] | Sequence[str] | str = (),
+    atlas: Location | None = None,
+    radius: float | None = None,
+    entity: Mapping[str, str] | Sequence[str] | str = (),
+    channel_table: Location | None = None,
+    participants: Location | None = None,
+    participant_column: str = "participant_id",
+    replace: bool = False,
+    mix_channels: bool = False,
+    dry_run: bool = False,
+    client: Any = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> IngestSummary:
+    """Add new recordings to a store, which is made if need be, and replace changed ones.
+
+    `source` is a file, a folder, a list of them, or an xarray object `(scan, time, channel)`. The options are
+    those of `cyclicdask ingest`. A file that cannot be read is left out, and named in the summary.
+    """
+    opened = Store.open(store, may_be_new=True)
+    _, cohort = opened.cohort()
+    skipped, tables, channels = {opened.folder.root}, [], None
+    if participants is not None:
+        with _argument(participants) as path:
+            tables.append(Table(source=str(path), **read_participants(path, participant_column)))
+            skipped.add(path)
+    if channel_table is not None:
+        with _argument(channel_table) as path:
+            columns = read_channel_table(Path(channel_table))
+            channels = Table(source=path.name, keys=list(map(str, columns.pop("name"))), columns=columns)
+            skipped.add(path)
+    described = channels or cohort.channels
+    entities = {
+        "atlas" if key == "seg" else key: value for key, value in parse_pairs(entity, "=", "desc=denoised").items()
+    }
+    options = Options(
+        rate=parse_rate(tr, rate),
+        trust_rate=trust_rate,
+        channels_in=_choice(channels_in, "channels_in", ["rows", "columns"]),
+        scans_in=_choice(scans_in, "scans_in", ["first", "last"]),
+        variables=tuple(map(parse_variable, [variable] if isinstance(variable, str) else variable)),
+        roles=parse_roles(role),
+        atlas=_atlas(atlas, entities),
+        radius=positive(radius, "the radius"),
+        channel_table={"name": list(described.keys), **described.columns} if described else None,
+    )
+    request = Request([], tables, channels, replace, mix_channels, dry_run, Harvest())
+    if hasattr(source, "coords"):
+        from cyclicdask.readers.labelled import recordings
+
+        request.sources = [Source(Path(), options)]
+        labelled = bool({"subject", "scan"} & set(source.coords))
+        summary = ingest_recordings(opened, cohort, request, recordings(source, request.sources[0]), labelled)
+    else:
+        _find(request, _paths(source, more), manifest, pattern, options, entities, skipped, participant_column)
+        if not request.sources and not (cohort.scans and (tables or channels)):
+            raise UsageError("there is nothing to ingest. Name files, folders or a manifest.")
+        with executor_for(opened.folder.url(), client, workers, scheduler) as executor:
+            summary = ingest_files(opened, cohort, request, executor, progress)
+    report(summary.left_out, summary.notes)
+    return summary
+
+
+def _paths(source: Any, more: Sequence[Location]) -> list[Path]:
+    given = [*([source] if isinstance(source, str | os.PathLike) or hasattr(source, "shape") else source), *more]
+    for path in given:
+        if not isinstance(path, str | os.PathLike):
+            raise UsageError(
+                f"cannot ingest a {type(path).__name__}. Pass paths, or an xarray.DataArray with the dimensions "
+                "(scan, time, channel)."
+            )
+    return list(map(Path, given))
+
+
+def _find(
+    request: Request, paths: list[Path], manifest: Location | None, pattern: str | None, options: Options,
+    entities: Mapping[str, str], skipped: set[Path], participant_column: str,
+) -> None:  # fmt: skip
+    """Fill the request with sources, and with the participants tables that lie beside them."""
+    manifests, listed = [path for path in paths[:10] if is_manifest(path)], []
+    for given in [*manifests, *filter(None, [manifest])]:
+        with _argument(given) as path:
+            listed += read_manifest(path, options)
+            skipped.add(path)
+    if options.atlas:
+        skipped |= {Path(options.atlas), Path(options.atlas.removesuffix(".gz")).with_suffix(".tsv")}
+    found = discover([path for path in paths if path not in manifests], listed, pattern, options, entities, skipped)
+    request.sources, request.harvest.notes, tables = found.sources, found.notes, []
+    for path in found.participants:
+        try:
+            tables.append(
+                Table(
+                    source=str(path),
+                    **read_participants(path, "participant_id" if request.participants else participant_column),
+                )
+            )
+        except ReadError as error:
+            request.harvest.failures[str(path)] = str(error)
+    request.participants = [*tables, *request.participants]
+
+
+def remove(store: Location, *scans: str, dry_run: bool = False, **columns: Any) -> list[str]:
+    """Take scans out of the cohort, and return their labels.
+
+    Name them by label (`sub-07/ses-2`), by the start of labels (`sub-07`), by subject, or by columns
+    (`site="NYU"`). Published results keep them until their job is run again.
+    """
+    opened = Store.open(store)
+    table = scan_table(opened.cohort()[1])
+    if not scans and not columns:
+        raise UsageError("no scan was named. Give labels such as sub-07/ses-2, or a column and its value.")
+    chosen = select(table, plain(columns))
+    named = set() if scans else set(table.labels)
+    for name in scans:
+        rows = zip(table.labels, table.columns["subject"], strict=True)
+        found = {label for label, subject in rows if name in (label, subject) or label.startswith(f"{name}/")}
+        if not found:
+            raise UsageError(f"there is no scan or subject {name!r}. {suggestion(name, table.labels)}")
+        named |= found
+    labels = [label for label, selected in zip(table.labels, chosen, strict=True) if selected and label in named]
+    if labels and not dry_run:
+        remove_scans(opened, labels)
+    return labels

@@ -1,0 +1,16 @@
+"""What a caller must hear of even if it ignores the summary."""
+
+import logging
+from collections.abc import Iterable, Mapping
+
+logger = logging.getLogger("cyclicdask")
+MOST_LINES = 200
+
+
+def report(left_out: Mapping[str, str], notes: Iterable[str] = ()) -> None:
+    for note in notes:
+        logger.warning("note: %s", note)
+    for name, reason in list(left_out.items())[:MOST_LINES]:
+        logger.warning("left out %s: %s", name, reason)
+    if len(left_out) > MOST_LINES:
+        logger.warning("left out %s more; the summary, or --json, names them all", f"{len(left_out) - MOST_LINES:,}")

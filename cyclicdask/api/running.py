@@ -1,0 +1,38 @@
+"""Running jobs."""
+
+from typing import Any
+
+from cyclicdask.api.messages import report
+from cyclicdask.engine import run as engine
+from cyclicdask.engine.batching import Progress, silent
+from cyclicdask.engine.executors import executor_for
+from cyclicdask.engine.plan import Plan
+from cyclicdask.engine.run import RunSummary
+from cyclicdask.jobs.files import JobLike, loaded
+from cyclicdask.store.store import Location, Store
+
+
+def run(
+    store: Location,
+    job: JobLike,
+    *,
+    client: Any = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    dry_run: bool = False,
+    progress: Progress = silent,
+) -> RunSummary:
+    """Compute what the store lacks of a job, and publish the results.
+
+    `job` is a job file, a preset's name, a `Job` or its settings as a dict. Work runs on threads, unless there
+    is a `distributed.Client`, a number of `workers` for a cluster on this machine, or a `scheduler`'s address. A scan that
+    fails is left out, and named in the summary; a wrong job raises `UsageError` before anything is changed.
+    """
+    with loaded(job) as checked:
+        plan = Plan(Store.open(store), checked)
+    if dry_run:
+        return engine.dry_run(plan)
+    with executor_for(plan.store.folder.url(), client, workers, scheduler) as executor:
+        summary = engine.run(plan, executor, progress)
+    report(summary.left_out)
+    return summary

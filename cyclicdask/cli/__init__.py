@@ -1,0 +1,47 @@
+"""The command line: parse, call the API once, print. Commands import what they need when they run."""
+
+import gc
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from cyclicdask.cli import cohort, jobs
+from cyclicdask.errors import CyclicdaskError
+from cyclicdask.version import __version__
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (jobs.demo, cohort.ingest, jobs.run, jobs.path, cohort.info, cohort.remove, jobs.steps, jobs.preset):
+    app.command()(command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Cyclicity analysis of fMRI, EEG/MEG and EMG cohorts.
+
+    Exit status: 0 when all is done; 1 when something failed or was left out; 2 when the command or the job is
+    wrong, and nothing was changed.
+    """
+
+
+def main() -> None:
+    gc.set_threshold(200_000, 20, 20)  # imports and plans make many objects and little garbage
+    logging.getLogger("cyclicdask").addHandler(logging.lastResort or logging.StreamHandler())
+    try:
+        app(prog_name="cyclicdask")
+    except (CyclicdaskError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_status", 1))
+    finally:
+        gc.freeze()  # the interpreter's last collection would free nothing that the exit does not

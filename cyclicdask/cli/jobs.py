@@ -1,0 +1,121 @@
+"""Commands for jobs."""
+
+import shlex
+from itertools import zip_longest
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import cyclicdask as cd
+from cyclicdask.cli.terminal import (
+    Json,
+    Scheduler,
+    StoreArgument,
+    Workers,
+    count,
+    print_json,
+    print_table,
+    progress,
+    say,
+)
+from cyclicdask.errors import UsageError, suggestion
+
+
+def run(
+    store: StoreArgument,
+    job: Annotated[str, typer.Argument(metavar="JOB", help="A job file, or a preset's name.")],
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be computed, and why.")] = False,
+    json: Json = False,
+) -> None:
+    """Compute what the store lacks of a job, and publish the results."""
+    with progress() as shown:
+        summary = cd.run(store, job, workers=workers, scheduler=scheduler, dry_run=dry_run, progress=shown)
+    if json:
+        print_json(summary)
+    elif summary.reasons is not None:
+        print(f"{summary.name}: would compute {count(summary.computed, 'scan')} and reuse {summary.reused:,}.")
+        reasons = {
+            step: "; ".join(f"{count(scans, 'scan')}: {why}" for why, scans in own.items())
+            for step, own in summary.reasons.items()
+        }
+        print_table([(step, text or "up to date") for step, text in reasons.items()], "  ")
+    else:
+        for line in summary.findings:
+            print(line)
+    if not dry_run:
+        say(
+            f"{summary.name}: {count(summary.computed, 'scan')} computed, {summary.reused:,} reused, "
+            f"{summary.failed:,} failed."
+        )
+        if summary.url:
+            say(
+                f"{'Published' if summary.published else 'Nothing new to publish; still'} version "
+                f"{summary.version}: {summary.url}"
+            )
+        else:
+            say("Nothing was published, as no scan is left.")
+    raise typer.Exit(1 if summary.failed else 0)
+
+
+def path(store: StoreArgument, name: Annotated[str, typer.Argument(metavar="NAME", help="The job's name.")]) -> None:
+    """Print the Zarr group of a job's newest published results."""
+    print(cd.results_path(store, name))
+
+
+def steps(kind: Annotated[str | None, typer.Argument(metavar="[KIND]", help="The step to describe.")] = None) -> None:
+    """List the kinds of step, or describe one."""
+    from cyclicdask.jobs import catalogue, reference
+
+    if kind is None:
+        print_table([(name, reference.summary(catalogue.step_class(name))) for name in catalogue.kinds()])
+    else:
+        print(reference.plain(catalogue.step_class(kind)))
+
+
+def preset(name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="The preset to print.")] = None) -> None:
+    """List the presets, or print one as a job file to edit."""
+    from cyclicdask.jobs.files import presets
+
+    texts = presets()
+    if name is None:
+        print_table([(key, text.partition("\n")[0].removeprefix("# ")) for key, text in texts.items()])
+    elif name in texts:
+        print(texts[name], end="")
+    else:
+        raise UsageError(f"there is no preset {name!r}. {suggestion(name, texts)}")
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write.")] = Path("cyclicdask-demo"),
+) -> None:
+    """Simulate a cohort, ingest it, and recover its cyclic order."""
+    from cyclicdask.api import demo as api
+
+    with progress() as shown:
+        done = api.demo(folder, shown)
+    print(f"Wrote {count(done.scans, 'simulated scan')} to {done.recordings}, then ran:\n")
+    print(
+        " ",
+        shlex.join(
+            [
+                "cyclicdask",
+                "ingest",
+                str(done.store),
+                str(done.recordings),
+                "--pattern",
+                api.PATTERN,
+                "--tr",
+                f"{done.tr:g}",
+            ]
+        ),
+    )
+    print(" ", shlex.join(["cyclicdask", "run", str(done.store), api.PRESET]), end="\n\n")
+    orders = enumerate(zip_longest(done.true_order, done.recovered_order))
+    print_table([("position", "true", "recovered"), *((i, *names) for i, names in orders)], "  ")
+    same = done.true_order == done.recovered_order
+    print(f"\nThe recovered order {'matches' if same else 'differs from'} the true one. To look further:\n")
+    print(f"  import cyclicdask as cd\n  results = cd.open_results({str(done.store)!r}, {api.PRESET!r})")
+    raise typer.Exit(0 if same else 1)

@@ -1,0 +1,75 @@
+"""Shared options, and printing. Results go to stdout; progress and messages to stderr."""
+
+import contextlib
+import dataclasses
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated, Any
+
+import typer
+
+StoreArgument = Annotated[str, typer.Argument(metavar="STORE", help="The store's folder.")]
+Workers = Annotated[int | None, typer.Option(metavar="N", help="Use N worker processes here, not threads.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="URL", help="Use this Dask scheduler's workers.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+SECONDS_BETWEEN_LINES = 10
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(dataclasses.asdict(value) if dataclasses.is_dataclass(value) else value))  # type: ignore[arg-type]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _cell(value: object) -> str:
+    text = "-" if value is None else f"{value:.3g}" if isinstance(value, float) else str(value)
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+def print_table(rows: Sequence[Sequence[object]], indent: str = "") -> None:
+    texts = [list(map(_cell, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    for row in texts:
+        print(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[Callable[[str, int, int], None]]:
+    """Bars on a terminal; in a log, an occasional line."""
+    if not sys.stderr.isatty():
+        last = time.monotonic()
+
+        def log(what: str, done: int, total: int) -> None:
+            nonlocal last
+            if time.monotonic() - last > SECONDS_BETWEEN_LINES:
+                last = time.monotonic()
+                say(f"{what}: {done:,} of {total:,}")
+
+        yield log
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    tasks: dict[str, bars.TaskID] = {}
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
+
+        def show(what: str, done: int, total: int) -> None:
+            if what not in tasks:
+                tasks[what] = display.add_task(what)
+            display.update(tasks[what], completed=done, total=total)
+
+        yield show

@@ -1,0 +1,1 @@
+"""Planning and executing work on Dask."""

@@ -1,0 +1,166 @@
+"""Computing what a plan lacks, in stages: per-scan steps as far as they go, then cohort steps, and again."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from cyclicdask.core.sheet import fold_segments
+from cyclicdask.core.step import CohortStep, Context, ScanStep
+from cyclicdask.engine.batching import Progress, run_batches
+from cyclicdask.engine.executors import Executor, mapped
+from cyclicdask.engine.ledger import Ledger
+from cyclicdask.engine.scan_task import Link, Order, Outcome, compute_scans
+from cyclicdask.engine.threads import single_threaded
+from cyclicdask.errors import CyclicdaskError, DamagedError, UsageError, listing
+from cyclicdask.jobs.graph import Node
+from cyclicdask.store.work import Batch, Entry
+
+WORKING_COPIES = 3
+"""Float64 copies of a series that a chain of steps holds at once."""
+
+
+@dataclass(slots=True)
+class Tally:
+    """Rows in which a step ran, reasons for those that are left out, and the cohort steps that ran."""
+
+    computed: set[int] = field(default_factory=set)
+    failures: dict[int, str] = field(default_factory=dict)
+    cohort_steps: set[str] = field(default_factory=set)
+
+
+def stages(nodes: Sequence[Node]) -> Iterator[list[Node]]:
+    """Runs of per-scan nodes that one task can chain, and single cohort nodes between them."""
+    done: set[Node] = set()
+    while len(done) < len(nodes):
+        chain = []
+        for node in nodes:
+            if node.per_scan and node not in done and done.issuperset(node.needs()):
+                chain.append(node)
+                done.add(node)
+        if chain:
+            yield chain
+        for node in nodes:
+            if not node.per_scan and node not in done and done.issuperset(node.needs()):
+                done.add(node)
+                yield [node]
+
+
+def _depth_first(nodes: Sequence[Node]) -> list[Node]:
+    """The nodes and their sources, each followed by its readers, so that a series is soon released."""
+    readers: dict[Node | None, dict[Node, None]] = {}
+    for start in nodes:
+        node: Node | None = start
+        while node:
+            readers.setdefault(node.inputs[0].node, {})[node] = None
+            node = node.inputs[0].node
+
+    def below(parent: Node | None) -> list[Node]:
+        return [node for reader in readers.get(parent, ()) for node in (reader, *below(reader))]
+
+    return below(None)
+
+
+def _link(ledger: Ledger, node: Node, places: dict[Node | None, int | None]) -> Link:
+    assert isinstance(node.step, ScanStep)
+    source = node.inputs[0]
+    return Link(
+        ledger.plan.title(node), node.step, places[source.node], source.names,
+        ledger.given[node], ledger.signatures[node], tuple(node.outputs), node.cut_by is not None,
+    )  # fmt: skip
+
+
+def _orders(ledger: Ledger, nodes: list[Node], chain: list[Link]) -> list[Order]:
+    plan = ledger.plan
+    todo: dict[int, dict[int, str]] = {}
+    for i, node in enumerate(nodes):
+        for row in ledger.missing(node):
+            todo.setdefault(row, {})[i] = plan.keys[node][row]
+    # A series is cheaper to make again than to read, even where it is kept.
+    remade = [any(output.bulky for output in node.step.outputs.values()) for node in nodes]
+    orders = []
+    for row, keys in sorted(todo.items()):
+        run: set[int] = set(keys)
+        have: dict[int, Entry] = {}
+        for i in keys:
+            while (source := chain[i].source) is not None and source not in run and source not in have:
+                if remade[source]:
+                    run.add(source)
+                    i = source
+                else:
+                    have[source] = ledger.entries(nodes[source])[plan.keys[nodes[source]][row]]
+        companions = {
+            i: {name: [plan.stored(scan) for scan in scans] for name, scans in plan.companions[nodes[i]][row].items()}
+            for i in run
+            if nodes[i] in plan.companions
+        }
+        orders.append(Order(row, plan.stored(plan.scans[row]), sorted(run), keys, have, companions))
+    return orders
+
+
+def _run_chain(ledger: Ledger, stage: list[Node], executor: Executor, tally: Tally, progress: Progress) -> None:
+    plan, nodes = ledger.plan, _depth_first(stage)
+    places: dict[Node | None, int | None] = {None: None, **{node: i for i, node in enumerate(nodes)}}
+    chain = [_link(ledger, node, places) for node in nodes]
+    orders, seconds, damaged = [], [], set()
+    for order in _orders(ledger, nodes, chain):
+        block, _, channels = order.scan.blocks[0]
+        needed = WORKING_COPIES * 8 * block.rows * len(channels)
+        if needed > executor.memory:
+            tally.failures[order.row] = (
+                f"its {block.rows:,} samples of {len(channels)} channels need about {needed / 1e9:.2g} GB, and a "
+                "worker "
+                f"has {executor.memory / 1e9:.2g} GB. Use fewer, larger workers."
+            )
+        else:
+            orders.append(order)
+            seconds.append(sum(chain[i].step.cost(block.rows, len(channels)) for i in order.run))
+
+    def finished(outcome: Outcome) -> None:
+        ledger.record(outcome.receipts)
+        tally.failures |= outcome.failures
+        damaged.update(outcome.damaged)
+
+    task = functools.partial(compute_scans, plan.store.folder, chain, plan.job.seed)
+    title = listing(dict.fromkeys(node.name for node in stage), 4)
+    for order, reason in run_batches(executor, task, orders, seconds, finished, functools.partial(progress, title)):
+        tally.failures[order.row] = reason
+    tally.computed.update(order.row for order in orders)
+    if damaged:
+        raise DamagedError("results of an earlier run are damaged.", min(damaged))
+
+
+def _run_cohort_step(ledger: Ledger, node: Node, executor: Executor, progress: Progress) -> None:
+    assert isinstance(node.step, CohortStep)
+    progress(node.name, 0, 1)
+    context = Context(ledger.plan.job.seed, given=ledger.given[node], map=functools.partial(mapped, executor))
+    try:
+        with single_threaded():
+            result = node.step.compute(ledger.cohort(node), context)
+    except UsageError as error:
+        raise CyclicdaskError(f"step {node.name!r}: {error} The work before it is kept.") from None
+    if node.cut_by:
+        result = fold_segments(result, node.outputs, [len(entry) for entry in ledger.scan_entries(node.cut_by)])
+    batch = Batch(ledger.plan.store.folder)
+    batch.add(ledger.signatures[node], ledger.cohort_key(node), [result])
+    ledger.record(batch.flush())
+    progress(node.name, 1, 1)
+
+
+def execute(ledger: Ledger, executor: Executor, tally: Tally, progress: Progress) -> bool:
+    """Returns False if a scan failed after a cohort step had used it; the caller then starts again without it."""
+    cohort_seen = False
+    for stage in stages(ledger.plan.nodes):
+        for node in stage:
+            ledger.open(node)
+        if stage[0].per_scan:
+            _run_chain(ledger, stage, executor, tally, progress)
+            rows = [row for row in ledger.rows if row not in tally.failures]
+            if len(rows) < len(ledger.rows) and (cohort_seen or not rows):
+                return False
+            ledger.rows = rows
+        else:
+            cohort_seen = True
+            if ledger.cohort_entry(stage[0]) is None:
+                _run_cohort_step(ledger, stage[0], executor, progress)
+                tally.cohort_steps.add(stage[0].name)
+    return True

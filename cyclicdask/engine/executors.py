@@ -1,0 +1,81 @@
+"""Where tasks run: on Dask's threads, or on a distributed cluster."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+import dask.threaded
+import psutil
+from dask.system import CPU_COUNT
+
+from cyclicdask.engine.threads import single_threaded
+from cyclicdask.errors import CyclicdaskError, UsageError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Finished = Callable[[int, Any], None]
+
+
+class WorkerDiedError(CyclicdaskError):
+    """Stands in for the result of a task whose worker died each time that it was tried."""
+
+
+class Executor(Protocol):
+    slots: int  # tasks that run at once
+    memory: int  # bytes that one task may count on
+
+    def each(self, function: Callable[[Any], Any], items: Sequence[Any], finished: Finished) -> None:
+        """Call `function` on every item, and `finished` with each item's index and result as they come."""
+
+
+def perform(function: Callable[[Any], Any], item: Any) -> Any:
+    """The task that every executor runs."""
+    with single_threaded():
+        return function(item)
+
+
+def mapped(executor: Executor, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """Results in the order of the items."""
+    results: list[Any] = [None] * len(items)
+    executor.each(function, items, results.__setitem__)
+    for result in results:
+        if isinstance(result, WorkerDiedError):
+            raise result
+    return results
+
+
+class Threads:
+    def __init__(self) -> None:
+        self.slots = CPU_COUNT
+        self.memory = psutil.virtual_memory().total
+
+    def each(self, function: Callable[[Any], Any], items: Sequence[Any], finished: Finished) -> None:
+        # Dask runs keys of equal priority from the last in order, and would search plain arguments for keys.
+        last = len(items) - 1
+        graph = {f"task-{last - i:09d}": (functools.partial(perform, function, item),) for i, item in enumerate(items)}
+
+        def after(key: str, result: Any, *_: Any) -> None:
+            finished(last - int(key.removeprefix("task-")), result)
+
+        with single_threaded():
+            dask.threaded.get(graph, list(graph), num_workers=self.slots, callbacks=[(None, None, None, after, None)])
+
+
+@contextlib.contextmanager
+def executor_for(
+    location: str, client: "Client | None", workers: int | None, scheduler: str | None
+) -> Iterator[Executor]:
+    """A cluster is started or joined when the first task needs it, so a rerun does not wait for one."""
+    if sum(choice is not None for choice in (client, workers, scheduler)) > 1:
+        raise UsageError("give only one of a client, a number of workers and a scheduler.")
+    if workers is not None and workers < 1:
+        raise UsageError(f"the number of workers is {workers}. Give 1 or more, or leave it out to use threads.")
+    if client is None and workers is None and scheduler is None:
+        yield Threads()
+        return
+    from cyclicdask.engine.cluster import Cluster
+
+    with contextlib.ExitStack() as stack:
+        yield Cluster(stack, location, client, workers, scheduler)

@@ -1,0 +1,70 @@
+"""A dry run: what would be computed, and why."""
+
+from cyclicdask.engine.execute import stages
+from cyclicdask.engine.ledger import Ledger
+from cyclicdask.engine.publish import newest
+from cyclicdask.errors import listing
+from cyclicdask.jobs.graph import Node
+from cyclicdask.store.records import ResultsRecord
+
+Reasons = dict[str, dict[str, int]]
+"""By step: each reason to compute, and the number of scans that it applies to."""
+
+
+def _step_reason(ledger: Ledger, node: Node, previous: ResultsRecord | None) -> str | None:
+    """What differs from the last published version for all scans alike."""
+    if previous is None:
+        return "not computed yet"
+    if node.name not in previous.steps:
+        return "new step"
+    before, now = previous.steps[node.name], node.step.parameters()
+    if ledger.signatures[node] in before.signatures:
+        return None
+    changed = min(([name for name in now if now[name] != old.get(name)] for old in before.parameters), key=len)
+    if changed:
+        return f"{listing(changed)} changed"
+    if node.step.is_random() and previous.job["seed"] != ledger.plan.job.seed:
+        return "seed changed"
+    return "its input changed"
+
+
+def _scan_reason(ledger: Ledger, row: int, previous: ResultsRecord | None) -> str:
+    scan = ledger.plan.scans[row]
+    assert previous is not None
+    if scan.label in previous.left_out:
+        return "left out last time"
+    if scan.label not in previous.scans:
+        return "new scan"
+    return "changed scan" if previous.scans[scan.label] != scan.key else "no stored result"
+
+
+def forecast(ledger: Ledger) -> tuple[set[int], Reasons]:
+    """The rows in which a step would or might run."""
+    _, previous = newest(ledger.plan.store, ledger.plan.job.name)
+    reasons: dict[str, dict[str, set[int]]] = {name: {} for name in ledger.plan.job.steps}
+    pending: set[Node] = set()
+    computed: set[int] = set()
+    for node in (node for stage in stages(ledger.plan.nodes) for node in stage):
+        waits = [
+            other
+            for other in node.needs()
+            if other in pending and (not other.per_scan or other not in ledger.signatures)
+        ]
+        if waits:
+            found = dict.fromkeys(ledger.rows, f"if the result of {waits[0].name} changes")
+        else:
+            ledger.open(node)
+            reason = _step_reason(ledger, node, previous)
+            if node.per_scan:
+                found = {row: reason or _scan_reason(ledger, row, previous) for row in ledger.missing(node)}
+            elif ledger.cohort_entry(node) is None:
+                found = dict.fromkeys(ledger.rows, reason or "its scans, or a column that it reads, changed")
+            else:
+                found = {}
+        if found:
+            pending.add(node)
+        if node.per_scan:
+            computed.update(found)
+        for row, text in found.items():
+            reasons[node.name].setdefault(text, set()).add(row)
+    return computed, {name: {text: len(rows) for text, rows in own.items()} for name, own in reasons.items()}

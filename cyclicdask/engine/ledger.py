@@ -1,0 +1,106 @@
+"""What the store already holds of a plan. Resuming, dry runs and reprocessing all read this."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from cyclicdask.core.axes import Axes
+from cyclicdask.core.hashing import digest
+from cyclicdask.core.result import Result
+from cyclicdask.core.stack import Cohort, Stack
+from cyclicdask.core.step import CohortStep
+from cyclicdask.core.table import Cell, ScanTable
+from cyclicdask.engine.plan import Plan
+from cyclicdask.jobs.graph import Link, Node
+from cyclicdask.store.records import Receipt
+from cyclicdask.store.work import Entry, entries_of, finished, read_rows
+
+
+class Ledger:
+    """For the scans in `rows`. A node is `open` once all that it borrows is known, and only then has a signature."""
+
+    def __init__(self, plan: Plan, rows: Sequence[int]) -> None:
+        self.plan, self.rows = plan, list(rows)
+        self.load = functools.partial(read_rows, plan.store.folder)
+        self.recipes: dict[Node | None, str] = {None: ""}
+        self.signatures: dict[Node, str] = {}
+        self.given: dict[Node, dict[str, Any]] = {}
+        self._entries: dict[str, dict[str, Entry]] = {}
+
+    def open(self, node: Node) -> None:
+        self.given[node] = {
+            parameter: node.step.borrows[parameter].take(self.result(lender))
+            for parameter, lender in node.borrowed.items()
+        }
+        self.recipes[node] = self.plan.recipe(node, [self.recipes[link.node] for link in node.inputs], self.given[node])
+        self.signatures[node] = signature = digest(self.recipes[node], list(node.outputs))
+        if signature not in self._entries:
+            self._entries[signature] = finished(self.plan.store.folder, signature)
+
+    def record(self, receipts: Sequence[tuple[str, Receipt]]) -> None:
+        for signature, receipt in receipts:
+            self._entries[signature] |= entries_of(receipt)
+
+    def entries(self, node: Node) -> dict[str, Entry]:
+        return self._entries[self.signatures[node]]
+
+    def missing(self, node: Node) -> list[int]:
+        """The rows for which a per-scan node has no receipt."""
+        entries, keys = self.entries(node), self.plan.keys[node]
+        return [row for row in self.rows if keys[row] not in entries]
+
+    def scan_entries(self, node: Node) -> list[Entry]:
+        entries, keys = self.entries(node), self.plan.keys[node]
+        return [entries[keys[row]] for row in self.rows]
+
+    def cohort_key(self, node: Node) -> str:
+        """Covers the scans' results, and those columns of the table that the step reads."""
+        assert isinstance(node.step, CohortStep)
+        table = self.plan.table
+        columns = [
+            [table.columns[name][row] for row in self.rows] for name in node.step.columns() if name in table.columns
+        ]
+        keys = {id(self.plan.keys[link.node]): self.plan.keys[link.node] for link in node.inputs}.values()
+        labels = [(link.label, self._compared(node, link)) for link in node.inputs] if len(node.inputs) > 1 else None
+        return digest([[key[row] for row in self.rows] for key in keys], columns, labels)
+
+    def cohort_entry(self, node: Node) -> Entry | None:
+        return self.entries(node).get(self.cohort_key(node))
+
+    def result(self, node: Node) -> Result:
+        entry = self.cohort_entry(node)
+        assert entry is not None
+        return next(self.load(entry))
+
+    def _compared(self, node: Node, link: Link) -> dict[str, Any]:
+        """The input's setting of the sweep that a cohort step compares across."""
+        assert link.node is not None
+        own = self.plan.setting(node)
+        return {dim: label for dim, label in self.plan.setting(link.node).items() if dim not in own}
+
+    def stack(self, node: Node, names: dict[str, str], label: str = "", setting: Any = None) -> Stack:
+        rows = [row for entry in self.scan_entries(node) for row in entry]
+        layouts = {id(row.layout): row.layout for row in rows}
+        axes = Axes({name: node.outputs[name] for name in names.values()}, dict.fromkeys(layouts.values()))
+        return Stack(axes, names, rows, self.load, label, setting or {})
+
+    def segment_labels(self, cut: Node) -> dict[str, Any]:
+        """The variables that describe a segment step's segments, with a row for each."""
+        names = [name for name, output in cut.outputs.items() if not output.dims]
+        return dict(zip(names, self.stack(cut, dict(zip(names, names, strict=True))).read(*names), strict=True))
+
+    def cohort(self, node: Node) -> Cohort:
+        """A cohort step's input. With segments, each is a row, and its labels are columns."""
+        stacks = [
+            self.stack(link.node, dict(link.names), link.label, self._compared(node, link))
+            for link in node.inputs
+            if link.node
+        ]
+        if node.cut_by is None:
+            return Cohort(self.plan.table.take(self.rows), stacks)
+        entries = zip(self.rows, self.scan_entries(node.cut_by), strict=True)
+        table = self.plan.table.take(row for row, entry in entries for _ in entry)
+        labels: dict[str, list[Cell]] = {
+            name: values.tolist() for name, values in self.segment_labels(node.cut_by).items()
+        }
+        return Cohort(ScanTable(table.labels, {**table.columns, **labels}), stacks)

@@ -1,0 +1,116 @@
+"""A job checked against a cohort: the scans it selects, its settled steps, and the keys of their results."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cyclicdask.core.hashing import digest
+from cyclicdask.core.outline import Outline
+from cyclicdask.core.scan import ROLES
+from cyclicdask.core.selection import select
+from cyclicdask.core.step import CohortStep, ScanStep
+from cyclicdask.core.table import ScanTable
+from cyclicdask.errors import JobError, UsageError
+from cyclicdask.jobs.graph import Node, sweep_dims, sweep_labels
+from cyclicdask.jobs.job import Job
+from cyclicdask.store.records import ScanRecord
+from cyclicdask.store.series import StoredScan
+from cyclicdask.store.store import Store
+from cyclicdask.store.tables import channel_union, scan_table
+
+Companions = dict[str, list[ScanRecord]]
+
+
+class Plan:
+    """Rows index `scans` and `table`. Whatever is wrong with the job is raised here, before any work."""
+
+    def __init__(self, store: Store, job: Job) -> None:
+        self.store, self.job = store, job
+        self.cohort_number, self.cohort = store.cohort()
+        if not self.cohort.scans:
+            raise UsageError("the store has no scans. Add some with `cyclicdask ingest`.")
+        everyone = scan_table(self.cohort)
+        try:
+            rows = np.flatnonzero(select(everyone, job.select)).tolist()
+        except JobError as error:
+            raise error.under("select") from None
+        if not rows:
+            raise JobError([(("select",), "no scan meets all of these conditions. Loosen one.")])
+        self.scans, self.table = [self.cohort.scans[row] for row in rows], everyone.take(rows)
+        self.nodes = job.nodes()
+        self.dims = sweep_dims(self.nodes)
+        self.companions: dict[Node, list[Companions]] = {}
+        self.keys: dict[Node | None, list[str]] = {None: [scan.key for scan in self.scans]}
+        outlines: dict[Node | None, Outline] = {None: self._outline()}
+        for node in self.nodes:
+            try:
+                outlines[node] = self._settle(node, outlines)
+                if isinstance(node.step, ScanStep):
+                    self._key(node, node.step, everyone)
+            except JobError as error:
+                raise error.under("steps", node.name) from None
+
+    def _outline(self) -> Outline:
+        rates: dict[float | None, str] = {}
+        lists: dict[str, list[str]] = {role: [] for role in (*ROLES, "events")}
+        for scan in self.scans:
+            rates.setdefault(scan.blocks[0].rate, scan.label)
+            for block in scan.blocks:
+                lists[block.role].append(block.names)
+        names = {role: channel_union(self.cohort, lists[role]) for role in ROLES}
+        return Outline(self.table, names.pop("signal"), rates, names, bool(lists["events"]))
+
+    def _settle(self, node: Node, outlines: Mapping[Node | None, Outline]) -> Outline:
+        for link in reversed(node.inputs):
+            outline = outlines[link.node]
+            if link.node:
+                outline = replace(outline, variable=link.node.step.declared()[next(iter(link.names.values()))])
+            if isinstance(node.step, CohortStep) and node.cut_by:
+                labels = [name for name, output in node.cut_by.outputs.items() if not output.dims]
+                unknown = dict.fromkeys(labels, [""] * len(self.table))
+                outline = replace(outline, table=ScanTable(self.table.labels, {**self.table.columns, **unknown}))
+            step = node.step.plan(outline)
+        node.step = step
+        return step.reshape(outline)
+
+    def _key(self, node: Node, step: ScanStep, everyone: ScanTable) -> None:
+        """A result's key is its scan's, and with it those of any companions, here or upstream."""
+        self.keys[node] = self.keys[node.inputs[0].node]
+        for parameter, selection in step.companions().items():
+            try:
+                rows = np.flatnonzero(select(everyone, selection)).tolist()
+            except JobError as error:
+                raise error.under(parameter) from None
+            by_subject: dict[Any, list[ScanRecord]] = {}
+            for row in rows:
+                by_subject.setdefault(everyone.columns["subject"][row], []).append(self.cohort.scans[row])
+            found = [by_subject.get(subject, []) for subject in self.table.columns["subject"]]
+            for companions, scans in zip(self.companions.setdefault(node, [{} for _ in found]), found, strict=True):
+                companions[parameter] = scans
+            pairs = zip(self.keys[node], found, strict=True)
+            self.keys[node] = [digest(key, [scan.key for scan in scans]) for key, scans in pairs]
+
+    def stored(self, scan: ScanRecord) -> StoredScan:
+        return StoredScan.of(scan.blocks, self.cohort)
+
+    def labels(self, swept: tuple[str, str]) -> tuple[Any, ...]:
+        return sweep_labels(self.job.steps[swept[0]].sweep[swept[1]])
+
+    def setting(self, node: Node) -> dict[str, Any]:
+        """The node's label on each swept dimension."""
+        return {self.dims[swept]: self.labels(swept)[index] for swept, index in node.setting.items()}
+
+    def title(self, node: Node) -> str:
+        setting = ", ".join(f"{dim} = {label}" for dim, label in self.setting(node).items())
+        return f"{node.name} ({setting})" if setting else node.name
+
+    def recipe(self, node: Node, inputs: Sequence[str], given: Mapping[str, Any]) -> str:
+        """A key for how a node's results are made. It holds what was borrowed, not which step lent it."""
+        step = node.step
+        parameters = step.parameters() | dict.fromkeys(given)
+        seed = self.job.seed if step.is_random() else None
+        return digest(
+            step.kind, step.version, parameters, seed, inputs, [dict(link.names) for link in node.inputs], given
+        )

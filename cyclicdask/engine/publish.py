@@ -1,0 +1,125 @@
+"""Publishing: write a whole snapshot where no one looks, then name it in a create-only commit."""
+
+import contextlib
+import functools
+import json
+import platform
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from typing import NamedTuple
+
+from cyclicdask.core.hashing import digest
+from cyclicdask.core.table import ScanTable
+from cyclicdask.engine.batching import Progress, run_batches
+from cyclicdask.engine.executors import Executor, Threads, WorkerDiedError, mapped
+from cyclicdask.engine.ledger import Ledger
+from cyclicdask.engine.sheets import Part, lay_out
+from cyclicdask.errors import DamagedError, UsageError
+from cyclicdask.store.folder import Folder, new_token
+from cyclicdask.store.records import ResultsRecord, StepRecord
+from cyclicdask.store.snapshot import Group, are_sound, checksum, read_root_metadata, root_metadata
+from cyclicdask.store.store import Store
+from cyclicdask.store.tables import QUALITY
+from cyclicdask.version import __version__
+
+LIBRARIES = ("numpy", "scipy", "numba", "dask", "xarray", "zarr")
+SECONDS_A_PART = 0.01
+Piece = tuple[str, Group] | tuple[Part, str | None]
+"""A step's metadata and coordinates, or a part with the earlier snapshot that may hold it."""
+
+
+class Published(NamedTuple):
+    version: int
+    record: ResultsRecord
+    is_new: bool
+
+
+def newest(store: Store, job: str) -> tuple[int, ResultsRecord | None]:
+    """The last version's number, and its record unless there is none or it is damaged."""
+    with contextlib.suppress(UsageError, DamagedError):
+        return store.results(job)
+    return max(store.versions(job), default=0), None
+
+
+def write_parts(folder: Folder, snapshot: str, pieces: Sequence[Piece]) -> None:
+    """A part that an earlier snapshot holds soundly is linked from there."""
+    for first, second in pieces:
+        if isinstance(second, Group):
+            folder.put(second.files(f"{snapshot}/{first}"))
+            continue
+        assert isinstance(first, Part)
+        paths = [f"{first.step}/{path}" for path in first.arrays.chunk_paths(first.number)]
+        if second and are_sound(folder, (f"{second}/{path}" for path in paths)):
+            folder.put((f"{snapshot}/{path}", f"{second}/{path}") for path in paths)
+        else:
+            folder.put(first.files(folder, snapshot))
+
+
+def _is_sound(folder: Folder, record: ResultsRecord, groups: Mapping[str, Group], parts: Sequence[Part]) -> bool:
+    try:
+        read_root_metadata(folder, record)
+    except DamagedError:
+        return False
+    paths = [f"{record.snapshot}/{step}/{path}" for step, group in groups.items() for path in group.chunk_paths()]
+    paths += [
+        f"{record.snapshot}/{part.step}/{path}" for part in parts for path in part.arrays.chunk_paths(part.number)
+    ]
+    checker = Threads()  # not worth starting a cluster for
+    shares = [paths[i :: checker.slots] for i in range(checker.slots)]
+    return all(mapped(checker, functools.partial(are_sound, folder), shares))
+
+
+def publish(ledger: Ledger, left_out: dict[str, str], executor: Executor, progress: Progress) -> Published:
+    """Nothing is published if the newest version already has this content, and is sound."""
+    plan, store, name = ledger.plan, ledger.plan.store, ledger.plan.job.name
+    table = plan.table.take(ledger.rows)
+    table = ScanTable(table.labels, {key: cells for key, cells in table.columns.items() if key not in QUALITY})
+    groups, steps, parts = {}, {}, []
+    for step in plan.job.steps:
+        nodes = [node for node in plan.nodes if node.name == step]
+        groups[step], own = lay_out(ledger, nodes, table)
+        steps[step] = StepRecord(
+            signatures=[ledger.signatures[node] for node in nodes],
+            parameters=[node.step.parameters() for node in nodes],
+            parts=[part.key for part in own],
+        )
+        parts += own
+    job = plan.job.model_dump(mode="json")
+    metadata = root_metadata(groups, {"job": json.dumps(job), "left_out": json.dumps(left_out)})
+    key = digest(metadata.decode(), [part.key for part in parts], [group.coordinates for group in groups.values()])
+    number, previous = newest(store, name)
+    if previous and previous.key == key and _is_sound(store.folder, previous, groups, parts):
+        return Published(number, previous, False)
+
+    def earlier(part: Part) -> str | None:
+        known = previous.steps[part.step].parts if previous and part.step in previous.steps else []
+        return previous.snapshot if previous and known[part.number : part.number + 1] == [part.key] else None
+
+    snapshot = f"results/{name}/{new_token()}.zarr"
+    pieces: list[Piece] = [*groups.items(), *((part, earlier(part)) for part in parts)]
+    task, seconds = functools.partial(write_parts, store.folder, snapshot), [SECONDS_A_PART] * len(pieces)
+    for _, reason in run_batches(executor, task, pieces, seconds, bool, functools.partial(progress, "publishing")):
+        raise WorkerDiedError(f"publishing failed: {reason}")
+    store.folder.put([(f"{snapshot}/zarr.json", [metadata])])
+    record = ResultsRecord(
+        snapshot=snapshot,
+        key=key,
+        metadata_crc32c=checksum(metadata),
+        job=job,
+        cohort=plan.cohort_number,
+        scans={plan.scans[row].label: plan.scans[row].key for row in ledger.rows},
+        left_out=left_out,
+        steps=steps,
+        libraries={"cyclicdask": __version__, "python": platform.python_version(), **_library_versions()},
+    )
+    while True:
+        latest, rival = newest(store, name)
+        if latest > number and rival and (rival.key == key or (rival.job == job and rival.cohort > record.cohort)):
+            return Published(latest, rival, False)
+        if store.commit_results(name, latest + 1, record):
+            return Published(latest + 1, record, True)
+
+
+@functools.cache
+def _library_versions() -> dict[str, str]:
+    return {library: version(library) for library in LIBRARIES}

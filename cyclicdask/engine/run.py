@@ -1,0 +1,83 @@
+"""Running a job from plan to published results."""
+
+from dataclasses import dataclass, field
+
+from cyclicdask.core.step import CohortStep
+from cyclicdask.engine.batching import Progress
+from cyclicdask.engine.execute import Tally, execute
+from cyclicdask.engine.executors import Executor
+from cyclicdask.engine.forecast import Reasons, forecast
+from cyclicdask.engine.ledger import Ledger
+from cyclicdask.engine.plan import Plan
+from cyclicdask.engine.publish import newest, publish
+from cyclicdask.errors import DamagedError
+from cyclicdask.store.work import forget
+
+
+@dataclass(frozen=True, slots=True)
+class RunSummary:
+    """Counts are of scans; a scan is reused when none of its steps ran.
+
+    `url` and `version` are those of the job's results; they are None if every scan failed. After a dry run they
+    are those of the last run, and `reasons` says what would be computed.
+    """
+
+    name: str
+    computed: int
+    reused: int
+    failed: int
+    url: str | None = None
+    version: int | None = None
+    published: bool = False
+    left_out: dict[str, str] = field(default_factory=dict)
+    cohort_steps: list[str] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+    reasons: Reasons | None = None
+
+
+def dry_run(plan: Plan) -> RunSummary:
+    computed, reasons = forecast(Ledger(plan, range(len(plan.scans))))
+    number, record = newest(plan.store, plan.job.name)
+    url, version = (plan.store.folder.url(record.snapshot), number) if record else (None, None)
+    return RunSummary(plan.job.name, len(computed), len(plan.scans) - len(computed), 0, url, version, reasons=reasons)
+
+
+def run(plan: Plan, executor: Executor, progress: Progress) -> RunSummary:
+    """Plans again from the receipts whenever a scan drops out late or stored work proves damaged."""
+    tally, withdrawn, outcome, findings = Tally(), set(), None, []
+    while outcome is None and len(tally.failures) < len(plan.scans):
+        ledger = Ledger(plan, [row for row in range(len(plan.scans)) if row not in tally.failures])
+        try:
+            if execute(ledger, executor, tally, progress):
+                findings = _findings(ledger)
+                outcome = publish(ledger, _left_out(plan, tally), executor, progress)
+        except DamagedError as error:
+            if not error.path.startswith("work/") or error.path in withdrawn:
+                raise
+            withdrawn.add(error.path)
+            forget(plan.store.folder, error.path)
+    computed, failed = len(tally.computed - tally.failures.keys()), len(tally.failures)
+    return RunSummary(
+        plan.job.name,
+        computed,
+        len(plan.scans) - computed - failed,
+        failed,
+        url=plan.store.folder.url(outcome.record.snapshot) if outcome else None,
+        version=outcome.version if outcome else None,
+        published=bool(outcome and outcome.is_new),
+        left_out=_left_out(plan, tally),
+        cohort_steps=[name for name in plan.job.steps if name in tally.cohort_steps],
+        findings=findings,
+    )
+
+
+def _findings(ledger: Ledger) -> list[str]:
+    lines = []
+    for node in ledger.plan.nodes:
+        if isinstance(node.step, CohortStep) and (text := node.step.finding(ledger.result(node))):
+            lines.append(f"{ledger.plan.title(node)}: {text}")
+    return lines
+
+
+def _left_out(plan: Plan, tally: Tally) -> dict[str, str]:
+    return {plan.scans[row].label: reason for row, reason in sorted(tally.failures.items())}

@@ -1,0 +1,98 @@
+"""The task that runs a job's per-scan steps on a batch of scans."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from cyclicdask.core.result import Result
+from cyclicdask.core.scan import Scan
+from cyclicdask.core.step import Context, ScanStep
+from cyclicdask.errors import CyclicdaskError, DamagedError
+from cyclicdask.store.folder import Folder
+from cyclicdask.store.records import Receipt
+from cyclicdask.store.series import StoredScan, series_reader
+from cyclicdask.store.work import Batch, Entry, read_row, work_reader
+
+FLUSH_BYTES = 2**26
+
+
+class Link(NamedTuple):
+    """One step of a chain. `source` indexes the chain; None is the stored series."""
+
+    name: str
+    step: ScanStep
+    source: int | None
+    names: Mapping[str, str]
+    given: Mapping[str, Any]
+    signature: str
+    stored: tuple[str, ...]
+    segmented: bool
+
+
+class Order(NamedTuple):
+    """What to do for one scan. `keys`, `have` and `companions` go by position in the chain.
+
+    `run` lists the steps to run, each after its source; those with a key are stored under it.
+    """
+
+    row: int
+    scan: StoredScan
+    run: Sequence[int]
+    keys: Mapping[int, str]
+    have: Mapping[int, Entry]
+    companions: Mapping[int, Mapping[str, Sequence[StoredScan]]]
+
+
+@dataclass(slots=True)
+class Outcome:
+    receipts: list[tuple[str, Receipt]] = field(default_factory=list)
+    failures: dict[int, str] = field(default_factory=dict)
+    damaged: set[str] = field(default_factory=set)  # chunks of earlier work
+
+
+def describe(error: Exception) -> str:
+    return str(error) if isinstance(error, CyclicdaskError) else f"{type(error).__name__}: {error}"
+
+
+def compute_scans(folder: Folder, chain: Sequence[Link], seed: int, orders: Sequence[Order]) -> Outcome:
+    outcome, batch = Outcome(), Batch(folder)
+    series, earlier = series_reader(folder), work_reader(folder)
+    for order in orders:
+        where = ""
+        try:
+            results = {i: [read_row(earlier, row) for row in entry] for i, entry in order.have.items()}
+        except DamagedError as error:
+            outcome.damaged.add(error.path)
+            continue
+        try:
+            last_reader = {chain[i].source: i for i in order.run}
+            wanted = any(chain[i].source is None or "series" in chain[i].names for i in order.run)
+            scan: Scan | None = order.scan.read(series) if wanted else None
+            for i in order.run:
+                link = chain[i]
+                where, given = f"step {link.name!r}: ", link.given
+                if i in order.companions:
+                    others = order.companions[i].items()
+                    given = {**given, **{name: [other.read(series) for other in found] for name, found in others}}
+                if link.source is None:
+                    assert scan is not None
+                    pieces = [Result.of_block(scan.signal)]
+                else:
+                    pieces = results.pop(link.source) if last_reader[link.source] == i else results[link.source]
+                pieces = link.step.apply([piece.renamed(link.names) for piece in pieces], Context(seed, scan, given))
+                if i in last_reader:
+                    results[i] = pieces
+                if i in order.keys:
+                    batch.add(link.signature, order.keys[i], [_to_store(piece, link) for piece in pieces])
+        except Exception as error:
+            outcome.failures[order.row] = where + describe(error)
+        if batch.size > FLUSH_BYTES:
+            outcome.receipts += batch.flush()
+    outcome.receipts += batch.flush()
+    return outcome
+
+
+def _to_store(result: Result, link: Link) -> Result:
+    """Segments are stored as starting at time zero, which lets them share a layout."""
+    values = {name: result.values[name] for name in link.stored if name in result.values}
+    return Result(values, result.labels, result.rate, 0.0 if link.segmented else result.start)

@@ -1,0 +1,134 @@
+"""Laying out each step's results as dense arrays, and the task that writes a part of them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cyclicdask.core.axes import TYPES, Axes
+from cyclicdask.core.hashing import digest
+from cyclicdask.core.output import PAIR
+from cyclicdask.core.sheet import (
+    Variable,
+    attributes,
+    axis_coordinates,
+    by_segment,
+    merge_coordinates,
+    scan_coordinates,
+)
+from cyclicdask.core.table import ScanTable, column_array
+from cyclicdask.engine.ledger import Ledger
+from cyclicdask.jobs.graph import Node
+from cyclicdask.store.folder import Folder
+from cyclicdask.store.snapshot import Arrays, Declared, Group
+from cyclicdask.store.tables import channel_coordinates
+from cyclicdask.store.work import Entry, Row, read_rows
+
+
+class Part(NamedTuple):
+    """A run of scans of one step, or all of a cohort step. Each row goes to an index of the leading axes."""
+
+    step: str
+    number: int
+    key: str
+    arrays: Arrays
+    axes: Axes
+    leading: tuple[int, ...]
+    rows: list[tuple[tuple[int, ...], Row]]
+
+    def files(self, folder: Folder, snapshot: str) -> Iterator[tuple[str, Sequence[Any]]]:
+        dense = {name: self.axes.blank(name, self.leading) for name in self.axes.outputs}
+        for (at, _), result in zip(self.rows, read_rows(folder, [row for _, row in self.rows]), strict=True):
+            for name, values in dense.items():
+                self.axes.place(values, at, name, result)
+        for name, values in dense.items():
+            yield from self.arrays.files(f"{snapshot}/{self.step}", self.number, name, values)
+
+
+def _segment_coordinates(ledger: Ledger, nodes: list[Node], count: int) -> dict[str, Variable]:
+    """The labels of the segments, over the scans and the sweeps that decide them."""
+    cuts = list(dict.fromkeys(node.cut_by for node in nodes if node.cut_by))
+    dims = ("scan", *(ledger.plan.dims[swept] for swept in cuts[0].setting), "segment")
+    shape = (len(ledger.rows), *(len(ledger.plan.labels(swept)) for swept in cuts[0].setting), count)
+    coordinates: dict[str, Variable] = {}
+    for cut in cuts:
+        filled = np.arange(count) < np.array([len(entry) for entry in ledger.scan_entries(cut)])[:, None]
+        for name, values in ledger.segment_labels(cut).items():
+            blank = np.full(shape, None if values.dtype.kind == "O" else np.nan)
+            dense = coordinates.setdefault(name, Variable(dims, blank, attributes(cut.outputs[name]))).values
+            np.moveaxis(dense, 0, -2)[tuple(cut.setting.values())][filled] = values
+    return coordinates
+
+
+def _coordinates(
+    ledger: Ledger, nodes: list[Node], own: dict[str, Variable], variables: Iterable[str], table: ScanTable
+) -> dict[str, Variable]:
+    """A step's own axes, with what is known of its segments, scans and channels."""
+    others = []
+    if "segment" in own:
+        labels = _segment_coordinates(ledger, nodes, len(own["segment"].values))
+        others.append({name: label for name, label in labels.items() if own.keys() >= set(label.dims)})
+    if "scan" in own:
+        others.append(scan_coordinates(table))
+    others += [
+        channel_coordinates(ledger.plan.cohort, dim, own[dim].values) for dim in ("channel", *PAIR) if dim in own
+    ]
+    for more in others:
+        own = merge_coordinates(own, variables, more)
+    return own
+
+
+def _parts(
+    ledger: Ledger, entries: Mapping[Node, list[Entry]], arrays: Arrays, axes: Axes, leading: Mapping[str, int]
+) -> Iterator[Part]:
+    first, size = next(iter(entries)), arrays.part_size or 1
+    labels = {dim: coordinate.values for dim, coordinate in axis_coordinates(axes).items()}
+    frame = digest({name: grid.chunks for name, grid in arrays.grids.items()}, labels)
+    shape = tuple(size if dim == "scan" else count for dim, count in leading.items())
+    for number, start in enumerate(range(0, len(entries[first]), size)):
+        rows, keys = [], []
+        for node, found in entries.items():
+            for scan, entry in enumerate(found[start : start + size]):
+                at = (scan,) * node.per_scan + tuple(node.setting.values())
+                rows += [((*at, i) if "segment" in leading else at, row) for i, row in enumerate(entry)]
+            keys.append(ledger.signatures[node])
+            if node.per_scan:
+                keys += [ledger.plan.keys[node][row] for row in ledger.rows[start : start + size]]
+            else:
+                keys.append(ledger.cohort_key(node))
+        yield Part(first.name, number, digest(frame, shape, keys), arrays, axes, shape, rows)
+
+
+def lay_out(ledger: Ledger, nodes: list[Node], table: ScanTable) -> tuple[Group, list[Part]]:
+    """The nodes are one step's, one for each setting of swept parameters."""
+    plan, first = ledger.plan, nodes[0]
+    entries = {
+        node: ledger.scan_entries(node) if node.per_scan else [ledger.cohort_entry(node) or ()] for node in nodes
+    }
+    outputs = {name: output for node in nodes for name, output in node.outputs.items()}
+    if first.cut_by is first:
+        outputs = {name: output for name, output in outputs.items() if output.dims}  # the rest are coordinates
+    elif first.cut_by and not first.per_scan:
+        outputs = by_segment(outputs)
+    layouts = {id(row.layout): row.layout for found in entries.values() for entry in found for row in entry}
+    axes = Axes(outputs, dict.fromkeys(layouts.values()))
+    labels = {plan.dims[swept]: column_array(plan.labels(swept)) for swept in first.setting}
+    if first.per_scan:
+        labels = {"scan": np.arange(len(table)), **labels}
+        if first.cut_by:
+            labels["segment"] = np.arange(max(len(entry) for found in entries.values() for entry in found))
+    leading = {dim: len(values) for dim, values in labels.items()}
+    variables = {
+        name: Declared(
+            (*leading, *output.dims),
+            (*leading.values(), *axes.shape(name)),
+            np.dtype(TYPES[output.kind]),
+            attributes(output),
+        )
+        for name, output in axes.outputs.items()
+    }
+    own = {dim: Variable((dim,), values) for dim, values in labels.items()} | axis_coordinates(axes)
+    attrs: dict[str, Any] = {"kind": first.step.kind, "parameters": plan.job.steps[first.name].model_dump_json()}
+    attrs |= {"rate": axes.rate} if axes.rate else {}
+    group = Group(variables, _coordinates(ledger, nodes, own, variables, table), attrs, first.per_scan)
+    return group, list(_parts(ledger, entries, group.arrays, axes, leading)) if variables else []

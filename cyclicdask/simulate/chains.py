@@ -1,0 +1,104 @@
+"""The chain of offsets (Abraham 2022, section 3.1; Zimmerman et al. 2019, Fig. 10), alone and in a cohort."""
+
+import numpy as np
+import xarray as xr
+
+CLOCK_KNOTS_A_CYCLE = 2
+
+
+def _clock(rng: np.random.Generator, samples: int, cycles: float, jitter: float) -> np.ndarray:
+    """A phase that always advances, at a speed that wanders, through `cycles` turns."""
+    knots = rng.normal(size=int(CLOCK_KNOTS_A_CYCLE * cycles) + 2)
+    speed = np.exp(jitter * np.interp(np.linspace(0, len(knots) - 1, samples), np.arange(len(knots)), knots))
+    return rng.uniform(0, 2 * np.pi) + 2 * np.pi * cycles * np.cumsum(speed) / speed.sum()
+
+
+def _offsets(rng: np.random.Generator, channels: int, span: float, shuffle: bool) -> np.ndarray:
+    """Evenly spaced over `span` turns; a whole turn does not repeat its start."""
+    offsets = np.linspace(0, 2 * np.pi * span, channels, endpoint=span < 1)
+    return rng.permutation(offsets) if shuffle else offsets
+
+
+def _names(count: int) -> np.ndarray:
+    return np.array([f"roi{i:02d}" for i in range(count)], object)
+
+
+def _time(samples: int, rate: float) -> tuple[str, np.ndarray, dict[str, str]]:
+    return "time", np.arange(samples) / rate, {"units": "s"}
+
+
+def chain(
+    channels: int = 9,
+    samples: int = 1200,
+    *,
+    cycles: float = 30,
+    span: float = 0.35,
+    noise: float = 0.1,
+    jitter: float = 0.4,
+    second_harmonic: float = 0.0,
+    shuffle: bool = True,
+    rate: float = 1.0,
+    seed: int = 0,
+) -> xr.Dataset:
+    """Channels that follow one wave, each at its own `offset`, under a random clock.
+
+    The offsets cover `span` turns; `order` lists the channels from leader to follower. `second_harmonic` is the
+    amplitude of a wave at twice the speed with its own order, `second_order`. `noise` is a standard deviation.
+    """
+    rng, names = np.random.default_rng(seed), _names(channels)
+    clock, offsets = _clock(rng, samples, cycles, jitter)[:, None], _offsets(rng, channels, span, shuffle)
+    x = np.cos(clock - offsets) + noise * rng.normal(size=(samples, channels))
+    truth = {"offset": ("channel", offsets), "order": ("position", names[np.argsort(offsets)])}
+    if second_harmonic:
+        second = _offsets(rng, channels, span, shuffle=True)
+        x += second_harmonic * np.cos(2 * clock - second)
+        truth |= {"second_offset": ("channel", second), "second_order": ("position", names[np.argsort(second)])}
+    coordinates = {"time": _time(samples, rate), "channel": names}
+    return xr.Dataset({"series": (("time", "channel"), x), **truth}, coordinates, {"rate": rate})
+
+
+def cohort(
+    subjects: int = 24,
+    visits: int = 2,
+    *,
+    channels: int = 40,
+    chained: int = 8,
+    samples: int = 300,
+    rate: float = 0.5,
+    frequency: float = 0.03,
+    noise: float = 0.5,
+    individuality: float = 0.08,
+    effect: float = 0.1,
+    seed: int = 0,
+) -> xr.Dataset:
+    """Subjects in two groups, in whom `chained` of the channels follow one wave, and the rest are noise.
+
+    A subject's offsets differ from the cohort's by `individuality` radians, alike at each visit. In the group
+    `patient`, the second channel of `effect_pair` lags `effect` radians further behind. The wave's mean
+    `frequency` is in Hz. `order` lists the chained channels from leader to follower.
+    """
+    rng, names = np.random.default_rng(seed), _names(channels)
+    members = rng.permutation(channels)[:chained]
+    offsets = _offsets(rng, chained, 0.35, shuffle=False)
+    x = noise * rng.normal(size=(subjects, visits, samples, channels))
+    for subject in range(subjects):
+        own = offsets + individuality * rng.normal(size=chained)
+        own[-1] += effect * (subject % 2)
+        for scan in x[subject]:
+            scan[:, members] += np.cos(_clock(rng, samples, frequency * samples / rate, 0.4)[:, None] - own)
+    labels = np.array([f"{subject + 1:02d}" for subject in range(subjects)], object)
+    return xr.Dataset(
+        {
+            "series": (("scan", "time", "channel"), x.reshape(-1, samples, channels)),
+            "order": ("position", names[members]),
+            "effect_pair": ("member", names[members[[0, -1]]]),
+        },
+        {
+            "time": _time(samples, rate),
+            "channel": names,
+            "subject": ("scan", np.repeat(labels, visits)),
+            "session": ("scan", np.tile(np.array([str(visit + 1) for visit in range(visits)], object), subjects)),
+            "group": ("scan", np.repeat(np.resize(np.array(["control", "patient"], object), subjects), visits)),
+        },
+        {"rate": rate},
+    )

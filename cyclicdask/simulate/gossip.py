@@ -1,0 +1,46 @@
+"""The gossip network (Abraham 2022, section 3.1.1)."""
+
+import numpy as np
+import xarray as xr
+
+LINKS_A_NODE = 3
+
+
+def _network(rng: np.random.Generator, nodes: int) -> np.ndarray:
+    """Link delays of a graph grown from a triangle by preferential attachment; infinite where there is no link."""
+    linked = np.zeros((nodes, nodes), bool)
+    linked[:3, :3] = ~np.eye(3, dtype=bool)
+    for node in range(3, nodes):
+        degree = linked[:node].sum(axis=1)
+        others = rng.choice(node, LINKS_A_NODE, replace=False, p=degree / degree.sum())
+        linked[node, others] = linked[others, node] = True
+    delay = np.triu(rng.uniform(0.1, 0.6, (nodes, nodes)), 1)
+    return np.where(linked, delay + delay.T, np.inf)
+
+
+def gossip(
+    nodes: int = 12, samples: int = 2000, *, pulses: int = 20, source: int = 0, noise: float = 0.01, seed: int = 0
+) -> xr.Dataset:
+    """Irregular pulses that spread from a `source`, reaching each node after its shortest-path `distance`.
+
+    `delay` holds the links, with NaN where there is none; `order` lists the nodes by distance.
+    """
+    rng = np.random.default_rng(seed)
+    delay = _network(rng, nodes)
+    distance = np.where(np.arange(nodes) == source, 0, np.inf)
+    for _ in range(nodes):
+        distance = np.minimum(distance, (distance[:, None] + delay).min(axis=0))
+    centres = np.pi * np.arange(1, pulses + 1) + rng.uniform(-0.5, 0.5, pulses)
+    time = np.linspace(0, np.pi * (pulses + 2), samples)
+    x = np.exp(-(((time[:, None] - distance)[..., None] - centres) ** 2)) @ rng.uniform(0.5, 1, pulses)
+    names = np.array([f"node{i:02d}" for i in range(nodes)], object)
+    return xr.Dataset(
+        {
+            "series": (("time", "channel"), x + noise * rng.normal(size=x.shape)),
+            "distance": ("channel", distance),
+            "order": ("position", names[np.argsort(distance)]),
+            "delay": (("channel_a", "channel_b"), np.where(np.isfinite(delay), delay, np.nan)),
+        },
+        {"time": ("time", time, {"units": "s"}), "channel": names, "channel_a": names, "channel_b": names},
+        {"rate": 1 / time[1]},
+    )
