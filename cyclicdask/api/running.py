@@ -25,8 +25,8 @@ def run(
     """Compute what the store lacks of a job, and publish the results.
 
     `job` is a job file, a preset's name, a `Job` or its settings as a dict. Work runs on threads, unless there
-    is a `distributed.Client`, a number of `workers` for a cluster on this machine, or a `scheduler`'s address. A scan that
-    fails is left out, and named in the summary; a wrong job raises `UsageError` before anything is changed.
+    is a `distributed.Client`, a number of `workers` for a cluster on this machine, or a `scheduler`'s address.
+    A scan that fails is left out, and named in the summary. A wrong job raises `UsageError`, and changes nothing.
     """
     with loaded(job) as checked:
         plan = Plan(Store.open(store), checked)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 import dask.threaded
+import numpy as np
 import psutil
 from dask.system import CPU_COUNT
 
@@ -30,8 +31,15 @@ class Executor(Protocol):
         """Call `function` on every item, and `finished` with each item's index and result as they come."""
 
 
+@functools.cache
+def _reuse_memory() -> None:
+    """Once glibc has freed a block this large, it keeps smaller ones, and stops faulting in new pages for each scan."""
+    np.empty(31 * 2**20, np.uint8)
+
+
 def perform(function: Callable[[Any], Any], item: Any) -> Any:
     """The task that every executor runs."""
+    _reuse_memory()
     with single_threaded():
         return function(item)
 

@@ -1,23 +1,31 @@
 """Splitting delimited text into cells and reading its numbers, without the GIL and correctly rounded."""
 
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
 
-from cyclicdask.kernels.jit import exact_kernel
+from cyclicdask.kernels.jit import exact_kernel, inlined, variable
 
 NUMBER, MISSING, EMPTY, TEXT = 0, 1, 2, 3
 """Kinds of cell. MISSING is NaN, NA or n/a. TEXT is whatever else was not read here, some numbers included."""
 BLANKS = 0
 """The delimiter that stands for any run of spaces and tabs."""
+PADDING = "x" * 8
 
+_TENS = 10 ** np.arange(9, dtype=np.uint64)
+_MOST_BEFORE = np.uint64(10**19) // _TENS
 _REACH = 60
 _HIGH = np.array([float(Fraction(10) ** e) for e in range(-_REACH, _REACH + 1)])
 _LOW = np.array([float(Fraction(10) ** (i - _REACH) - Fraction(high)) for i, high in enumerate(_HIGH)])
 _NEWLINE, _QUOTE, _SPACE, _TAB, _RETURN, _MINUS, _PLUS, _ZERO = b'\n" \t\r-+0'
 
 
-@exact_kernel
+@inlined
 def _scaled(digits: np.uint64, exponent: int) -> float:
     """`digits × 10^exponent` in twice the precision; NaN if that is too close to a tie to round safely."""
     if abs(exponent) > _REACH:
@@ -34,20 +42,59 @@ def _scaled(digits: np.uint64, exponent: int) -> float:
     return product + tail if product + (tail - doubt) == product + (tail + doubt) else np.nan
 
 
+@intrinsic
+def _word(typing: Any, text: Any, at: Any) -> Any:
+    """Eight bytes as one little-endian number."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        where = builder.gep(context.make_array(text)(context, builder, given[0]).data, [given[1]])
+        return builder.load(builder.bitcast(where, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(text, types.uint64), generate
+
+
+@inlined
+def _leading_digits(word: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """The number that a word starts with, and its length. A branch for each digit would be mispredicted."""
+    u = np.uint64
+    word ^= u(0x3030303030303030)
+    others = (word | (word + u(0x7676767676767676))) & u(0x8080808080808080)
+    count = trailing_zeros(others) >> u(3)
+    half = u(32) - u(4) * count
+    word = word << half << half
+    word = (word * u(2561) >> u(8)) & u(0x00FF00FF00FF00FF)
+    word = (word * u(6553601) >> u(16)) & u(0x0000FFFF0000FFFF)
+    return word * u(42949672960001) >> u(32), count
+
+
+@exact_kernel
+def _count(text: np.ndarray, lowest: int, more: int) -> int:
+    """Bytes from `lowest` to `lowest + more`. Counting a block in one byte keeps the vectors dense."""
+    total, low, width = 0, np.uint8(lowest), np.uint8(more)
+    for first in range(0, len(text) - 127, 128):
+        count = np.uint8(0)
+        for i in range(128):
+            count = np.uint8(count + (np.uint8(text[np.uint64(first + i)] - low) <= width))
+        total += int(np.int64(count))
+    for byte in text[len(text) // 128 * 128 :]:
+        total += np.uint8(byte - low) <= width
+    return total
+
+
 @exact_kernel
 def split_cells(text: np.ndarray, delimiter: int, point: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Read text that ends in a newline.
+    """Read text that ends in a newline and then `PADDING`.
 
     Returns each cell's value and kind; each line's first cell and first byte, with one more for the end; and
     each TEXT cell's index, first byte and end.
     """
-    lines = separators = 0
-    for byte in text:
-        lines += byte == _NEWLINE
-        separators += (byte == delimiter) | ((delimiter == BLANKS) & (byte <= _SPACE))
+    lines, separators = (
+        _count(text, variable(_NEWLINE), variable(0)),
+        _count(text, delimiter, _SPACE if delimiter == BLANKS else 0),
+    )
     values, kinds = np.empty(lines + separators), np.empty(lines + separators, np.uint8)
     starts, spans = np.zeros((lines + 1, 2), np.int64), np.empty((lines + separators, 3), np.int64)
-    one, ten = np.uint64(1), np.uint64(10)
+    one = np.uint64(1)
     at = cell = np.uint64(0)  # unsigned, so that indexing needs no test for a negative
     texts = 0
     for line in range(lines):
@@ -60,23 +107,16 @@ def split_cells(text: np.ndarray, delimiter: int, point: int) -> tuple[np.ndarra
             at += np.uint64(quoted)
             first, negative = at, text[at] == _MINUS
             at += np.uint64(negative | (text[at] == _PLUS))
-            digits, begin, exponent = np.uint64(0), at, 0
-            while np.uint8(text[at] - _ZERO) < 10:
-                digits = digits * ten + np.uint64(text[at] - _ZERO)
-                at += one
-            count = np.int64(at - begin)
-            significant = count if digits or count > 19 else 0
-            if text[at] == point and (quoted or point != delimiter):
-                at += one
-                begin = at
-                while not significant and text[at] == _ZERO:
-                    at += one
-                leading = at
-                while np.uint8(text[at] - _ZERO) < 10:
-                    digits = digits * ten + np.uint64(text[at] - _ZERO)
-                    at += one
-                exponent = -int(np.int64(at - begin))
-                count, significant = count - exponent, significant + np.int64(at - leading)
+            digits, count, exponent, fraction, overflow = np.uint64(0), 0, 0, False, False
+            while True:
+                part, size = _leading_digits(_word(text, at))
+                overflow |= digits >= _MOST_BEFORE[size]
+                digits, at, count = digits * _TENS[size] + part, at + size, count + np.int64(size)
+                exponent -= np.int64(size) * fraction
+                if not fraction and text[at] == point and (quoted or point != delimiter):
+                    fraction, at = True, at + one
+                elif np.uint8(text[at] - _ZERO) >= 10:
+                    break
             if count and text[at] | 32 == ord("e"):
                 at += one
                 sign, power = -1 if text[at] == _MINUS else 1, 0
@@ -87,7 +127,7 @@ def split_cells(text: np.ndarray, delimiter: int, point: int) -> tuple[np.ndarra
                     at += one
                 exponent += sign * power
             value = np.nan
-            if count and significant <= 19:
+            if count and not overflow:
                 if digits < 2**53 and -22 <= exponent <= 0:  # both are exact, so one rounding is all there is
                     value = np.float64(np.int64(digits)) / _HIGH[_REACH - exponent]
                 else:
@@ -104,12 +144,12 @@ def split_cells(text: np.ndarray, delimiter: int, point: int) -> tuple[np.ndarra
                         kind, end = TEXT, at + one
                     at += one
             if kind == TEXT:
-                value, size = np.nan, end - first
-                if size == 0:
+                value, length = np.nan, end - first
+                if length == 0:
                     kind = EMPTY
-                elif size <= 3 and text[first] | 32 == ord("n"):
+                elif length <= 3 and text[first] | 32 == ord("n"):
                     middle, last = text[first + one] | 32, text[end - one] | 32
-                    if (last == ord("a") and (size == 2 or middle == ord("/"))) or (
+                    if (last == ord("a") and (length == 2 or middle == ord("/"))) or (
                         middle == ord("a") and last == ord("n")
                     ):
                         kind = MISSING

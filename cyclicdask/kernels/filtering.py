@@ -5,55 +5,63 @@ from fractions import Fraction
 import numpy as np
 
 from cyclicdask.errors import ScanError
-from cyclicdask.kernels.jit import kernel, variable
+from cyclicdask.kernels.jit import exact_kernel, inlined
+from cyclicdask.kernels.lanes import WIDTH, Lanes, load, splat, store
+
+AT_ONCE = 4
+"""Sections in one sweep: their states fill the registers, and their recurrences hide each other's latency."""
 
 
-@kernel
-def _settle(sections: np.ndarray, row: np.ndarray) -> np.ndarray:
-    """The filter's state after an endless input equal to `row`."""
-    state = np.empty((len(sections), 2, len(row)))
-    level = 1.0
-    for s in range(len(sections)):
-        b0, b1, b2, _, a1, a2 = sections[s]
-        gain = (b0 + b1 + b2) / (1 + a1 + a2)
-        for c in range(len(row)):
-            state[s, 0, c] = level * (gain - b0) * row[c]
-            state[s, 1, c] = level * (b2 - a2 * gain) * row[c]
-        level *= gain
-    return state
+@inlined
+def _settled(sections: np.ndarray, s: int, level: Lanes) -> tuple[tuple[Lanes, ...], Lanes, Lanes, Lanes]:
+    """A section's coefficients, and its two states and its output after an endless input at `level`.
+
+    Past the last section it is one that changes nothing.
+    """
+    b0, b1, b2, a1, a2 = 1.0, 0.0, 0.0, 0.0, 0.0
+    if s < len(sections):
+        b0, b1, b2, a1, a2 = sections[s, 0], sections[s, 1], sections[s, 2], sections[s, 4], sections[s, 5]
+    gain = (b0 + b1 + b2) / (1 + a1 + a2)
+    terms = splat(b0), splat(b1), splat(b2), splat(a1), splat(a2)
+    return terms, splat(gain - b0) * level, splat(b2 - a2 * gain) * level, splat(gain) * level
 
 
-@kernel
-def _advance(sections: np.ndarray, state: np.ndarray, x: np.ndarray, start: int, stop: int, step: int) -> None:
-    """Filter rows in place. The recursion runs along time, so the channels are what vectorises."""
-    for t in range(start, stop, step):
-        for s in range(len(sections)):
-            b0, b1, b2 = sections[s, 0], sections[s, 1], sections[s, 2]
-            a1, a2 = sections[s, 4], sections[s, 5]
-            for c in range(x.shape[1]):
-                value = x[t, c]
-                out = b0 * value + state[s, 0, c]
-                state[s, 0, c] = b1 * value - a1 * out + state[s, 1, c]
-                state[s, 1, c] = b2 * value - a2 * out
-                x[t, c] = out
+@inlined
+def _step(terms: tuple[Lanes, ...], near: Lanes, far: Lanes, value: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    b0, b1, b2, a1, a2 = terms
+    out = b0 * value + near
+    return (b1 * value + far) - a1 * out, b2 * value - a2 * out, out
 
 
-@kernel
+@exact_kernel
 def _forward_backward(sections: np.ndarray, x: np.ndarray, pad: int) -> None:
+    """A strip of channels at a time, one in each lane, extended at both ends by its reflection."""
     rows, channels = x.shape
-    head, tail = np.empty((pad, channels)), np.empty((pad, channels))
-    for t in range(pad):
-        for c in range(channels):
-            head[t, c] = 2 * x[0, c] - x[pad - t, c]
-            tail[t, c] = 2 * x[rows - 1, c] - x[rows - 2 - t, c]
-    zero, one = variable(0), variable(1)
-    state = _settle(sections, head[0])
-    _advance(sections, state, head, zero, pad, one)
-    _advance(sections, state, x, zero, rows, one)
-    _advance(sections, state, tail, zero, pad, one)
-    state = _settle(sections, tail[pad - 1])
-    _advance(sections, state, tail, pad - 1, -one, -one)
-    _advance(sections, state, x, rows - 1, -one, -one)
+    length = rows + 2 * pad
+    strip = np.empty((length, WIDTH))
+    for c in range(0, channels, WIDTH):
+        count = channels - c
+        for t in range(length):
+            edge = min(max(t - pad, 0), rows - 1)
+            value = load(x, edge * channels + c, count)
+            if edge != t - pad:
+                value = value + value - load(x, (2 * edge - t + pad) * channels + c, count)
+            store(strip, t * WIDTH, WIDTH, value)
+        for first, step in ((0, WIDTH), ((length - 1) * WIDTH, -WIDTH)):
+            level = load(strip, first, WIDTH)
+            for s in range(0, len(sections), AT_ONCE):
+                p, p1, p2, level = _settled(sections, s, level)
+                q, q1, q2, level = _settled(sections, s + 1, level)
+                r, r1, r2, level = _settled(sections, s + 2, level)
+                u, u1, u2, level = _settled(sections, s + 3, level)
+                for t in range(length):
+                    p1, p2, value = _step(p, p1, p2, load(strip, first + t * step, WIDTH))
+                    q1, q2, value = _step(q, q1, q2, value)
+                    r1, r2, value = _step(r, r1, r2, value)
+                    u1, u2, value = _step(u, u1, u2, value)
+                    store(strip, first + t * step, WIDTH, value)
+        for t in range(rows):
+            store(x, t * channels + c, count, load(strip, (t + pad) * WIDTH, WIDTH))
 
 
 def filter_both_ways(sections: np.ndarray, x: np.ndarray) -> None:

@@ -32,8 +32,12 @@ class _ForgivingCache(FunctionCache):
             super().save_overload(sig, data)
 
 
+def _dispatcher(function: Function, fastmath: Any, **options: Any) -> Any:
+    return numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True, **options)(function)
+
+
 def _compile(function: Function, fastmath: set[str]) -> Function:
-    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)  # type: ignore[call-overload]
+    dispatcher = _dispatcher(function, fastmath)
     with contextlib.suppress(RuntimeError):  # no folder is writable
         dispatcher._cache = _ForgivingCache(function)
     return cast(Function, dispatcher)
@@ -52,6 +56,11 @@ def finite_kernel(function: Function) -> Function:
 def exact_kernel(function: Function) -> Function:
     """As `kernel`, with every operation rounded exactly as written."""
     return _compile(function, set())
+
+
+def inlined(function: Function) -> Function:
+    """A few exact operations in the inner loop of other kernels, which Python cannot call."""
+    return cast(Function, _dispatcher(function, set(), forceinline=True, no_cpython_wrapper=True))
 
 
 def lapack(name: str, arguments: int) -> Any:

@@ -1,7 +1,8 @@
 """Time series in delimited text: which way round they lie, and which lines are not channels."""
 
+import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -26,7 +27,8 @@ _CHANNEL = re.compile(
 )
 
 
-def _is_counter(labels: Sequence[str]) -> bool:
+@functools.lru_cache(maxsize=32)
+def _is_counter(*labels: str) -> bool:
     """Such as `t0 t1 t2` or `V1 V2 V3`, which could number samples as well as channels."""
     found = [re.fullmatch(r"(\D*)([0-9]{1,9})", label) for label in labels]
     return all(found) and len({(match[1], int(match[2]) - i) for i, match in enumerate(found) if match}) == 1
@@ -59,18 +61,18 @@ def _orientation(source: Source, header: list[str] | None, side: list[str] | Non
     if top and top == side:
         raise ReadError("it is a matrix of channel pairs, not a time series. Leave it out with --pattern.")
     if top and side and header:
-        if _CHANNEL.fullmatch(header[0]) or (_is_counter(top) and not _is_counter(side)):
+        if _CHANNEL.fullmatch(header[0]) or (_is_counter(*top) and not _is_counter(*side)):
             top = []
-        elif _TIME.fullmatch(header[0]) or (header[0] and _INDEX.fullmatch(header[0])) or not _is_counter(top):
-            side = [] if header[0] or _is_counter(side) or len(set(side)) < len(side) else side
+        elif _TIME.fullmatch(header[0]) or (header[0] and _INDEX.fullmatch(header[0])) or not _is_counter(*top):
+            side = [] if header[0] or _is_counter(*side) or len(set(side)) < len(side) else side
     if top and not side:
-        if given == "rows" and not _is_counter(top):
+        if given == "rows" and not _is_counter(*top):
             raise AmbiguityError(
                 f"its columns are named ({listing(top, 3)}), but --channels-in says rows. Leave that out."
             )
         return given or "columns"
     if side and not top:
-        if given == "columns" and not _is_counter(side):
+        if given == "columns" and not _is_counter(*side):
             raise AmbiguityError(
                 f"its rows are named ({listing(side, 3)}), but --channels-in says columns. Leave that out."
             )
@@ -81,6 +83,11 @@ def _orientation(source: Source, header: list[str] | None, side: list[str] | Non
         return "columns"
     cause = "both its rows and its columns are named" if top else "its channels have no names"
     raise AmbiguityError(f"{cause}, so either could be time. Pass --channels-in rows or --channels-in columns.")
+
+
+@functools.lru_cache(maxsize=32)
+def _time_columns(names: tuple[str, ...]) -> frozenset[int]:
+    return frozenset(column for column, name in enumerate(names) if _TIME.fullmatch(name))
 
 
 def _clock(name: str | None, values: np.ndarray, leading: bool) -> tuple[str, float | None] | None:
@@ -170,9 +177,12 @@ def read(source: Source) -> Iterator[Recording]:
     source.check_size(*x.shape)
     filled = np.ones(len(x), bool) if across else ~spacers
     rate, clocks = None, list[int]()
+    timed = _time_columns(tuple(names or ()))
     for column in range(x.shape[1]):
         leading = column == len(clocks)
-        if (leading or names) and (clock := _clock(names[column] if names else None, x[filled, column], leading)):
+        if (leading or column in timed) and (
+            clock := _clock(names[column] if names else None, x[filled, column], leading)
+        ):
             rate, clocks = clock[1] or rate, [*clocks, column]
             notes.append(
                 f"{f'{names[column]!r}' if names and names[column] else 'the first series'} holds {clock[0]}, and "

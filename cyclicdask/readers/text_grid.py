@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from cyclicdask.errors import ReadError
-from cyclicdask.kernels.cells import BLANKS, EMPTY, MISSING, NUMBER, TEXT, split_cells
+from cyclicdask.kernels.cells import BLANKS, EMPTY, MISSING, NUMBER, PADDING, TEXT, split_cells
 from cyclicdask.readers.plain_text import MISSING_WORDS, number
 
 _UNIT = re.compile(r"[\[(]?([mµμunkf]?(s|sec|v|t|n|nm|hz)|a\.?u\.?|%|)[\])]?", re.IGNORECASE)
 _COMMENT = b"#%"
+SAMPLE = 600
 
 
 @dataclass(slots=True)
@@ -30,7 +31,7 @@ class TextGrid:
 def _dialect(text: str) -> tuple[str | None, str]:
     """The delimiter, None for blanks, and the decimal mark; from lines with numbers at the middle and the end."""
     middle = text.find("\n", len(text) // 2) + 1
-    lines = (text[middle : middle + 2000] + "\n" + text[-2000:]).split("\n")
+    lines = (text[middle : middle + SAMPLE] + "\n" + text[-SAMPLE:]).split("\n")
     rich = [
         line
         for line in lines
@@ -41,6 +42,8 @@ def _dialect(text: str) -> tuple[str | None, str]:
     delimiter = next((mark for mark in "\t;|" if mark in bare), None)
     if delimiter is None and "," in bare and not re.search(r"[0-9],[0-9][-+eE0-9]* +[-+]?[0-9]", bare):
         delimiter = ","
+    if "," not in sample:
+        return delimiter, "."
     numbers = re.findall(r'"([^"\n]*)"', sample) if delimiter == "," else re.split(r'[\s;|"]+', sample)
     with_comma = [
         cell for cell in numbers if "," in cell and re.fullmatch(r"[-+−]?[0-9.,]*[0-9]([eE][-+]?[0-9]+)?", cell)
@@ -59,7 +62,7 @@ def _split(line: str, delimiter: str | None) -> list[str]:
 class _Lines:
     def __init__(self, text: str) -> None:
         self.delimiter, point = _dialect(text)
-        self._data = (text if text.endswith("\n") else text + "\n").encode()
+        self._data = (text + (PADDING if text.endswith("\n") else "\n" + PADDING)).encode()
         data = np.frombuffer(self._data, np.uint8)
         self.values, self.kinds, starts, spans = split_cells(data, ord(self.delimiter or chr(BLANKS)), ord(point))
         self.first, self._bytes, self.sizes = starts[:-1, 0], starts[:, 1], np.diff(starts[:, 0])
@@ -85,7 +88,7 @@ class _Lines:
             )
             self.comment[line] = own[0] == TEXT and not named
         self.blank = self.sizes == 0
-        for line in np.flatnonzero(self.sizes == 1):
+        for line in np.flatnonzero(self.sizes == 1).tolist():
             self.blank[line] = self.kinds[self.first[line]] == EMPTY
 
     def kinds_of(self, line: int) -> np.ndarray:

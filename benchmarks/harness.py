@@ -1,0 +1,66 @@
+"""Timing for the benchmarks. Both sides of a ratio run one after the other, on the same cores."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+CYCLICDASK = [sys.executable, "-m", "cyclicdask"]
+HERE = Path(__file__).parent
+# A child inherits its parent's peak size, so a small process starts it.
+_LAUNCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def process(command, before=None, repeats=3):
+    """The best wall time of a whole process, and its largest resident size in GB."""
+    times, peaks = [], []
+    for _ in range(repeats):
+        if before:
+            before()
+        os.sync()
+        seconds, peak = subprocess.check_output([sys.executable, "-c", _LAUNCH, *map(str, command)]).split()
+        times.append(float(seconds))
+        peaks.append(int(peak) / 1e6)
+    return min(times), max(peaks)
+
+
+def call(function, before=None, seconds=1.0):
+    """The best time of a call, after one to warm up, over at least two calls and about `seconds`."""
+    times = []
+    while len(times) < 3 or sum(times[1:]) < seconds:
+        if before:
+            before()
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+        if times[0] > 20:
+            return times[0]
+    return min(times[1:])
+
+
+def _duration(seconds):
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
+
+
+def row(case, ours, peer, theirs):
+    print(f"| {case} | {_duration(ours)} | {peer} | {_duration(theirs)} | {theirs / ours:.1f}× |", flush=True)
+
+
+def header():
+    print("| Case | cyclicdask | Peer | Peer's time | Ratio |\n| --- | --- | --- | --- | --- |")
+
+
+def bold_like(rng, samples, channels):
+    """Autocorrelated channels that share a lagged wave, on a large offset."""
+    noise = rng.normal(size=(samples + 8, channels + 1))
+    smooth = sum(noise[lag : lag + samples] for lag in range(8))
+    lags = np.arange(channels) % 5
+    return 1e4 + smooth[:, 1:] + smooth[(np.arange(samples)[:, None] - lags) % samples, 0]

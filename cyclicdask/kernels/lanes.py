@@ -1,0 +1,107 @@
+"""Eight float64 values as one value in a kernel, for recurrences that run side by side in registers.
+
+A compiler vectorises loops over memory, but keeps no vector from one step of a recurrence to the next. LLVM maps
+this type to whatever registers the processor has. Lanes add, subtract and multiply.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 8
+Lanes = Any
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_INT = ir.IntType(32)
+_FLAGS = ["contract"]
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_LANES = _LanesType("Lanes")
+
+
+@register_model(_LanesType)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+def _broadcast(builder: Any, scalar: Any) -> Any:
+    empty = ir.VectorType(scalar.type, WIDTH)(ir.Undefined)
+    return builder.shuffle_vector(
+        builder.insert_element(empty, scalar, _INT(0)), empty, ir.VectorType(_INT, WIDTH)(None)
+    )
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    return builder.bitcast(
+        builder.gep(context.make_array(kind)(context, builder, array).data, [offset]), _VECTOR.as_pointer()
+    )
+
+
+def _call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(returns, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _first(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", ir.VectorType(count.type, WIDTH)(list(range(WIDTH))), _broadcast(builder, count))
+
+
+@intrinsic
+def splat(typing: Any, value: Any) -> Any:
+    """`value` in every lane."""
+    return _LANES(types.float64), lambda context, builder, signature, given: _broadcast(builder, given[0])
+
+
+@intrinsic
+def load(typing: Any, array: Any, offset: Any, count: Any) -> Any:
+    """Up to `count` values of a contiguous array, from a flat offset. The other lanes are zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        where, mask = _address(context, builder, array, *given[:2]), _first(builder, given[2])
+        return _call(builder, f"llvm.masked.load.v{WIDTH}f64.p0", _VECTOR, where, _INT(8), mask, _VECTOR(None))
+
+    return _LANES(array, types.int64, types.int64), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
+    """The reverse of `load`."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        where, mask = _address(context, builder, array, *given[:2]), _first(builder, given[2])
+        _call(builder, f"llvm.masked.store.v{WIDTH}f64.p0", ir.VoidType(), given[3], where, _INT(8), mask)
+
+    return types.void(array, types.int64, types.int64, _LANES), generate
+
+
+def _binary(instruction: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def operation(typing: Any, a: Any, b: Any) -> Any:
+        return _LANES(_LANES, _LANES), lambda context, builder, signature, given: instruction(builder, *given)
+
+    return operation
+
+
+minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+
+def _define(python_operator: Any, instruction: str) -> None:
+    type_callable(python_operator)(lambda typing: lambda a, b: _LANES if a == b == _LANES else None)
+    lower_builtin(python_operator, _LanesType, _LanesType)(
+        lambda context, builder, signature, given: getattr(builder, instruction)(*given, flags=_FLAGS)
+    )
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
