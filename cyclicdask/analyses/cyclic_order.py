@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from cyclicdask.core.choice import DOMINANT_CHANNELS, FEWEST_DOMINANT, USED_SCANS, take_channels
-from cyclicdask.core.modes import read_mode
+from cyclicdask.core.modes import check_mode, read_mode
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import SPECTRUM, Output
 from cyclicdask.core.result import Result
@@ -62,6 +62,7 @@ class CyclicOrder(CohortStep):
         return ["subject", *filter(None, [self.by])]
 
     def plan(self, outline: Outline) -> Self:
+        check_mode(self.mode, outline.sizes.get("mode"))
         outline.require_channels(self.channels if isinstance(self.channels, tuple) else (), "channels")
         if self.by:
             outline.table.require(self.by, "by")

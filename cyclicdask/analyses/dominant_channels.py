@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from rapidfuzz.distance import Levenshtein
 from scipy.special import betainc
 
-from cyclicdask.core.modes import read_mode
+from cyclicdask.core.modes import check_mode, read_mode
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import SPECTRUM, Output
 from cyclicdask.core.result import Result
@@ -71,6 +71,7 @@ class DominantChannels(CohortStep):
         return ["subject", *filter(None, [self.by])]
 
     def plan(self, outline: Outline) -> Self:
+        check_mode(self.mode, outline.sizes.get("mode"))
         if self.by:
             outline.table.require(self.by, "by")
         return self

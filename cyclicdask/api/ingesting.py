@@ -17,7 +17,15 @@ from cyclicdask.errors import ReadError, UsageError, suggestion
 from cyclicdask.readers.channel_table import built_in, read_channel_table
 from cyclicdask.readers.discovery import discover
 from cyclicdask.readers.manifest import is_manifest, read_manifest
-from cyclicdask.readers.options import parse_pairs, parse_rate, parse_roles, parse_variable, positive
+from cyclicdask.readers.options import (
+    Rates,
+    give_rates,
+    parse_pairs,
+    parse_rates,
+    parse_roles,
+    parse_variable,
+    positive,
+)
 from cyclicdask.readers.participants import read_participants
 from cyclicdask.readers.source import Options, Orientation, Source
 from cyclicdask.store.records import Table
@@ -61,8 +69,8 @@ def ingest(
     *more: Location,
     pattern: str | None = None,
     manifest: Location | None = None,
-    tr: float | None = None,
-    rate: float | None = None,
+    tr: Rates = None,
+    rate: Rates = None,
     trust_rate: bool = False,
     channels_in: Orientation | None = None,
     scans_in: Literal["first", "last"] | None = None,
@@ -103,8 +111,9 @@ def ingest(
     entities = {
         "atlas" if key == "seg" else key: value for key, value in parse_pairs(entity, "=", "desc=denoised").items()
     }
+    rates = parse_rates(tr, rate)
     options = Options(
-        rate=parse_rate(tr, rate),
+        rate=rates.get(None),
         trust_rate=trust_rate,
         channels_in=_choice(channels_in, "channels_in", ["rows", "columns"]),
         scans_in=_choice(scans_in, "scans_in", ["first", "last"]),
@@ -116,6 +125,7 @@ def ingest(
     )
     request = Request([], tables, channels, replace, mix_channels, dry_run, Harvest())
     if hasattr(source, "coords"):
+        give_rates([], rates)
         from cyclicdask.readers.labelled import recordings
 
         request.sources = [Source(Path(), options)]
@@ -123,6 +133,7 @@ def ingest(
         summary = ingest_recordings(opened, cohort, request, recordings(source, request.sources[0]), labelled)
     else:
         _find(request, _paths(source, more), manifest, pattern, options, entities, skipped, participant_column)
+        give_rates(request.sources, rates)
         if not request.sources and not (cohort.scans and (tables or channels)):
             raise UsageError("there is nothing to ingest. Name files, folders or a manifest.")
         with executor_for(opened.folder.url(), client, workers, scheduler) as executor:

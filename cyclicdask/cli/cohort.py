@@ -31,8 +31,11 @@ def ingest(
     manifest: Annotated[
         str | None, Option(metavar="FILE", help="A table of files: path, subject, session, rate and so on.")
     ] = None,
-    tr: Annotated[float | None, Option(metavar="S", help="Seconds a sample.")] = None,
-    rate: Annotated[float | None, Option(metavar="HZ", help="Samples a second.")] = None,
+    tr: Annotated[
+        list[str] | None,
+        Option(metavar="S", help="Seconds a sample; or NYU=2, repeated, for files with that pattern field."),
+    ] = None,
+    rate: Annotated[list[str] | None, Option(metavar="HZ", help="Samples a second, in the same forms.")] = None,
     trust_rate: Annotated[
         bool, Option("--trust-rate", help="Let --tr or --rate overrule headers and sidecars.")
     ] = False,

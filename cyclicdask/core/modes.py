@@ -3,14 +3,19 @@
 import numpy as np
 
 from cyclicdask.core.stack import Stack
-from cyclicdask.errors import UsageError
+from cyclicdask.errors import JobError, UsageError
+
+
+def check_mode(mode: int, modes: int | None) -> None:
+    if modes and mode >= modes:
+        raise JobError(
+            [(("mode",), f"is {mode}, but the spectrum has modes 0 to {modes - 1}. Lower it, or raise `modes`.")]
+        )
 
 
 def read_mode(spectra: Stack, mode: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's vector for `mode`, and its ratio."""
-    modes = len(spectra.axes.labels("mode"))
-    if mode >= modes:
-        raise UsageError(f"mode is {mode}, but the spectrum has modes 0 to {modes - 1}. Lower it, or raise `modes`.")
+    check_mode(mode, len(spectra.axes.labels("mode")))
     vectors, ratios = [], []
     for block in spectra.blocks():
         vector, ratio = block.read("vector", "ratio")

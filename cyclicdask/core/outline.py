@@ -22,6 +22,7 @@ class Outline:
     rates: Mapping[float | None, str]
     auxiliary: Mapping[Role, tuple[str, ...]] = field(default_factory=dict)
     has_events: bool = False
+    sizes: Mapping[str, int] = field(default_factory=dict)  # of other dimensions, where they are known
     variable: Output | None = None  # the declaration of what is read, if a step made it
     given: frozenset[str] = frozenset()  # parameters whose data a direct call passes
 

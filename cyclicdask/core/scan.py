@@ -78,15 +78,15 @@ class Scan:
     def names(self, role: Role) -> list[str]:
         return [name for block in self.auxiliary if block.role == role for name in block.channels]
 
-    def sampled(self, name: str, samples: int, rate: float | None, start: float) -> np.ndarray | None:
-        """An auxiliary channel at the times of a series that was derived from the signal."""
+    def sampled(self, name: str, samples: int, rate: float | None, start: float) -> np.ndarray:
+        """An auxiliary channel at the times of a series that was derived from the signal; NaN if it is absent."""
         for block in self.auxiliary:
             if name in block.channels:
                 values = block.values[:, block.channels.index(name)].astype(np.float64)
                 own = block.rate or self.signal.rate
                 at = (start + np.arange(samples)) * (own / rate if own and rate else 1)
                 return np.interp(at, np.arange(len(values)), values)
-        return None
+        return np.full(samples, np.nan)
 
 
 def numbered(count: int) -> tuple[str, ...]:

@@ -29,7 +29,6 @@ def local_cluster(workers: int) -> distributed.LocalCluster:
         dashboard_address=f"{LOOPBACK}:0",
         worker_dashboard_address=f"{LOOPBACK}:0",
         scheduler_kwargs={"dashboard": False},
-        dashboard=False,
         silence_logs=logging.ERROR,
     )
 

@@ -150,7 +150,7 @@ def merge(
     for scan in taken:
         if scan.label not in stored:
             merged.added.append(scan.label)
-        elif scan[:5] != stored[scan.label][:5]:
+        elif (scan.columns, scan.key) != (stored[scan.label].columns, stored[scan.label].key):
             merged.replaced.append(scan.label)
     return merged
 

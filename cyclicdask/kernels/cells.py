@@ -7,9 +7,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
-from cyclicdask.kernels.jit import exact_kernel, inlined, variable
+from cyclicdask.kernels.jit import exact_kernel, inlined, intrinsic, variable
 
 NUMBER, MISSING, EMPTY, TEXT = 0, 1, 2, 3
 """Kinds of cell. MISSING is NaN, NA or n/a. TEXT is whatever else was not read here, some numbers included."""
@@ -59,7 +58,7 @@ def _leading_digits(word: np.uint64) -> tuple[np.uint64, np.uint64]:
     u = np.uint64
     word ^= u(0x3030303030303030)
     others = (word | (word + u(0x7676767676767676))) & u(0x8080808080808080)
-    count = trailing_zeros(others) >> u(3)
+    count = trailing_zeros(others) >> u(3)  # type: ignore[call-arg]
     half = u(32) - u(4) * count
     word = word << half << half
     word = (word * u(2561) >> u(8)) & u(0x00FF00FF00FF00FF)
@@ -77,7 +76,7 @@ def _count(text: np.ndarray, lowest: int, more: int) -> int:
             count = np.uint8(count + (np.uint8(text[np.uint64(first + i)] - low) <= width))
         total += int(np.int64(count))
     for byte in text[len(text) // 128 * 128 :]:
-        total += np.uint8(byte - low) <= width
+        total += bool(np.uint8(byte - low) <= width)
     return total
 
 
@@ -111,8 +110,8 @@ def split_cells(text: np.ndarray, delimiter: int, point: int) -> tuple[np.ndarra
             while True:
                 part, size = _leading_digits(_word(text, at))
                 overflow |= digits >= _MOST_BEFORE[size]
-                digits, at, count = digits * _TENS[size] + part, at + size, count + np.int64(size)
-                exponent -= np.int64(size) * fraction
+                digits, at, count = digits * _TENS[size] + part, at + size, count + int(np.int64(size))
+                exponent -= int(np.int64(size)) * fraction
                 if not fraction and text[at] == point and (quoted or point != delimiter):
                     fraction, at = True, at + one
                 elif np.uint8(text[at] - _ZERO) >= 10:
@@ -121,7 +120,7 @@ def split_cells(text: np.ndarray, delimiter: int, point: int) -> tuple[np.ndarra
                 at += one
                 sign, power = -1 if text[at] == _MINUS else 1, 0
                 at += np.uint64((text[at] == _MINUS) | (text[at] == _PLUS))
-                count *= np.uint8(text[at] - _ZERO) < 10
+                count *= bool(np.uint8(text[at] - _ZERO) < 10)
                 while np.uint8(text[at] - _ZERO) < 10 and power < 1000:
                     power = power * 10 + (text[at] - _ZERO)
                     at += one

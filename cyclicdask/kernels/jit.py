@@ -6,9 +6,9 @@ from typing import Any, TypeVar, cast
 
 import llvmlite.binding
 import numba
+import numba.extending
 import numpy as np
 from numba.core.caching import FunctionCache
-from numba.extending import get_cython_function_address
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,7 +33,8 @@ class _ForgivingCache(FunctionCache):
 
 
 def _dispatcher(function: Function, fastmath: Any, **options: Any) -> Any:
-    return numba.njit(nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True, **options)(function)
+    njit: Any = numba.njit
+    return njit(nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True, **options)(function)
 
 
 def _compile(function: Function, fastmath: set[str]) -> Function:
@@ -63,8 +64,13 @@ def inlined(function: Function) -> Function:
     return cast(Function, _dispatcher(function, set(), forceinline=True, no_cpython_wrapper=True))
 
 
+def intrinsic(definition: Callable[..., Any]) -> Any:
+    """An operation written in LLVM's terms. The definition takes a typing context and the arguments' types."""
+    return numba.extending.intrinsic(definition)
+
+
 def lapack(name: str, arguments: int) -> Any:
     """A LAPACK routine that kernels can call, with an array's `.ctypes` for each argument."""
     symbol = f"cyclicdask_{name}"
-    llvmlite.binding.add_symbol(symbol, get_cython_function_address("scipy.linalg.cython_lapack", name))
+    llvmlite.binding.add_symbol(symbol, numba.extending.get_cython_function_address("scipy.linalg.cython_lapack", name))
     return numba.types.ExternalFunction(symbol, numba.types.void(*[numba.types.voidptr] * arguments))

@@ -1,6 +1,5 @@
 """Cleaning a series (Shahsavarani et al. 2020, section 3.2; Abraham 2022, section 5.4)."""
 
-import fnmatch
 import math
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,6 +10,7 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from cyclicdask.core.choice import take_channels
+from cyclicdask.core.confounds import Confounds, require_confounds
 from cyclicdask.core.outline import Outline, describe_rate
 from cyclicdask.core.output import Output
 from cyclicdask.core.result import Result
@@ -18,15 +18,16 @@ from cyclicdask.core.scan import Scan
 from cyclicdask.core.selection import Selection
 from cyclicdask.core.step import Context, ScanStep
 from cyclicdask.core.validation import Channels, Off, Positive
-from cyclicdask.errors import JobError, ScanError, suggestion
+from cyclicdask.errors import JobError, ScanError
 from cyclicdask.kernels.areas import end_matched
 from cyclicdask.kernels.conditioning import centred, moments, regress_out, standardise
 from cyclicdask.kernels.filter_design import band_sections, notch_section
 from cyclicdask.kernels.filtering import filter_both_ways, resample
-from cyclicdask.kernels.missing import bridge_gaps, frozen, usable
+from cyclicdask.kernels.missing import Usable, bridge_gaps, frozen, usable
 
 Edge = Annotated[Annotated[float, Field(ge=0, allow_inf_nan=False)] | None, Off]
-GLOBAL_SIGNAL = "global_signal"
+GLOBAL_SIGNAL, DISPLACEMENT = "global_signal", "framewise_displacement"
+FMRIPREP_OUTLIERS = ("motion_outlier*", "non_steady_state_outlier*")
 ROUNDING = 1e-12
 """What is left of a channel is rounding error when it is this small beside the raw values."""
 
@@ -34,7 +35,8 @@ ROUNDING = 1e-12
 class Preprocess(ScanStep):
     """Clean a series. By default: detrend, centre, and scale by quadratic variation.
 
-    In order: drop initial samples; choose channels; centre and detrend; filter; resample; regress out confounds
+    In order: drop initial samples; choose channels; censor;
+    centre and detrend; filter; resample; regress out confounds
     and the global signal, both filtered like the data; centre; take the envelope; scale. Censored rows are
     interpolated for filtering and censored again. A channel of which nothing is left becomes missing.
     """
@@ -54,6 +56,13 @@ class Preprocess(ScanStep):
     drop_initial: int = Field(0, ge=0, description="Samples to drop from the start.")
     channels: Annotated[Channels | None, Off] = Field(None, description="Channels to use. Default: all signals.")
     exclude: Annotated[Channels | None, Off] = Field(None, description="Channels to leave out.")
+    censor: bool | Channels = Field(
+        False,
+        description="Censor rows that these confounds flag; `true` means all of fMRIPrep's outlier columns.",
+    )
+    max_displacement: Annotated[Positive | None, Off] = Field(
+        None, description="Censor rows whose `framewise_displacement` confound is over this, in millimetres."
+    )
     detrend: bool = Field(True, description="Remove each channel's least-squares line.")
     band: Annotated[tuple[Edge, Edge] | None, Off] = Field(
         None, description="The pass band [low, high] in Hz; `false` for one edge leaves it open."
@@ -116,10 +125,9 @@ class Preprocess(ScanStep):
         others = [name for names in outline.auxiliary.values() for name in names]
         outline.require_channels(self.channels or (), "channels", others)
         outline.require_channels(self.exclude or (), "exclude", others)
-        confounds = outline.auxiliary.get("confound", ())
-        for pattern in self.confounds or ():
-            if not _matching(confounds, pattern):
-                raise JobError([(("confounds",), f"no confound matches {pattern!r}. {suggestion(pattern, confounds)}")])
+        require_confounds(outline, self.confounds or (), "confounds")
+        require_confounds(outline, ["*"] if self.censor is True else self.censor or (), "censor")
+        require_confounds(outline, [DISPLACEMENT] if self.max_displacement else (), "max_displacement")
         if self.scale == "mvc" and "mvc" not in outline.given and (not self.mvc or self.input):
             raise JobError([(("mvc",), 'needs the stored series as input, and a selector such as { task = "mvc" }.')])
         step = self
@@ -148,10 +156,11 @@ class Preprocess(ScanStep):
     def compute(self, data: Result, context: Context) -> Result:
         assert context.scan is not None
         channels = self._chosen(data.channels)
-        raw = usable(_columns(data, channels, context.scan)[self.drop_initial :])
+        x = _columns(data, channels, context.scan)
+        raw = usable(self._censored(x, Confounds(context.scan, len(x), data.rate, data.start))[self.drop_initial :])
         kept, start, rate = raw.kept, data.start + self.drop_initial + raw.first, data.rate
         x, floor = centred(raw.values, kept, self.detrend), ROUNDING * raw.magnitude
-        nuisance, source = self._nuisance(context.scan, raw.values, kept, rate, start)
+        nuisance, source = self._nuisance(raw, Confounds(context.scan, len(x), rate, start))
         if nuisance is not None:
             x = np.concatenate([x, centred(frozen(nuisance), kept, self.detrend)], axis=1)
         if self.recipe == "default":
@@ -175,22 +184,20 @@ class Preprocess(ScanStep):
         values = {"series": raw.channels(x), "kept_samples": np.count_nonzero(kept), "live_channels": live}
         return Result(values | ({"global_signal": source} if self.gsr else {}), {"channel": channels}, rate, start)
 
-    def _nuisance(
-        self, scan: Scan, x: np.ndarray, kept: np.ndarray, rate: float | None, start: float
-    ) -> tuple[np.ndarray | None, str]:
+    def _censored(self, x: np.ndarray, confounds: Confounds) -> np.ndarray:
+        flags = confounds.raw(FMRIPREP_OUTLIERS if self.censor is True else self.censor or (), required=False)
+        rows = [flag > 0 for flag in flags]
+        if self.max_displacement:
+            rows.append(confounds.raw([DISPLACEMENT])[0] > self.max_displacement)
+        return np.where(np.any(rows, axis=0)[:, None], np.nan, x) if rows else x
+
+    def _nuisance(self, raw: Usable, confounds: Confounds) -> tuple[np.ndarray | None, str]:
         """The regressors as columns, and where the global signal comes from."""
-        if not (self.confounds or self.gsr):
-            return None, ""
-        available, names = scan.names("confound"), []
-        for pattern in self.confounds or ():
-            if not (found := _matching(available, pattern)):
-                raise ScanError(f"it has no confound that matches {pattern!r}. Ingest its confounds, or leave it out.")
-            names += found
-        recorded = self.gsr and GLOBAL_SIGNAL in available
-        columns = [_confound(scan, name, len(x), rate, start) for name in names + [GLOBAL_SIGNAL] * recorded]
+        recorded = self.gsr and GLOBAL_SIGNAL in confounds.scan.names("confound")
+        columns = confounds.filled([*(self.confounds or ()), *[GLOBAL_SIGNAL] * recorded])
         if self.gsr and not recorded:
-            columns.append(np.where(kept[:, None], x, 0).mean(axis=1))
-        return np.stack(columns, axis=1), "confound" if recorded else "channel mean"
+            columns.append(np.where(raw.kept[:, None], raw.values, 0).mean(axis=1))
+        return np.stack(columns, axis=1) if columns else None, "confound" if recorded else "channel mean"
 
     def _filter(self, x: np.ndarray, kept: np.ndarray, rate: float | None) -> None:
         if rate and (self.band or self.notch):
@@ -246,10 +253,6 @@ class Preprocess(ScanStep):
         return np.fmax.reduce(peaks)
 
 
-def _matching(names: Iterable[str], pattern: str) -> list[str]:
-    return [name for name in names if name == pattern or fnmatch.fnmatchcase(name, pattern)]
-
-
 def _below_nyquist(outline: Outline, parameter: str, what: str, frequencies: list[float]) -> None:
     if frequencies:
         rate, scan = outline.slowest_rate(parameter)
@@ -268,14 +271,6 @@ def _columns(data: Result, chosen: tuple[str, ...], scan: Scan) -> np.ndarray:
         return data["series"]
     x = take_channels(data["series"].astype(float, copy=False), data.channels, chosen)
     for i, name in enumerate(chosen):
-        if name not in data.channels and (other := scan.sampled(name, len(x), data.rate, data.start)) is not None:
-            x[:, i] = other
+        if name not in data.channels:
+            x[:, i] = scan.sampled(name, len(x), data.rate, data.start)
     return x
-
-
-def _confound(scan: Scan, name: str, samples: int, rate: float | None, start: float) -> np.ndarray:
-    """A confound with its missing cells, such as a derivative's first, filled from their neighbours."""
-    values = scan.sampled(name, samples, rate, start)
-    assert values is not None
-    known = np.flatnonzero(np.isfinite(values))
-    return np.interp(np.arange(samples), known, values[known]) if len(known) else np.zeros(samples)

@@ -1,5 +1,6 @@
 """The eigenstructure of a lead matrix (Abraham 2022, sections 3.1 and 4.3.2)."""
 
+from dataclasses import replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -39,6 +40,9 @@ class Spectrum(ScanStep):
         if outline.variable and not outline.variable.antisymmetric:
             raise JobError([(("input",), "is not antisymmetric, so it has no cyclic order. Use a lead_matrix step.")])
         return self
+
+    def reshape(self, outline: Outline) -> Outline:
+        return replace(outline, sizes={"mode": min(self.modes, len(outline.channels) // 2)})
 
     def compute(self, data: Result, context: Context) -> Result:
         matrix, size = frozen(data["matrix"]), len(data.channels)

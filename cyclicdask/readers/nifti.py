@@ -14,11 +14,15 @@ from scipy.sparse import csr_array
 from cyclicdask.core.scan import Block
 from cyclicdask.errors import ReadError
 from cyclicdask.readers import cifti
-from cyclicdask.readers.channel_table import named_by, read_channel_table
+from cyclicdask.readers.channel_table import ChannelTable, named_by, read_channel_table
 from cyclicdask.readers.regions import by_label, membership, region_means
 from cyclicdask.readers.source import AmbiguityError, Recording, Source
 
 Regions = tuple[csr_array, tuple[str, ...]]
+
+
+def _indices(table: ChannelTable) -> tuple[int, ...]:
+    return tuple(key for key in table.get("index", ()) if isinstance(key, int))
 
 
 def _labelled(atlas: Path, affine: np.ndarray, shape: tuple[int, ...], listed: tuple[int, ...]) -> Regions:
@@ -30,13 +34,14 @@ def _labelled(atlas: Path, affine: np.ndarray, shape: tuple[int, ...], listed: t
     if labels is None or len(image.shape) < 3 or np.abs(np.nan_to_num(labels - np.round(labels))).max() > 1e-3:
         raise AmbiguityError(f"{atlas} is not a 3-D image of whole-number labels. Pass such an --atlas.")
     labels = np.round(np.nan_to_num(labels)).astype(np.int64)
-    keys = sorted({*np.unique(labels).tolist(), *listed} - {0})
+    lookup = atlas.with_name(re.sub(r"(?i)\.nii(\.gz)?$", ".tsv", atlas.name))
+    table = read_channel_table(lookup) if lookup.is_file() else {}
+    keys = sorted({*np.unique(labels).tolist(), *listed, *_indices(table)} - {0})
     if labels.shape != shape or not np.allclose(image.affine, affine):
         mapping = np.round(np.linalg.inv(image.affine) @ affine, 9)
         labels = affine_transform(labels, mapping, output_shape=shape, order=0)
     names = tuple(map(str, keys))
-    lookup = atlas.with_name(re.sub(r"(?i)\.nii(\.gz)?$", ".tsv", atlas.name))
-    return by_label(labels.ravel("F"), keys), named_by(read_channel_table(lookup), names) if lookup.is_file() else names
+    return by_label(labels.ravel("F"), keys), named_by(table, names) if table else names
 
 
 def _spheres(atlas: Path, affine: np.ndarray, shape: tuple[int, ...], radius: float | None) -> Regions:
@@ -83,7 +88,7 @@ def read(source: Source) -> Iterator[Recording]:
     if options.atlas is None:
         raise AmbiguityError("it holds voxels. Pass --atlas with a label image or a table of spheres.")
     atlas = Path(options.atlas)
-    listed = tuple(key for key in (options.channel_table or {}).get("index", ()) if isinstance(key, int))
+    listed = _indices(options.channel_table or {})
     regions, names = _regions(
         atlas, atlas.stat().st_ctime_ns, image.affine.tobytes(), image.shape[:3], options.radius, listed
     )

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from cyclicdask.core.scan import ROLES, Role
 from cyclicdask.errors import UsageError, suggestion
-from cyclicdask.readers.source import LONGEST_TR, Variable
+from cyclicdask.readers.source import LONGEST_TR, Source, Variable
+
+Rates = float | str | Sequence[str] | Mapping[str, float] | None
 
 
 def _role(text: str) -> Role:
@@ -20,14 +23,46 @@ def positive(value: float | None, name: str) -> float | None:
     return value and float(value)
 
 
-def parse_rate(tr: float | None, rate: float | None) -> float | None:
-    if tr is not None and rate is not None:
-        raise UsageError("both a TR and a rate were given. Keep one: the rate is 1 / TR.")
-    if tr is not None and tr > LONGEST_TR:
+def _rate(value: float | str, is_tr: bool) -> float:
+    name = "the TR" if is_tr else "the rate"
+    try:
+        number = positive(float(value), name) or 0
+    except ValueError:
         raise UsageError(
-            f"a TR of {tr:g} seconds is too long. If that is milliseconds, give {tr / 1000:g}; else give --rate."
+            f"{name} is {value!r}. Give a positive number, such as 0.72, or NYU=2 for some files."
+        ) from None
+    if is_tr and number > LONGEST_TR:
+        raise UsageError(
+            f"a TR of {number:g} seconds is too long. If that is milliseconds, give {number / 1000:g}; else give "
+            "--rate."
         )
-    return 1 / tr if positive(tr, "the TR") and tr else positive(rate, "the rate")
+    return 1 / number if is_tr else number
+
+
+def parse_rates(tr: Rates, rate: Rates) -> dict[str | None, float]:
+    """Rates by the value of a pattern field; under None, that of all other files."""
+    rates: dict[str | None, float] = {}
+    for given, is_tr in ((tr, True), (rate, False)):
+        if isinstance(given, Mapping):
+            given = [f"{key}={value}" for key, value in given.items()]
+        for item in given if isinstance(given, list | tuple) else [] if given is None else [given]:
+            key, _, value = str(item).rpartition("=")
+            if (key or None) in rates:
+                raise UsageError("a rate was given twice. Keep one: the rate is 1 / TR.")
+            rates[key or None] = _rate(value, is_tr)
+    return rates
+
+
+def give_rates(sources: Sequence[Source], rates: Mapping[str | None, float]) -> None:
+    for key, rate in rates.items():
+        if key is not None:
+            chosen = [source for source in sources if key in map(str, (source.identity | source.columns).values())]
+            if not chosen:
+                raise UsageError(
+                    f"a rate was given for {key!r}, but no file has that in a field of --pattern. Check both."
+                )
+            for source in chosen:
+                source.options = replace(source.options, rate=rate)
 
 
 def parse_variable(text: str) -> Variable:

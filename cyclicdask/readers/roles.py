@@ -22,8 +22,8 @@ _BY_NAME: dict[Role, str] = {
     + r"|(status|markers?|events?|sync|resp|respiration|pulse|ppg|sti ?[0-9]+|stim)[ _]?[0-9]*"
     + r"|(eeg )?(a2-a1|a1-a2|m2-m1|m1-m2)",
     "force": _word("force|torque|moment") + r"|force[a-z]|load ?cell.*",
-    "confound": r"global_signal|white_matter|csf|framewise_displacement|(trans|rot)_[xyz]",
 }
+_FMRIPREP = re.compile(r"global_signal|white_matter|csf|framewise_displacement|(trans|rot)_[xyz]")
 _BESIDE_ELECTRODES = _word(
     "resp|temp|gsr|eda|pleth|ergo|erg|exg|photic|airflow|snore|thor|abdo|hr|acc|accel|gyro|ibi|light|sound"
 )
@@ -37,9 +37,11 @@ def _customary(names: tuple[str, ...], electrodes: bool) -> tuple[Role, ...]:
     has_plate = any(re.fullmatch(r"fx ?[0-9]*", name) for name in folded)
     muscles = {name for name in folded if re.fullmatch(_word("emg"), name)}
     roles: list[Role] = []
-    for name in folded:
+    for spelt, name in zip(names, folded, strict=True):
         role: Role = next((role for role, pattern in _BY_NAME.items() if re.fullmatch(pattern, name)), "signal")
-        if has_plate and _COMPONENT.fullmatch(name):
+        if _FMRIPREP.fullmatch(spelt):
+            role = "confound"
+        elif has_plate and _COMPONENT.fullmatch(name):
             role = "force"
         elif electrodes and role == "signal" and name not in muscles and re.fullmatch(_BESIDE_ELECTRODES, name):
             role = "other"

@@ -48,7 +48,11 @@ def _take_numeric_header(grid: TextGrid, named_rows: bool, has_header: bool) -> 
         return False
     steps, below = np.diff([float(label) for label in labels]), grid.values[1:20]
     counts = (steps == 1).all() and labels[0] in "01" and len(labels) > 2
-    if (named_rows and cells[0]) or not (steps > 0).all() or not (counts or has_header or (below % 1 > 0).any()):
+    if (
+        (named_rows and cells[0] and not counts)
+        or not (steps > 0).all()
+        or not (counts or has_header or (below % 1 > 0).any())
+    ):
         return False
     grid.header, grid.values, grid.kinds, grid.lines = cells, grid.values[1:], grid.kinds[1:], grid.lines[1:]
     grid.words = {(row - 1, column): word for (row, column), word in grid.words.items() if row}

@@ -186,7 +186,10 @@ def read_grid(text: str) -> TextGrid:
         while len(names) > width and not names[-1]:
             names.pop()
         if len(names) == width - 1:  # a trailing separator, or R's way of writing row names
-            names = [*names, ""] if (kinds[:, -1] == EMPTY).all() else ["", *names]
+            if (kinds[:, -1] == EMPTY).all():
+                names = [*names, ""]
+            elif (kinds[:, 0] == TEXT).all() or (np.diff(values[:, 0]) > 0).all():
+                names = ["", *names]
         if header and len(names) != width:
             raise ReadError(f"line {header[0] + 1} has {len(names)} names for {width} columns. Give each column one.")
     return TextGrid(

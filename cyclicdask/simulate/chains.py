@@ -36,6 +36,7 @@ def chain(
     noise: float = 0.1,
     jitter: float = 0.4,
     second_harmonic: float = 0.0,
+    shared: float = 0.0,
     shuffle: bool = True,
     rate: float = 1.0,
     seed: int = 0,
@@ -43,14 +44,16 @@ def chain(
     """Channels that follow one wave, each at its own `offset`, under a random clock.
 
     The offsets cover `span` turns; `order` lists the channels from leader to follower. `second_harmonic` is the
-    amplitude of a wave at twice the speed with its own order, `second_order`. `noise` is a standard deviation.
+    amplitude of the wave's second harmonic, whose doubled offsets give `second_order`.
+    `noise` is the standard deviation of each channel's own noise, and `shared` that of a global signal.
     """
     rng, names = np.random.default_rng(seed), _names(channels)
     clock, offsets = _clock(rng, samples, cycles, jitter)[:, None], _offsets(rng, channels, span, shuffle)
     x = np.cos(clock - offsets) + noise * rng.normal(size=(samples, channels))
+    x += shared * rng.normal(size=(samples, 1))
     truth = {"offset": ("channel", offsets), "order": ("position", names[np.argsort(offsets)])}
     if second_harmonic:
-        second = _offsets(rng, channels, span, shuffle=True)
+        second = 2 * offsets % (2 * np.pi)
         x += second_harmonic * np.cos(2 * clock - second)
         truth |= {"second_offset": ("channel", second), "second_order": ("position", names[np.argsort(second)])}
     coordinates = {"time": _time(samples, rate), "channel": names}

@@ -1,0 +1,64 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import cyclicdask as cd
+from tests.samples import write_scan
+
+settings.register_profile(
+    "quick", max_examples=40, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Real public recordings, which may not be redistributed."""
+    folder = Path(os.environ.get("CYCLICDASK_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")).resolve()
+    if not folder.is_dir():
+        pytest.skip(f"no real recordings at {folder}; set CYCLICDASK_TEST_DATA")
+    return folder
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the command line as a user would, and checks its exit status."""
+
+    def run(*arguments, status=0, **options):
+        command = [sys.executable, "-m", "cyclicdask", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=300, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
+def files(tmp_path):
+    """Six text scans of different lengths, and a participants table."""
+    folder = tmp_path / "files"
+    for i in range(6):
+        write_scan(
+            folder / f"p{i}.csv", cd.simulate.chain(6, 120 + 7 * i, cycles=8, shuffle=False, seed=i)["series"].values
+        )
+    (folder / "participants.tsv").write_text(
+        "participant_id\tgroup\tage\n" + "".join(f"p{i}\t{'ab'[i % 2]}\t{20 + i}\n" for i in range(6))
+    )
+    return folder
+
+
+@pytest.fixture
+def store(tmp_path, files):
+    cd.ingest(tmp_path / "store", files, tr=2)
+    return tmp_path / "store"

@@ -1,0 +1,97 @@
+"""What every step in the catalogue promises."""
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import cyclicdask as cd
+from cyclicdask.core.step import CohortStep
+from cyclicdask.errors import ScanError
+from cyclicdask.jobs.catalogue import kinds, step_class
+
+STEPS = {
+    "preprocess": cd.Preprocess(band=(0.008, 0.2), gsr=True, keep=True),
+    "lead_matrix": cd.LeadMatrix(input="preprocess"),
+    "spectrum": cd.Spectrum(input="lead_matrix"),
+    "area_dynamics": cd.AreaDynamics(input="preprocess", pairs=[("roi00", "roi01")], surrogates=19),
+    "dominant_channels": cd.DominantChannels(input="spectrum", by="group"),
+    "cyclic_order": cd.CyclicOrder(input="spectrum"),
+}
+PER_SCAN = [kind for kind, step in STEPS.items() if not isinstance(step, CohortStep)]
+SEED = 5
+
+
+@pytest.fixture(scope="module")
+def series():
+    """With a dead channel, censored rows and a shorter scan."""
+    series = cd.simulate.cohort(8, 2, channels=7, chained=5, samples=90, noise=1)["series"]
+    series[1, :, 3], series[2, [20, 21, 50]], series[3, 70:] = 4.0, np.nan, np.nan
+    return series
+
+
+@pytest.fixture(scope="module")
+def published(series, tmp_path_factory):
+    store = tmp_path_factory.mktemp("contract")
+    cd.ingest(store, series)
+    assert not cd.run(store, cd.Job(seed=SEED, steps=STEPS)).left_out
+    return cd.open_results(store, "job").compute()
+
+
+def called(kind, data):
+    step = STEPS[kind]
+    return step(called(step.input, data) if step.input else data, seed=SEED)
+
+
+def test_every_kind_is_covered_and_exported():
+    assert sorted(STEPS) == sorted(kinds())
+    for kind in kinds():
+        model = step_class(kind)
+        assert model.kind == kind
+        assert getattr(cd, model.__name__) is model
+        assert all(field.description for field in model.model_fields.values())
+
+
+@pytest.mark.parametrize("kind", STEPS)
+def test_the_job_equals_the_call_and_matches_the_declaration(kind, series, published):
+    step, before = STEPS[kind], series.copy(deep=True)
+    direct = called(kind, series)
+    xr.testing.assert_identical(series, before)
+    xr.testing.assert_identical(direct, called(kind, series))
+    assert set(step.declared()) <= set(direct.variables)
+    for name, output in step.declared().items():
+        ours, theirs = direct[name], published[kind][name]
+        assert ours.dims == theirs.dims
+        assert tuple(dim for dim in ours.dims if dim in output.dims) == output.dims
+        if output.kind == "text":
+            assert (ours.fillna("").values == theirs.fillna("").values).all()
+        else:
+            np.testing.assert_allclose(ours, theirs, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", PER_SCAN)
+def test_a_dead_channel_is_missing_and_changes_no_other(kind, series):
+    with_dead, without = called(kind, series[1]), called(kind, series[1].drop_sel(channel="roi03"))
+    for name, variable in with_dead.data_vars.items():
+        dims = [dim for dim in variable.dims if dim.startswith("channel")]
+        assert all(variable.sel({dim: "roi03"}).isnull().all() for dim in dims)
+        if variable.dtype.kind != "O":
+            np.testing.assert_allclose(variable.drop_sel(dict.fromkeys(dims, "roi03")), without[name], atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", PER_SCAN)
+def test_censored_rows_leave_values_and_censored_ends_are_trimmed(kind, series):
+    headline = next(iter(STEPS[kind].declared()))
+    assert called(kind, series[2])[headline].notnull().mean() > 0.5
+    xr.testing.assert_allclose(called(kind, series[3]), called(kind, series[3, :70]))
+
+
+@pytest.mark.parametrize("kind", [kind for kind in PER_SCAN if "series" in STEPS[kind].takes.variables])
+@pytest.mark.parametrize("samples", range(7))
+def test_a_very_short_scan_gets_a_result_or_a_reason(kind, samples, series):
+    try:
+        result = STEPS[kind](series[0, :samples], rate=0.5)
+    except ScanError as error:
+        assert "samples" in str(error)
+    else:
+        assert samples >= 3
+        assert result[next(iter(STEPS[kind].declared()))].notnull().any()
