@@ -37,6 +37,7 @@ def _program(
 
 def main() -> None:
     gc.set_threshold(200_000, 20, 20)  # imports and plans make many objects and little garbage
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.getLogger("cyclicdask").addHandler(logging.lastResort or logging.StreamHandler())
     try:
         app(prog_name="cyclicdask")

@@ -12,6 +12,7 @@ from cyclicdask.engine.merge import differs, merge, rebuilt
 from cyclicdask.engine.read_task import Collector, Harvest, Order, read_files, stamps
 from cyclicdask.errors import UsageError, listing
 from cyclicdask.readers.formats import format_of
+from cyclicdask.readers.participants import doubts
 from cyclicdask.readers.source import Recording, Source
 from cyclicdask.store.records import CohortRecord, Origin, ScanRecord, Table
 from cyclicdask.store.store import Store
@@ -60,7 +61,7 @@ def _participant_notes(cohort: CohortRecord, tables: Sequence[Table]) -> list[st
         matched = {table.keys[row] for row in found if row is not None}
         if table in tables and (spare := [key for key in dict.fromkeys(table.keys) if key not in matched]):
             notes.append(f"{len(spare):,} participants in {table.source} have no scan: {listing(spare)}")
-    return notes
+    return notes + [f"{table.source}: {doubt}" for table in tables for doubt in doubts(table.columns)]
 
 
 def _duplicate_notes(cohort: CohortRecord, fresh: set[str]) -> list[str]:

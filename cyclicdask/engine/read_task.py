@@ -15,6 +15,7 @@ from cyclicdask.readers.source import AmbiguityError, Recording, Source
 from cyclicdask.store.records import Origin, Pack, Quality, ScanRecord
 from cyclicdask.store.series import write_scans
 from cyclicdask.store.store import Store
+from cyclicdask.store.tables import QUALITY
 from cyclicdask.version import __version__
 
 FLUSH_BYTES = 2**24
@@ -96,6 +97,8 @@ class Collector:
             for item in assemble(order.source, recordings, rates.pop() if len(rates) == 1 and path else None):
                 key, samples_key = item.scan.keys()
                 columns, quality = item.columns | item.identity, Quality(**item.quality)
+                if columns.keys() >= set(QUALITY):  # from another store's `open_cohort`
+                    columns = {name: cell for name, cell in columns.items() if name not in QUALITY}
                 record = ScanRecord(
                     scan_label(item.identity), columns, key, samples_key, stored.get(key, ()), order.origin, quality
                 )

@@ -1,12 +1,32 @@
 """Participants tables."""
 
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from cyclicdask.core.table import Cell
 from cyclicdask.errors import ReadError
+from cyclicdask.readers.plain_text import number
 from cyclicdask.readers.tables import read_table, typed
 
 FILE_NAMES = ("participants.tsv", "participants.csv", "participants.xlsx")
+
+
+def doubts(columns: Mapping[str, Sequence[Cell]]) -> Iterator[str]:
+    """What looks like a typing slip, and would split a group or turn numbers into text."""
+    for name, cells in columns.items():
+        texts = [cell for cell in cells if isinstance(cell, str)]
+        words = sorted({text for text in texts if number(text, ".") is None and number(text, ",") is None})
+        spellings: dict[str, list[str]] = {}
+        for word in words:
+            spellings.setdefault(unicodedata.normalize("NFKC", word).casefold().rstrip("."), []).append(word)
+        if words and 3 * sum(map(texts.count, words[:10])) < len(texts) and len(words) <= 10:
+            yield f"its column {name!r} is text, not numbers, because of {words[0]!r}"
+        for alike in spellings.values():
+            if len(alike) > 1:
+                yield f"its column {name!r} has both {alike[0]!r} and {alike[1]!r}, which count as different"
+                break
 
 
 def read_participants(path: Path, column: str) -> dict[str, Any]:

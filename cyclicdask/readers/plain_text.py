@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import re
+import unicodedata
 from pathlib import Path
 
 from bs4.dammit import UnicodeDammit
@@ -11,7 +12,27 @@ from bs4.dammit import UnicodeDammit
 from cyclicdask.errors import ReadError
 
 MOST_BYTES = 16 * 10**9
-MISSING_WORDS = frozenset({"", "n/a", "na", "nan", "-nan", "null", "#n/a", "<na>", "#nv", "-", "--", ".", "–", "—"})
+MISSING_WORDS = frozenset(
+    {
+        "",
+        "n/a",
+        "na",
+        "nan",
+        "-nan",
+        "null",
+        "#n/a",
+        "<na>",
+        "#nv",
+        "#div/0!",
+        "#num!",
+        "#value!",
+        "-",
+        "--",
+        ".",
+        "–",
+        "—",
+    }
+)
 _NUMBER = {
     point: re.compile(
         rf"[-+]?(?:(?:[0-9]+|[0-9]{{1,3}}(?:[ '’\xa0\u202f][0-9]{{3}})+)(?:[{point}][0-9]*)?|[{point}][0-9]+"
@@ -61,7 +82,7 @@ def _sheet_text(path: Path) -> str:
 
 def number(cell: str, point: str) -> float | None:
     """The value of a cell, or None if it is not a number. `1,234` is none where the decimal mark is a point."""
-    cell = cell.strip().replace("\N{MINUS SIGN}", "-")
+    cell = unicodedata.normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-")
     if cell.casefold().lstrip("+-") in ("inf", "infinity"):
         return float(cell)
     if not _NUMBER[point].fullmatch(cell):

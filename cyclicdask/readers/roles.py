@@ -19,7 +19,7 @@ def _word(alternatives: str) -> str:
 
 _BY_NAME: dict[Role, str] = {
     "other": _word("e[ck]g[lr]?|[hvlri]?eog[a-z]{0,2}|trig|triggers?|spo2|sao2")
-    + r"|(status|markers?|events?|sync|resp|respiration|pulse|ppg|sti ?[0-9]+|stim)[ _]?[0-9]*"
+    + r"|(status|markers?|events?|sync|resp|respiration|pulse|ppg|total|sum|sti ?[0-9]+|stim)[ _]?[0-9]*"
     + r"|(eeg )?(a2-a1|a1-a2|m2-m1|m1-m2)",
     "force": _word("force|torque|moment") + r"|force[a-z]|load ?cell.*",
 }
@@ -54,7 +54,7 @@ def _customary(names: tuple[str, ...], electrodes: bool) -> tuple[Role, ...]:
 @functools.lru_cache(maxsize=32)
 def _distinct(names: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Names without padding, with `_2` and so on for repeats; and the names that repeated."""
-    clean = [unicodedata.normalize("NFC", name.strip()) or str(i) for i, name in enumerate(names)]
+    clean = [unicodedata.normalize("NFC", " ".join(name.split())) or str(i) for i, name in enumerate(names)]
     taken, seen, distinct = set(clean), Counter[str](), []
     for name in clean:
         seen[name] += 1

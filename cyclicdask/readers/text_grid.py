@@ -73,7 +73,7 @@ class _Lines:
                 self.words[cell] = word
             elif (value := number(word, point)) is not None:
                 self.values[cell], self.kinds[cell] = value, NUMBER
-            elif word.casefold() in MISSING_WORDS or word in ("None", "#DIV/0!", "#NUM!"):
+            elif word.casefold() in MISSING_WORDS or word == "None":
                 self.kinds[cell] = MISSING
             else:
                 self.words[cell] = word
@@ -154,6 +154,8 @@ def read_grid(text: str) -> TextGrid:
         if (lines.kinds_of(line) == TEXT).any():
             break
         body.insert(0, line)
+    if header and len(body) > 1 and set(lines.cells(body[0])) <= {"-", "--"}:  # units, where there are none
+        body.pop(0)
     while len(body) > 1 and (lines.kinds_of(body[-1]) == EMPTY).all():
         body.pop()
     rows = np.array(body)

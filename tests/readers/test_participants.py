@@ -4,6 +4,7 @@ import pytest
 import cyclicdask as cd
 from cyclicdask.core.participants import match_identifiers
 from cyclicdask.errors import UsageError
+from cyclicdask.readers.participants import doubts
 from tests.samples import walk, write_scan
 
 TABLE = pd.DataFrame(
@@ -54,6 +55,14 @@ def test_what_is_unmatched_is_reported_on_both_sides(store, tmp_path):
     first, second = cd.ingest(store, participants=tmp_path / "table.csv").notes
     assert first.endswith("no row in the participants table: 10")
     assert second.endswith("have no scan: sub-11")
+
+
+def test_likely_slips_are_reported():
+    group, age = doubts(
+        {"group": ["patient", "Patient", "control"], "age": ["20", "31", "45", "about 50"], "sex": ["F", "M"]}
+    )
+    assert "'Patient' and 'patient'" in group
+    assert "'about 50'" in age
 
 
 def test_ambiguous_identifiers_are_not_matched():
