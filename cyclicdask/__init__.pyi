@@ -2,6 +2,9 @@ from . import errors as errors
 from . import simulate as simulate
 from .analyses.cyclic_order import CyclicOrder as CyclicOrder
 from .analyses.dominant_channels import DominantChannels as DominantChannels
+from .analyses.fingerprint import Fingerprint as Fingerprint
+from .analyses.robustness import Robustness as Robustness
+from .api.features import Features as Features
 from .api.ingesting import ingest as ingest
 from .api.ingesting import remove as remove
 from .api.opening import info as info
@@ -12,7 +15,16 @@ from .api.running import run as run
 from .errors import CyclicdaskError as CyclicdaskError
 from .jobs.job import Job as Job
 from .measures.area_dynamics import AreaDynamics as AreaDynamics
+from .measures.correlation import Correlation as Correlation
+from .measures.cyclicity_test import CyclicityTest as CyclicityTest
+from .measures.dtw import Dtw as Dtw
+from .measures.epochs import Epochs as Epochs
+from .measures.lagged_correlation import LaggedCorrelation as LaggedCorrelation
 from .measures.lead_matrix import LeadMatrix as LeadMatrix
 from .measures.preprocess import Preprocess as Preprocess
+from .measures.signature import Signature as Signature
 from .measures.spectrum import Spectrum as Spectrum
+from .measures.tangent import Tangent as Tangent
+from .measures.winding_number import WindingNumber as WindingNumber
+from .measures.windows import Windows as Windows
 from .version import __version__ as __version__

@@ -16,8 +16,21 @@ STEPS = {
     "area_dynamics": cd.AreaDynamics(input="preprocess", pairs=[("roi00", "roi01")], surrogates=19),
     "dominant_channels": cd.DominantChannels(input="spectrum", by="group"),
     "cyclic_order": cd.CyclicOrder(input="spectrum"),
+    "correlation": cd.Correlation(input="preprocess", partial=True),
+    "tangent": cd.Tangent(input="preprocess"),
+    "lagged_correlation": cd.LaggedCorrelation(input="preprocess", max_lag=6),
+    "dtw": cd.Dtw(input="preprocess"),
+    "signature": cd.Signature(input="preprocess"),
+    "winding_number": cd.WindingNumber(input="preprocess"),
+    "cyclicity_test": cd.CyclicityTest(input="preprocess", surrogates=99),
+    "windows": cd.Windows(input="preprocess", length=60),
+    "epochs": cd.Epochs(input="preprocess"),
+    "fingerprint": cd.Fingerprint(input="lead_matrix"),
+    "robustness": cd.Robustness(input="swept", parameter="closure"),
 }
-PER_SCAN = [kind for kind, step in STEPS.items() if not isinstance(step, CohortStep)]
+PER_SCAN = [kind for kind, step in STEPS.items() if not isinstance(step, CohortStep) and kind != "tangent"]
+EVENTS = {"onset": [0, 70], "duration": [50, 30], "trial_type": ["a", "b"]}
+CLOSURES = ["chord", "end_match"]
 SEED = 5
 
 
@@ -32,14 +45,26 @@ def series():
 @pytest.fixture(scope="module")
 def published(series, tmp_path_factory):
     store = tmp_path_factory.mktemp("contract")
-    cd.ingest(store, series)
-    assert not cd.run(store, cd.Job(seed=SEED, steps=STEPS)).left_out
+    events = zip(("onset", "duration", "condition"), EVENTS.values(), strict=True)
+    cd.ingest(
+        store,
+        series.to_dataset().assign({f"event_{name}": (("scan", "event"), [values] * 16) for name, values in events}),
+    )
+    swept = cd.LeadMatrix(input="preprocess", sweep={"closure": CLOSURES})
+    assert not cd.run(store, cd.Job(seed=SEED, steps=STEPS | {"swept": swept})).left_out
     return cd.open_results(store, "job").compute()
 
 
 def called(kind, data):
+    if kind == "swept":
+        parts = [cd.LeadMatrix(closure=closure)(called("preprocess", data)) for closure in CLOSURES]
+        return xr.concat(parts, "closure").assign_coords(closure=CLOSURES)
     step = STEPS[kind]
-    return step(called(step.input, data) if step.input else data, seed=SEED)
+    return step(called(step.input, data) if step.input else data, seed=SEED, **attached(kind))
+
+
+def attached(kind):
+    return {"events": EVENTS} if kind == "epochs" else {}
 
 
 def test_every_kind_is_covered_and_exported():
@@ -89,7 +114,7 @@ def test_censored_rows_leave_values_and_censored_ends_are_trimmed(kind, series):
 @pytest.mark.parametrize("samples", range(7))
 def test_a_very_short_scan_gets_a_result_or_a_reason(kind, samples, series):
     try:
-        result = STEPS[kind](series[0, :samples], rate=0.5)
+        result = STEPS[kind](series[0, :samples], rate=0.5, **attached(kind))
     except ScanError as error:
         assert "samples" in str(error)
     else:

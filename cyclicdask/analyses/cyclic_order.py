@@ -64,8 +64,7 @@ class CyclicOrder(CohortStep):
     def plan(self, outline: Outline) -> Self:
         check_mode(self.mode, outline.sizes.get("mode"))
         outline.require_channels(self.channels if isinstance(self.channels, tuple) else (), "channels")
-        if self.by:
-            outline.table.require(self.by, "by")
+        outline.require_column(self.by, "by")
         return self
 
     def finding(self, result: Result) -> str:

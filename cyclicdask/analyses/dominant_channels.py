@@ -72,8 +72,7 @@ class DominantChannels(CohortStep):
 
     def plan(self, outline: Outline) -> Self:
         check_mode(self.mode, outline.sizes.get("mode"))
-        if self.by:
-            outline.table.require(self.by, "by")
+        outline.require_column(self.by, "by")
         return self
 
     def compute(self, cohort: Cohort, context: Context) -> Result:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cyclicdask.core.output import PAIR, Kind, Output
+from cyclicdask.core.output import CHANNEL_DIMS, Kind, Output
 from cyclicdask.core.result import Label, Layout, Result
 
 TYPES: dict[Kind, type] = {
@@ -16,7 +16,7 @@ SECONDS = Output(("time",), "Time of each sample, given when sampling rates diff
 
 
 def _labelled_as(dim: str) -> str:
-    return "channel" if dim in PAIR else dim
+    return "channel" if dim in CHANNEL_DIMS else dim
 
 
 class Axes:
@@ -71,6 +71,15 @@ class Axes:
     def blank(self, name: str, leading: tuple[int, ...]) -> np.ndarray:
         kind = self.outputs[name].kind
         return np.full((*leading, *self.shape(name)), FILLS[kind], TYPES[kind])
+
+    def dense(self, name: str, result: Result) -> np.ndarray:
+        """One result's variable on these axes; its own array, if that already fits."""
+        fits = name in result.values and result[name].shape == self.shape(name) and result[name].dtype == float
+        if fits and all(labels == self._labels[dim] for dim, labels in result.labels.items()):
+            return result[name]
+        dense = self.blank(name, (1,))
+        self.place(dense, (0,), name, result)
+        return dense[0, ...]
 
     def place(self, dense: np.ndarray, at: tuple[int, ...], name: str, result: Result) -> None:
         """Write one result's variable, if it has it, into `dense[at]`."""

@@ -25,6 +25,13 @@ DOMINANT_CHANNELS = Borrow("dominant", _dominant)
 USED_SCANS = Borrow("used", _used)
 
 
+def take_pairs(matrix: np.ndarray, channels: Sequence[str], chosen: Sequence[str]) -> np.ndarray:
+    """`take_channels` along both axes."""
+    return (
+        matrix if channels == chosen else take_channels(take_channels(matrix, channels, chosen).T, channels, chosen).T
+    )
+
+
 def take_channels(values: np.ndarray, channels: Sequence[str], chosen: Sequence[str]) -> np.ndarray:
     """The `chosen` entries of the last axis; one that is absent is NaN."""
     place = {name: i for i, name in enumerate(channels)}

@@ -11,7 +11,7 @@ import xarray as xr
 
 from cyclicdask.core.axes import Axes
 from cyclicdask.core.outline import Outline
-from cyclicdask.core.output import PAIR, SERIES, Output
+from cyclicdask.core.output import CHANNEL_DIMS, PAIR, SERIES, Output
 from cyclicdask.core.result import Result
 from cyclicdask.core.scan import Block, Events, Role, Scan
 from cyclicdask.core.sheet import (
@@ -23,7 +23,7 @@ from cyclicdask.core.sheet import (
     merge_coordinates,
 )
 from cyclicdask.core.stack import Cohort, Stack
-from cyclicdask.core.step import CohortStep, Context, ScanStep, SegmentStep, Step
+from cyclicdask.core.step import CohortStep, ComparingStep, Context, ScanStep, SegmentStep, Step
 from cyclicdask.core.table import ScanTable
 from cyclicdask.core.unlabel import Unlabelled, unlabel
 from cyclicdask.errors import UsageError, suggestion
@@ -51,8 +51,10 @@ def _attachments(given: dict[str, Any], series: Result) -> tuple[tuple[Block, ..
     if "events" not in given:
         return blocks, None
     table = pd.DataFrame(given.pop("events"))
-    onset, duration = (table[name].to_numpy(float) for name in ("onset", "duration"))
-    return blocks, Events(onset, duration, tuple(map(str, table.get("trial_type", ["event"] * len(table)))))
+    conditions = map(str, table.get("trial_type", table.get("condition", ["event"] * len(table))))
+    if not {"onset", "duration"} <= set(table.columns):
+        raise UsageError("events need the columns onset and duration, in seconds, and may have trial_type.")
+    return blocks, Events.of(list(zip(table["onset"], table["duration"].fillna(0), conditions, strict=True)))
 
 
 def _borrowed(step: Step, given: Mapping[str, Any], rate: float | None) -> dict[str, Any]:
@@ -60,6 +62,7 @@ def _borrowed(step: Step, given: Mapping[str, Any], rate: float | None) -> dict[
     for name, value in given.items():
         if name in step.borrows:
             labels = {str(dim): tuple(map(str, value[dim].values)) for dim in value.dims}
+            labels["channel"] = labels.get("channel") or labels.get(PAIR[0], ())
             variables = {str(key): value[key].values for key in value.data_vars}
             taken[name] = step.borrows[name].take(Result(variables, labels))
         elif isinstance(step, ScanStep) and name in step.companions():
@@ -102,7 +105,7 @@ def _dataset(
         if along != (name,):
             coordinates[name] = xr.Variable(along, values, attrs)
             continue
-        if name in ("channel", *PAIR) and len(values):
+        if name in CHANNEL_DIMS and len(values):
             indexes[name] = _channel_index(name, tuple(source.channels.get(label, label) for label in values))
         else:
             indexes[name] = xr.indexes.PandasIndex(pd.Index(values, values.dtype, name=name), name)
@@ -113,29 +116,70 @@ def _dataset(
     return xr.Dataset._construct_direct(variables | coordinates, set(coordinates), attrs=rate, indexes=indexes)  # type: ignore[arg-type]
 
 
-def _stack(step: Step, source: Unlabelled, name: str) -> Stack:
+def _stack(step: Step, source: Unlabelled, name: str, setting: Any) -> Stack:
     rows = [piece for pieces in source.scans for piece in pieces]
     outputs = {}
-    for variable, dims in step.takes.variables.items():
-        first = rows[0][variable]
-        dims = tuple(f"dim_{axis}" for axis in range(first.ndim)) if dims == ("...",) else dims
-        outputs[variable] = Output(dims, "", "complex" if first.dtype.kind == "c" else "float")
+    for variable, dims in source.variables.items():
+        output = Output(dims, "", "complex" if rows[0][variable].dtype.kind == "c" else "float")
+        if dims == PAIR:
+            some = [np.nan_to_num(row[variable]) for row in rows[:: 1 + len(rows) // 4]]
+            even, odd = (all(np.abs(x - sign * x.T).max() <= 1e-9 * np.abs(x).max() for x in some) for sign in (1, -1))
+            output = replace(output, symmetric=even, antisymmetric=odd and not even)
+        outputs[variable] = output
     axes = Axes(outputs, {row.layout(): None for row in rows})
-    return Stack(axes, {variable: variable for variable in outputs}, rows, step=name)
+    return Stack(axes, {variable: variable for variable in outputs}, rows, step=name, setting=setting)
+
+
+def _inputs(step: CohortStep, data: Any) -> dict[tuple[str, Any], Any]:
+    """A cohort step's data by measure, and by label on the dimension that the step compares across."""
+    if isinstance(step, ComparingStep) and isinstance(data, list | tuple) and "scan" in getattr(data[0], "dims", ()):
+        data = {str(i): item for i, item in enumerate(data)}
+    named, dim = data if isinstance(data, dict) else {"data": data}, step.compares()
+    if len(named) != 1 and not isinstance(step, ComparingStep):
+        raise UsageError(f"{step.kind} takes one input, and got {len(named)}. Call it on each.")
+    if dim is None:
+        return {(name, None): item for name, item in named.items()}
+    if not all(dim in getattr(item, "dims", ()) for item in named.values()):
+        raise UsageError(f"the data have no dimension {dim!r}. Concatenate the results to compare along it.")
+    return {
+        (name, label): item.isel({dim: i})
+        for name, item in named.items()
+        for i, label in enumerate(item[dim].values.tolist())
+    }
 
 
 def _call_cohort(step: CohortStep, data: Any, rate: float | None, seed: int, given: dict[str, Any]) -> xr.Dataset:
-    named = data if isinstance(data, dict) else {"data": data}
-    sources = {name: unlabel(item, step.takes, rate) for name, item in named.items()}
+    sources = {key: unlabel(item, step.takes, rate) for key, item in _inputs(step, data).items()}
     source = next(iter(sources.values()))
-    table = source.table()
-    step = step.plan(Outline(table, tuple(source.channels), {None: ""}, given=frozenset(given)))
-    cohort = Cohort(table, [_stack(step, item, name) for name, item in sources.items()])
-    result, outputs = step.compute(cohort, Context(seed, given=_borrowed(step, given, rate))), step.declared()
+    table, stacks = source.table(), [_stack(step, item, *key) for key, item in sources.items()]
+    if any(item.table().labels != table.labels for item in list(sources.values())[1:]):
+        raise UsageError("the inputs hold different scans. Select the same ones, in the same order, in each.")
+    if isinstance(step, ComparingStep):
+        step = step.model_copy(update={"input": tuple(dict.fromkeys(name for name, _ in sources))})
+    compared = tuple(dict.fromkeys(label for _, label in sources))
+    step = step.plan(Outline(table, tuple(source.channels), {None: ""}, compared=compared, given=frozenset(given)))
+    result, outputs = (
+        step.compute(Cohort(table, stacks), Context(seed, given=_borrowed(step, given, rate))),
+        step.declared(),
+    )
     if "segment" in source.dims:
         result = fold_segments(result, outputs, [len(pieces) for pieces in source.scans])
         outputs = by_segment(outputs)
     return _dataset(outputs, [[result]], (), source)
+
+
+def call_expansion(
+    step: Step, name: str, data: Any, rate: float | None, seed: int, learnt: dict[str, xr.Dataset]
+) -> xr.Dataset:
+    """Run the steps that do one step's work. Cohort results are taken from `learnt`, or added to it."""
+    results: dict[str | None, Any] = {}
+    for part, inner in step.expansion(name).items():
+        given = {key: results[getattr(inner, key)] for key in inner.borrows if getattr(inner, key) in results}
+        source, own_rate = (results[inner.input], None) if inner.input in results else (data, rate)
+        results[part] = learnt[part] if part in learnt else call(inner, source, own_rate, seed, given)
+        if isinstance(inner, CohortStep):
+            learnt[part] = results[part]
+    return results[name]
 
 
 def call(step: Step, data: Any, rate: float | None, seed: int, given: dict[str, Any]) -> xr.Dataset:
@@ -154,7 +198,7 @@ def call(step: Step, data: Any, rate: float | None, seed: int, given: dict[str, 
         tuple(source.channels),
         {pieces[0].rate: "" for pieces in source.scans},
         {block.role: block.channels for block in blocks},
-        events is not None,
+        tuple(dict.fromkeys(events.condition)) if events else (),
         given=frozenset(given),
     )
     step = step.plan(outline)

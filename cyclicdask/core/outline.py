@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from cyclicdask.core.output import Output
 from cyclicdask.core.scan import Role
@@ -21,9 +22,11 @@ class Outline:
     channels: tuple[str, ...]
     rates: Mapping[float | None, str]
     auxiliary: Mapping[Role, tuple[str, ...]] = field(default_factory=dict)
-    has_events: bool = False
+    conditions: tuple[str, ...] = ()  # of task events
     sizes: Mapping[str, int] = field(default_factory=dict)  # of other dimensions, where they are known
     variable: Output | None = None  # the declaration of what is read, if a step made it
+    pending: frozenset[str] = frozenset()  # columns that segments will add to the table
+    compared: tuple[Any, ...] = ()  # the labels of the sweep that the step compares across
     given: frozenset[str] = frozenset()  # parameters whose data a direct call passes
 
     def slowest_rate(self, parameter: str) -> tuple[float, str]:
@@ -34,6 +37,10 @@ class Outline:
             raise JobError([((parameter,), f"needs a sampling rate, and {label or 'the series'} has none. {remedy}")])
         rate = min(rate for rate in self.rates if rate)
         return rate, f"{self.rates[rate]}: " if self.rates[rate] else ""
+
+    def require_column(self, name: str | None, parameter: str) -> None:
+        if name is not None and name not in self.pending:
+            self.table.require(name, parameter)
 
     def require_channels(self, names: Iterable[str], parameter: str, others: Iterable[str] = ()) -> None:
         known = dict.fromkeys([*self.channels, *others])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 PAIR = ("channel_a", "channel_b")
+CHANNEL_DIMS = ("channel", *PAIR, "channel_c")
 Kind = Literal["float", "complex", "int", "bool", "text"]
 
 
@@ -14,7 +15,8 @@ class Output:
 
     A dimension written `{by}` is named by that parameter's value, and is absent when the parameter is off.
     `only_with` names a parameter without which the variable is absent. A `bulky` variable that another step
-    reads is stored only with `keep = true`. A `per_rate` variable is proportional to the sampling rate.
+    reads is stored only with `keep = true`. A `per_rate` variable depends on the sampling rate in size.
+    A `fitted` one depends on the other scans.
     """
 
     dims: tuple[str, ...]
@@ -23,8 +25,10 @@ class Output:
     units: str | None = None
     only_with: str | None = None
     bulky: bool = False
+    symmetric: bool = False
     antisymmetric: bool = False
     per_rate: bool = False
+    fitted: bool = False
 
 
 @dataclass(frozen=True, slots=True)

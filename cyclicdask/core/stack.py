@@ -1,8 +1,8 @@
 """One step's results over a cohort, read in blocks on common axes."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from math import prod
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from cyclicdask.core.result import Result
 from cyclicdask.core.table import ScanTable
 
 BLOCK_VALUES = 2**22
+SECONDS_A_SHARE = 0.01
+MOST_SHARES = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +25,7 @@ class Stack:
     rows: Sequence[Any]
     load: Callable[[Sequence[Any]], Iterable[Result]] = iter
     step: str = ""
-    setting: Mapping[str, Any] = field(default_factory=dict)  # of swept parameters
+    setting: Any = None  # its label on the sweep that the reading step compares
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -44,9 +46,18 @@ class Stack:
                 self.axes.place(array, (row,), name, result)
         return arrays
 
+    def each(self, name: str) -> Iterator[np.ndarray]:
+        """A variable of one row at a time, not to be written to."""
+        return (self.axes.dense(self.names[name], result) for result in self.load(self.rows))
+
+    def shares(self, seconds_a_row: float) -> list["Stack"]:
+        """Consecutive parts to hand to workers. They depend on the rows alone, so sums over them do too."""
+        size = max(math.ceil(SECONDS_A_SHARE / seconds_a_row), math.ceil(len(self) / MOST_SHARES))
+        return [replace(self, rows=self.rows[first : first + size]) for first in range(0, len(self), size)]
+
     def blocks(self) -> Iterator["Stack"]:
         """Consecutive parts that each fit in memory. They depend on the results alone, not on the workers."""
-        values = sum(prod(self.axes.shape(name)) for name in self.names.values())
+        values = sum(math.prod(self.axes.shape(name)) for name in self.names.values())
         size = max(1, BLOCK_VALUES // max(values, 1))
         for first in range(0, len(self), size):
             yield replace(self, rows=self.rows[first : first + size])

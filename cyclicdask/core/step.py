@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -95,7 +95,7 @@ class Step(BaseModel):
 
     def sources(self) -> tuple[str | None, ...]:
         """What `input` names."""
-        return self.input if isinstance(self.input, tuple) else (self.input,)
+        return (self.input,)
 
     def declared(self) -> dict[str, Output]:
         """The outputs under these parameters."""
@@ -105,6 +105,10 @@ class Step(BaseModel):
                 dims = (getattr(self, dim[1:-1]) if dim[0] == "{" else dim for dim in output.dims)
                 outputs[name] = replace(output, dims=tuple(dim for dim in dims if dim))
         return outputs
+
+    def expansion(self, name: str) -> dict[str, "Step"]:
+        """Steps that do this one's work in a job, each after those that it reads. Only `name` is published."""
+        return {name: self}
 
     def is_random(self) -> bool:
         """Whether the result depends on the seed."""
@@ -120,18 +124,23 @@ class Step(BaseModel):
 
     def __call__(self, data: Any, *, rate: float | None = None, seed: int = 0, **given: Any) -> "xr.Dataset":
         """Compute without a store. `given` takes `confounds`, `force`, `events` and other steps' results."""
-        from cyclicdask.core.direct import call
+        from cyclicdask.core.direct import call, call_expansion
 
+        if len(self.expansion("")) > 1 and not given:
+            return call_expansion(self, "step", data, rate, seed, {})
         return call(self, data, rate, seed, given)
 
 
 class ScanStep(Step):
     """From one scan's input to its result. After a `SegmentStep` it runs on each segment."""
 
+    splits: ClassVar[bool] = False
+    """Whether `compute` hands its work to `context.map`, so that one heavy scan can use every worker."""
+
     def compute(self, data: Result, context: Context) -> Result:
         raise NotImplementedError
 
-    def cost(self, samples: int, channels: int) -> float:
+    def seconds(self, samples: int, channels: int) -> float:
         """Rough seconds for a scan, to size batches."""
         return 5e-5 + 2e-9 * samples * channels
 
@@ -156,15 +165,25 @@ class ScanStep(Step):
 class SegmentStep(ScanStep):
     """From one scan's series to segments of it. Outputs without dimensions label the segments downstream."""
 
+    def pieces(self, samples: int, rate: float | None) -> tuple[int, int]:
+        """Roughly how many segments a scan gives, and how long each is, to size batches."""
+        return 10, samples // 10
+
     def cut(self, data: Result, context: Context) -> list[Result]:
         raise NotImplementedError
 
     def apply(self, pieces: Sequence[Result], context: Context) -> list[Result]:
-        return self.cut(pieces[0], context)
+        segments = self.cut(pieces[0], context)
+        if not any("series" in segment.values for segment in segments):
+            raise ScanError("too many samples are censored in every one of its segments. Lower min_kept.")
+        return segments
 
 
 class CohortStep(Step):
     """From all the scans' results to one. An output's `scan` dimension runs over the rows of the cohort."""
+
+    headline: ClassVar[str | None] = None
+    """An output without dimensions, which `run` prints in a table."""
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
         raise NotImplementedError
@@ -174,9 +193,25 @@ class CohortStep(Step):
         return ["subject"]
 
     def finding(self, result: Result) -> str | None:
-        """The headline of a result, which `run` prints."""
+        """A line about a result, which `run` prints."""
         return str(result["note"]) if "note" in result.values else None
 
     def compares(self) -> str | None:
         """A swept parameter whose values all arrive as inputs, and which is no dimension of the result."""
         return None
+
+
+class ComparingStep(CohortStep):
+    """A cohort step that may read several measures. A direct call passes them as a dict, by name."""
+
+    input: str | Annotated[tuple[str, ...], Field(min_length=1)] | None = Field(  # type: ignore[assignment]
+        None, description="The step to read, or `step.variable`; or a list of them."
+    )
+
+    @property
+    def measures(self) -> str | None:
+        """The dimension of the inputs, if there are several."""
+        return "measure" if len(self.sources()) > 1 else None
+
+    def sources(self) -> tuple[str | None, ...]:
+        return tuple(dict.fromkeys(self.input)) if isinstance(self.input, tuple) else (self.input,)

@@ -23,6 +23,7 @@ class Unlabelled:
     """For each scan, its result or those of its segments; and what is needed to label an answer alike."""
 
     scans: list[list[Result]]
+    variables: dict[str, tuple[str, ...]]  # the dimensions of each
     dims: tuple[str, ...] = ()
     coordinates: dict[str, Variable] = field(default_factory=dict)
     channels: dict[str, Any] = field(default_factory=dict)  # the caller's own label for each name
@@ -96,7 +97,9 @@ def _from_plain(data: Any, shape: Shape, rate: float | None) -> Unlabelled:
     channels, start = _names(range(values.shape[1]) if frame is None else frame.columns.tolist()), 0.0
     if frame is not None and dims != PAIR and (frame.index.name == "time" or frame.index.dtype.kind in "mM"):
         rate, start = timing(frame.index.to_numpy(), None, rate)
-    return Unlabelled([[Result({name: values}, {"channel": tuple(channels)}, rate, start)]], channels=channels)
+    return Unlabelled(
+        [[Result({name: values}, {"channel": tuple(channels)}, rate, start)]], {name: dims}, channels=channels
+    )
 
 
 def _as_dataset(array: xr.DataArray, shape: Shape) -> xr.Dataset:
@@ -144,7 +147,9 @@ def _from_xarray(data: xr.Dataset, shape: Shape, rate: float | None) -> Unlabell
         [Result({name: array[i, j] for name, array in arrays.items()}, labels, rates[i], start) for j in range(pieces)]
         for i in range(scans)
     ]
-    return Unlabelled(results, row_dims, coordinates, channels)
+    return Unlabelled(
+        results, {name: offered[source] for name, source in names.items()}, row_dims, coordinates, channels
+    )
 
 
 def unlabel(data: Any, shape: Shape, rate: float | None) -> Unlabelled:
@@ -159,5 +164,5 @@ def unlabel(data: Any, shape: Shape, rate: float | None) -> Unlabelled:
         parts = [unlabel(item, shape, rate) for item in data]
         channels = {name: label for part in parts for name, label in part.channels.items()}
         dims = ("scan", "segment") if "segment" in parts[0].dims else ("scan",)
-        return Unlabelled([scan for part in parts for scan in part.scans], dims, channels=channels)
+        return Unlabelled([scan for part in parts for scan in part.scans], parts[0].variables, dims, channels=channels)
     return _from_plain(data, shape, rate)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from cyclicdask.core.sheet import fold_segments
-from cyclicdask.core.step import CohortStep, Context, ScanStep
+from cyclicdask.core.step import CohortStep, Context, ScanStep, SegmentStep
 from cyclicdask.engine.batching import Progress, run_batches
 from cyclicdask.engine.executors import Executor, mapped
 from cyclicdask.engine.ledger import Ledger
@@ -15,6 +15,7 @@ from cyclicdask.errors import CyclicdaskError, DamagedError, UsageError, listing
 from cyclicdask.jobs.graph import Node
 from cyclicdask.store.work import Batch, Entry
 
+HEAVY_SECONDS = 1.0
 WORKING_COPIES = 3
 """Float64 copies of a series that a chain of steps holds at once."""
 
@@ -97,6 +98,20 @@ def _orders(ledger: Ledger, nodes: list[Node], chain: list[Link]) -> list[Order]
     return orders
 
 
+def _seconds(nodes: Sequence[Node], order: Order) -> tuple[float, float]:
+    """The estimated work on a scan, and how much of that its steps can split."""
+    block, _, channels = order.scan.blocks[0]
+    total = divisible = 0.0
+    for node in (nodes[i] for i in order.run):
+        assert isinstance(node.step, ScanStep)
+        cutter = node.cut_by and node.cut_by.step
+        count, samples = cutter.pieces(block.rows, block.rate) if isinstance(cutter, SegmentStep) else (1, block.rows)
+        seconds = node.step.seconds(samples, len(channels))
+        total += count * seconds
+        divisible += count * seconds * (node.step.splits and seconds > HEAVY_SECONDS)
+    return total, divisible
+
+
 def _run_chain(ledger: Ledger, stage: list[Node], executor: Executor, tally: Tally, progress: Progress) -> None:
     plan, nodes = ledger.plan, _depth_first(stage)
     places: dict[Node | None, int | None] = {None: None, **{node: i for i, node in enumerate(nodes)}}
@@ -113,7 +128,7 @@ def _run_chain(ledger: Ledger, stage: list[Node], executor: Executor, tally: Tal
             )
         else:
             orders.append(order)
-            seconds.append(sum(chain[i].step.cost(block.rows, len(channels)) for i in order.run))
+            seconds.append(_seconds(nodes, order))
 
     def finished(outcome: Outcome) -> None:
         ledger.record(outcome.receipts)
@@ -121,9 +136,22 @@ def _run_chain(ledger: Ledger, stage: list[Node], executor: Executor, tally: Tal
         damaged.update(outcome.damaged)
 
     task = functools.partial(compute_scans, plan.store.folder, chain, plan.job.seed)
-    title = listing(dict.fromkeys(node.name for node in stage), 4)
-    for order, reason in run_batches(executor, task, orders, seconds, finished, functools.partial(progress, title)):
+    title = listing(dict.fromkeys(node.name.partition(":")[0] for node in stage), 4)
+    # A scan that would outlast a worker's share is led from here, with its parts spread over all the workers.
+    share = sum(total for total, _ in seconds) / executor.slots / 2
+    heavy = [order for order, (_, divisible) in zip(orders, seconds, strict=True) if divisible > share]
+    light = {
+        order.row: (order, total)
+        for order, (total, divisible) in zip(orders, seconds, strict=True)
+        if divisible <= share
+    }
+    items, costs = [order for order, _ in light.values()], [total for _, total in light.values()]
+    for order, reason in run_batches(executor, task, items, costs, finished, functools.partial(progress, title)):
         tally.failures[order.row] = reason
+    for done, order in enumerate(heavy, len(items)):
+        progress(title, done, len(orders))
+        with single_threaded():
+            finished(task([order], functools.partial(mapped, executor)))
     tally.computed.update(order.row for order in orders)
     if damaged:
         raise DamagedError("results of an earlier run are damaged.", min(damaged))

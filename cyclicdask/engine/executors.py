@@ -46,6 +46,8 @@ def perform(function: Callable[[Any], Any], item: Any) -> Any:
 
 def mapped(executor: Executor, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
     """Results in the order of the items."""
+    if len(items) == 1 and isinstance(executor, Threads):
+        return [function(items[0])]
     results: list[Any] = [None] * len(items)
     executor.each(function, items, results.__setitem__)
     for result in results:

@@ -16,7 +16,7 @@ def _step_reason(ledger: Ledger, node: Node, previous: ResultsRecord | None) -> 
     if previous is None:
         return "not computed yet"
     if node.name not in previous.steps:
-        return "new step"
+        return None if node.name.partition(":")[0] in previous.steps else "new step"
     before, now = previous.steps[node.name], node.step.parameters()
     if ledger.signatures[node] in before.signatures:
         return None
@@ -66,5 +66,5 @@ def forecast(ledger: Ledger) -> tuple[set[int], Reasons]:
         if node.per_scan:
             computed.update(found)
         for row, text in found.items():
-            reasons[node.name].setdefault(text, set()).add(row)
+            reasons[node.name.partition(":")[0]].setdefault(text, set()).add(row)
     return computed, {name: {text: len(rows) for text, rows in own.items()} for name, own in reasons.items()}

@@ -11,7 +11,7 @@ from cyclicdask.core.stack import Cohort, Stack
 from cyclicdask.core.step import CohortStep
 from cyclicdask.core.table import Cell, ScanTable
 from cyclicdask.engine.plan import Plan
-from cyclicdask.jobs.graph import Link, Node
+from cyclicdask.jobs.graph import Node
 from cyclicdask.store.records import Receipt
 from cyclicdask.store.work import Entry, entries_of, finished, read_rows
 
@@ -61,7 +61,9 @@ class Ledger:
             [table.columns[name][row] for row in self.rows] for name in node.step.columns() if name in table.columns
         ]
         keys = {id(self.plan.keys[link.node]): self.plan.keys[link.node] for link in node.inputs}.values()
-        labels = [(link.label, self._compared(node, link)) for link in node.inputs] if len(node.inputs) > 1 else None
+        labels = (
+            [(link.label, self.plan.compared(node, link)) for link in node.inputs] if len(node.inputs) > 1 else None
+        )
         return digest([[key[row] for row in self.rows] for key in keys], columns, labels)
 
     def cohort_entry(self, node: Node) -> Entry | None:
@@ -72,17 +74,11 @@ class Ledger:
         assert entry is not None
         return next(self.load(entry))
 
-    def _compared(self, node: Node, link: Link) -> dict[str, Any]:
-        """The input's setting of the sweep that a cohort step compares across."""
-        assert link.node is not None
-        own = self.plan.setting(node)
-        return {dim: label for dim, label in self.plan.setting(link.node).items() if dim not in own}
-
     def stack(self, node: Node, names: dict[str, str], label: str = "", setting: Any = None) -> Stack:
         rows = [row for entry in self.scan_entries(node) for row in entry]
         layouts = {id(row.layout): row.layout for row in rows}
         axes = Axes({name: node.outputs[name] for name in names.values()}, dict.fromkeys(layouts.values()))
-        return Stack(axes, names, rows, self.load, label, setting or {})
+        return Stack(axes, names, rows, self.load, label, setting)
 
     def segment_labels(self, cut: Node) -> dict[str, Any]:
         """The variables that describe a segment step's segments, with a row for each."""
@@ -92,7 +88,7 @@ class Ledger:
     def cohort(self, node: Node) -> Cohort:
         """A cohort step's input. With segments, each is a row, and its labels are columns."""
         stacks = [
-            self.stack(link.node, dict(link.names), link.label, self._compared(node, link))
+            self.stack(link.node, dict(link.names), link.label, self.plan.compared(node, link))
             for link in node.inputs
             if link.node
         ]

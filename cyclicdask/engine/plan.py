@@ -11,9 +11,10 @@ from cyclicdask.core.outline import Outline
 from cyclicdask.core.scan import ROLES
 from cyclicdask.core.selection import select
 from cyclicdask.core.step import CohortStep, ScanStep
+from cyclicdask.core.sweeps import sweep_labels
 from cyclicdask.core.table import ScanTable
 from cyclicdask.errors import JobError, UsageError
-from cyclicdask.jobs.graph import Node, sweep_dims, sweep_labels
+from cyclicdask.jobs.graph import Link, Node, sweep_dims
 from cyclicdask.jobs.job import Job
 from cyclicdask.store.records import ScanRecord
 from cyclicdask.store.series import StoredScan
@@ -50,7 +51,7 @@ class Plan:
                 if isinstance(node.step, ScanStep):
                     self._key(node, node.step, everyone)
             except JobError as error:
-                raise error.under("steps", node.name) from None
+                raise error.under("steps", node.name.partition(":")[0]) from None
 
     def _outline(self) -> Outline:
         rates: dict[float | None, str] = {}
@@ -60,17 +61,19 @@ class Plan:
             for block in scan.blocks:
                 lists[block.role].append(block.names)
         names = {role: channel_union(self.cohort, lists[role]) for role in ROLES}
-        return Outline(self.table, names.pop("signal"), rates, names, bool(lists["events"]))
+        return Outline(self.table, names.pop("signal"), rates, names, channel_union(self.cohort, lists["events"]))
 
     def _settle(self, node: Node, outlines: Mapping[Node | None, Outline]) -> Outline:
         for link in reversed(node.inputs):
             outline = outlines[link.node]
             if link.node:
                 outline = replace(outline, variable=link.node.step.declared()[next(iter(link.names.values()))])
-            if isinstance(node.step, CohortStep) and node.cut_by:
-                labels = [name for name, output in node.cut_by.outputs.items() if not output.dims]
-                unknown = dict.fromkeys(labels, [""] * len(self.table))
-                outline = replace(outline, table=ScanTable(self.table.labels, {**self.table.columns, **unknown}))
+            if isinstance(node.step, CohortStep):
+                labels = (
+                    [name for name, output in node.cut_by.outputs.items() if not output.dims] if node.cut_by else []
+                )
+                compared = tuple(dict.fromkeys(self.compared(node, link) for link in node.inputs))
+                outline = replace(outline, pending=frozenset(labels), compared=compared)
             step = node.step.plan(outline)
         node.step = step
         return step.reshape(outline)
@@ -101,6 +104,11 @@ class Plan:
     def setting(self, node: Node) -> dict[str, Any]:
         """The node's label on each swept dimension."""
         return {self.dims[swept]: self.labels(swept)[index] for swept, index in node.setting.items()}
+
+    def compared(self, node: Node, link: Link) -> Any:
+        """The input's label on the sweep that a cohort step compares across, if it does."""
+        own = link.node.setting.items() if link.node else ()
+        return next((self.labels(swept)[index] for swept, index in own if swept not in node.setting), None)
 
     def title(self, node: Node) -> str:
         setting = ", ".join(f"{dim} = {label}" for dim, label in self.setting(node).items())

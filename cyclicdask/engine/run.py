@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from cyclicdask.core.step import CohortStep
 from cyclicdask.engine.batching import Progress
 from cyclicdask.engine.execute import Tally, execute
 from cyclicdask.engine.executors import Executor
+from cyclicdask.engine.findings import findings
 from cyclicdask.engine.forecast import Reasons, forecast
 from cyclicdask.engine.ledger import Ledger
 from cyclicdask.engine.plan import Plan
@@ -44,12 +44,12 @@ def dry_run(plan: Plan) -> RunSummary:
 
 def run(plan: Plan, executor: Executor, progress: Progress) -> RunSummary:
     """Plans again from the receipts whenever a scan drops out late or stored work proves damaged."""
-    tally, withdrawn, outcome, findings = Tally(), set(), None, []
+    tally, withdrawn, outcome, lines = Tally(), set(), None, []
     while outcome is None and len(tally.failures) < len(plan.scans):
         ledger = Ledger(plan, [row for row in range(len(plan.scans)) if row not in tally.failures])
         try:
             if execute(ledger, executor, tally, progress):
-                findings = _findings(ledger)
+                lines = findings(ledger)
                 outcome = publish(ledger, _left_out(plan, tally), executor, progress)
         except DamagedError as error:
             if not error.path.startswith("work/") or error.path in withdrawn:
@@ -67,16 +67,8 @@ def run(plan: Plan, executor: Executor, progress: Progress) -> RunSummary:
         published=bool(outcome and outcome.is_new),
         left_out=_left_out(plan, tally),
         cohort_steps=[name for name in plan.job.steps if name in tally.cohort_steps],
-        findings=findings,
+        findings=lines,
     )
-
-
-def _findings(ledger: Ledger) -> list[str]:
-    lines = []
-    for node in ledger.plan.nodes:
-        if isinstance(node.step, CohortStep) and (text := node.step.finding(ledger.result(node))):
-            lines.append(f"{ledger.plan.title(node)}: {text}")
-    return lines
 
 
 def _left_out(plan: Plan, tally: Tally) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """The task that runs a job's per-scan steps on a batch of scans."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -54,7 +54,10 @@ def describe(error: Exception) -> str:
     return str(error) if isinstance(error, CyclicdaskError) else f"{type(error).__name__}: {error}"
 
 
-def compute_scans(folder: Folder, chain: Sequence[Link], seed: int, orders: Sequence[Order]) -> Outcome:
+def compute_scans(
+    folder: Folder, chain: Sequence[Link], seed: int, orders: Sequence[Order], spread: Callable[..., Any] = map
+) -> Outcome:
+    """`spread` is the steps' `context.map`."""
     outcome, batch = Outcome(), Batch(folder)
     series, earlier = series_reader(folder), work_reader(folder)
     for order in orders:
@@ -79,7 +82,9 @@ def compute_scans(folder: Folder, chain: Sequence[Link], seed: int, orders: Sequ
                     pieces = [Result.of_block(scan.signal)]
                 else:
                     pieces = results.pop(link.source) if last_reader[link.source] == i else results[link.source]
-                pieces = link.step.apply([piece.renamed(link.names) for piece in pieces], Context(seed, scan, given))
+                pieces = link.step.apply(
+                    [piece.renamed(link.names) for piece in pieces], Context(seed, scan, given, spread)
+                )
                 if i in last_reader:
                     results[i] = pieces
                 if i in order.keys:

@@ -7,7 +7,7 @@ import numpy as np
 
 from cyclicdask.core.axes import TYPES, Axes
 from cyclicdask.core.hashing import digest
-from cyclicdask.core.output import PAIR
+from cyclicdask.core.output import CHANNEL_DIMS
 from cyclicdask.core.sheet import (
     Variable,
     attributes,
@@ -70,9 +70,7 @@ def _coordinates(
         others.append({name: label for name, label in labels.items() if own.keys() >= set(label.dims)})
     if "scan" in own:
         others.append(scan_coordinates(table))
-    others += [
-        channel_coordinates(ledger.plan.cohort, dim, own[dim].values) for dim in ("channel", *PAIR) if dim in own
-    ]
+    others += [channel_coordinates(ledger.plan.cohort, dim, own[dim].values) for dim in CHANNEL_DIMS if dim in own]
     for more in others:
         own = merge_coordinates(own, variables, more)
     return own

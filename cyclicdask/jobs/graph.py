@@ -5,10 +5,10 @@ import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from cyclicdask.core.output import SERIES, Output
 from cyclicdask.core.step import CohortStep, SegmentStep, Step
+from cyclicdask.core.sweeps import sweep_labels
 from cyclicdask.errors import JobError, listing, suggestion
 
 MOST_NODES = 2000
@@ -44,7 +44,7 @@ class Node:
 
 
 def _problem(name: str, key: str, text: str) -> JobError:
-    return JobError([(("steps", name, key), text)])
+    return JobError([(("steps", name.partition(":")[0], key), text)])
 
 
 def _references(name: str, step: Step, steps: Mapping[str, Step]) -> list[str]:
@@ -128,6 +128,9 @@ def _variants(name: str, step: Step) -> dict[tuple[int, ...], Step]:
 
 
 def expand(steps: Mapping[str, Step]) -> list[Node]:
+    for name, step in steps.items():
+        _references(name, step, steps)
+    steps = {part: step for name, whole in steps.items() for part, step in whole.expansion(name).items()}
     references = {name: _references(name, step, steps) for name, step in steps.items()}
     try:
         order = list(graphlib.TopologicalSorter(references).static_order())
@@ -140,9 +143,11 @@ def expand(steps: Mapping[str, Step]) -> list[Node]:
         swept = dict.fromkeys(key for other in references[name] for key in built[other][0].setting)
         if isinstance(step, CohortStep) and (parameter := step.compares()):
             compared = [key for key in swept if parameter in (key[1], "_".join(key))]
-            if len(compared) != 1:
+            if len(compared) != 1 or not all(compared[0] in built[other][0].setting for other in references[name]):
                 hint = suggestion(parameter, ["_".join(key) for key in swept])
-                raise JobError([(("steps", name), f"{parameter!r} is not one swept parameter of its input. {hint}")])
+                raise JobError(
+                    [(("steps", name), f"{parameter!r} is not one parameter that is swept in every input. {hint}")]
+                )
             del swept[compared[0]]
         own = [(name, key) for key in step.sweep]
         sizes = [len(steps[owner].sweep[key]) for owner, key in [*swept, *own]]
@@ -168,19 +173,6 @@ def _drop_intermediates(nodes: list[Node]) -> None:
     for node in nodes:
         if node in readers and not node.step.keep and all(reader.per_scan for reader in readers[node]):
             node.outputs = {name: output for name, output in node.outputs.items() if not output.bulky}
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, tuple):
-        edges = len(value) == 2 and not any(isinstance(part, str | tuple) for part in value)
-        return ("-" if edges else ", ").join(map(_text, value))
-    return "none" if value is False or value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
-
-
-def sweep_labels(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Booleans and numbers label themselves. Anything else is text, such as `none` or `0.008-0.08`."""
-    kinds = set(map(type, values))
-    return values if kinds == {bool} or kinds <= {int, float} else tuple(map(_text, values))
 
 
 def sweep_dims(nodes: list[Node]) -> dict[Swept, str]:

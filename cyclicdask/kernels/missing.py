@@ -72,11 +72,11 @@ class Usable:
     magnitude: np.ndarray
 
     def pairs(self, matrix: np.ndarray) -> np.ndarray:
-        """A matrix over the live channels as one over all, with NaN for the others."""
+        """An array with every axis over the live channels as one over all, with NaN for the others."""
         if len(matrix) == len(self.live):
             return matrix
-        full = np.full((len(self.live), len(self.live)), np.nan)
-        full[np.ix_(self.live, self.live)] = matrix
+        full = np.full((len(self.live),) * matrix.ndim, np.nan)
+        full[np.ix_(*[self.live] * matrix.ndim)] = matrix
         return full
 
     def channels(self, values: np.ndarray) -> np.ndarray:

@@ -124,3 +124,26 @@ def leading_modes(matrix: np.ndarray, largest: float, modes: int) -> tuple[np.nd
                 rank[k] = place[k]
     second = values[count - 2] if count > 1 and values[count - 2] > floor else 0.0
     return moduli, vectors, values[count - 1] / second if moduli[0] > 0 else np.nan, rank
+
+
+@kernel
+def reaching(triangles: np.ndarray, size: int, modulus: float) -> int:
+    """How many antisymmetric matrices, given as upper triangles, have an eigenvalue of at least this modulus."""
+    a, count = np.zeros((size, size)), 0
+    for triangle in triangles:
+        if _dot(triangle, triangle) < modulus**2:  # the sum of all the squared moduli
+            continue
+        at = 0
+        for i in range(size):
+            a[i, i] = 0.0
+            for j in range(i + 1, size):
+                a[i, j] = triangle[at] / modulus
+                a[j, i] = -a[i, j]
+                at += 1
+        pivot = 1.0  # of I − T, which is positive definite unless an eigenvalue reaches 1
+        for entry in _tridiagonalise(a):
+            pivot = 1 - entry**2 / pivot
+            if pivot <= 0:
+                count += 1
+                break
+    return count

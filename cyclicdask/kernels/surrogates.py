@@ -5,7 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from cyclicdask.kernels.areas import end_matched
+from cyclicdask.kernels.jit import kernel
 from cyclicdask.kernels.missing import bridge_gaps, frozen
+
+TERM_VALUES = 2**21
 
 
 def cycle_spectrum(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
@@ -22,3 +25,36 @@ def conjugated(x: np.ndarray, kept: np.ndarray, count: int, rng: np.random.Gener
         flip = rng.random((len(spectrum), 1)) < 0.5
         turn = np.fft.irfft(np.where(flip, spectrum.conj(), spectrum), len(x) - 1, axis=0)
         yield frozen(np.concatenate([turn, turn[:1]]))
+
+
+def area_factors(spectrum: np.ndarray, samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows u and v, one for each frequency, such that the lead matrix of the turn is `Σ u vᵀ − v uᵀ`.
+
+    Conjugating a frequency changes the sign of its term.
+    """
+    weight = 2 / samples * np.sin(2 * np.pi * np.arange(len(spectrum)) / samples)
+    return spectrum.imag * weight[:, None], np.ascontiguousarray(spectrum.real)
+
+
+@kernel
+def _area_terms(u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    size = u.shape[1]
+    terms = np.empty((len(u), size * (size - 1) // 2))
+    for f in range(len(u)):
+        at = 0
+        for a in range(size):
+            row, later_u, later_v = terms[f, at:], u[f, a + 1 :], v[f, a + 1 :]
+            for b in range(len(later_u)):
+                row[b] = u[f, a] * later_v[b] - v[f, a] * later_u[b]
+            at += len(later_u)
+    return terms
+
+
+def flipped_areas(u: np.ndarray, v: np.ndarray, flips: np.ndarray) -> np.ndarray:
+    """The upper triangle of the lead matrix for each row of `flips`, which marks the conjugated frequencies."""
+    rows = min(max(16, TERM_VALUES // u.shape[1] ** 2), 2048)
+    areas = np.zeros((len(flips), u.shape[1] * (u.shape[1] - 1) // 2))
+    for first in range(0, len(u), rows):
+        block = slice(first, first + rows)
+        areas += (1.0 - 2.0 * flips[:, block]) @ _area_terms(u[block], v[block])
+    return areas

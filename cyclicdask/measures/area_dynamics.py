@@ -76,7 +76,7 @@ class AreaDynamics(ScanStep):
     def is_random(self) -> bool:
         return bool(self.surrogates)
 
-    def cost(self, samples: int, channels: int) -> float:
+    def seconds(self, samples: int, channels: int) -> float:
         return 2e-4 + samples * channels**2 * (2e-9 + 1e-9 * (self.surrogates or 0))
 
     def plan(self, outline: Outline) -> Self:

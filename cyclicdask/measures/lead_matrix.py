@@ -2,12 +2,14 @@
 
 from typing import ClassVar, Literal
 
+import numpy as np
 from pydantic import Field
 
 from cyclicdask.core.output import PAIR, Output
 from cyclicdask.core.result import Result
 from cyclicdask.core.step import Context, ScanStep
 from cyclicdask.kernels.areas import chord_closed, enclosed_areas, end_matched
+from cyclicdask.kernels.covariance import inverse_root, ledoit_wolf, matrix_function
 from cyclicdask.kernels.missing import usable
 
 
@@ -27,10 +29,22 @@ class LeadMatrix(ScanStep):
         description="Subtract the line through the ends, or join them by a chord, which gives the Lévy area.",
     )
 
-    def cost(self, samples: int, channels: int) -> float:
-        return 5e-5 + samples * channels * (1e-9 + 2e-11 * channels)
+    whiten: bool = Field(
+        False,
+        description="Give `C^(-1/2) A C^(-1/2)` for the standardised channels, with C their Ledoit-Wolf covariance.",
+    )
+
+    def seconds(self, samples: int, channels: int) -> float:
+        return 5e-5 + samples * channels * (1e-9 + 2e-11 * channels) + 3e-10 * channels**3 * self.whiten
 
     def compute(self, data: Result, context: Context) -> Result:
         x = usable(data["series"])
         close = end_matched if self.closure == "end_match" else chord_closed
-        return data.derive(matrix=x.pairs(enclosed_areas(close(x.values, x.kept))))
+        if not self.whiten:
+            return data.derive(matrix=x.pairs(enclosed_areas(close(x.values, x.kept))))
+        samples = int(np.count_nonzero(x.kept))
+        path = end_matched(x.values, x.kept)
+        deviation = np.maximum(np.sqrt(np.einsum("tc,tc->c", path, path) / samples), 1e-9 * x.magnitude)
+        whitener = matrix_function(inverse_root, ledoit_wolf(path / deviation, samples)) / deviation
+        matrix = whitener @ enclosed_areas(close(x.values, x.kept)) @ whitener.T
+        return data.derive(matrix=x.pairs((matrix - matrix.T) / 2))

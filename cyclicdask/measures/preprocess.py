@@ -118,7 +118,7 @@ class Preprocess(ScanStep):
     def companions(self) -> dict[str, Selection]:
         return {"mvc": self.mvc or {}} if self.scale == "mvc" else {}
 
-    def cost(self, samples: int, channels: int) -> float:
+    def seconds(self, samples: int, channels: int) -> float:
         return 1e-4 + 3e-9 * samples * channels
 
     def plan(self, outline: Outline) -> Self:

@@ -33,7 +33,7 @@ class Spectrum(ScanStep):
 
     modes: int = Field(4, ge=1, description="Pairs to keep; at most half the channels are.")
 
-    def cost(self, samples: int, channels: int) -> float:
+    def seconds(self, samples: int, channels: int) -> float:
         return 8e-5 + 2e-10 * channels**3
 
     def plan(self, outline: Outline) -> Self:

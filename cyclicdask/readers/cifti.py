@@ -42,7 +42,7 @@ def recording(image: Any, source: Source) -> Recording:
         raise ReadError("it is not a CIFTI time series. Pass a .ptseries.nii or a .dtseries.nii.")
     if isinstance(places, ParcelsAxis):
         source.check_size(*image.shape)
-        x, names = np.array(image.dataobj), tuple(map(str, places.name))
+        x, names = np.asarray(image.dataobj).copy(), tuple(map(str, places.name))
     else:
         labels, named = _labels(source.options.atlas, places)
         source.check_size(samples, len(named))

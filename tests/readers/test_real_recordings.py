@@ -39,7 +39,7 @@ def assert_scan(cohort, label, expected):
 
 
 def read_csv(path, **options):
-    return pd.read_csv(path, float_precision="round_trip", **options)
+    return pd.read_csv(path, dtype=str, **options).astype(float)
 
 
 @pytest.mark.parametrize(("name", "file", "count"), [("kirby", "n_tc.txt", 40), ("kirby-raw", "tc.txt", 4)])

@@ -1,0 +1,105 @@
+"""How much a preprocessing choice changes each measure (Shahsavarani et al. 2020, section 4.1)."""
+
+import itertools
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from cyclicdask.core.choice import take_pairs
+from cyclicdask.core.features import FeatureMap
+from cyclicdask.core.outline import Outline
+from cyclicdask.core.output import PAIR_MATRIX, Output
+from cyclicdask.core.result import Result
+from cyclicdask.core.stack import Cohort, Stack
+from cyclicdask.core.step import ComparingStep, Context
+from cyclicdask.core.sweeps import sweep_label
+from cyclicdask.core.validation import Off
+from cyclicdask.errors import JobError, listing
+from cyclicdask.kernels.grouped import group_means
+
+
+def _distances(pair: tuple[Stack, Stack]) -> list[float]:
+    first, second = pair
+    entries, distances = FeatureMap.of_stack(first, upper=True).entries, []
+    for x, y in zip(first.each("matrix"), second.each("matrix"), strict=True):
+        a, b = x.take(entries), take_pairs(y, second.channels, first.channels).take(entries)
+        both = np.isfinite(a + b)
+        size = np.linalg.norm(a[both]) * np.linalg.norm(b[both])
+        distances.append(1 - a[both] @ b[both] / size if size else np.nan)
+    return distances
+
+
+class Robustness(ComparingStep):
+    """Each scan's cosine distance between its results at two values of a swept parameter.
+
+    With several inputs, their distances are compared by a Kruskal-Wallis test, and pair by pair by Mann-Whitney
+    tests with Bonferroni's correction. The tests are on subjects' means. They treat the measures as independent
+    samples, as the paper does.
+    """
+
+    kind = "robustness"
+    takes = PAIR_MATRIX
+    outputs: ClassVar = {
+        "distance": Output(("scan", "measure"), "1 − cosine of the upper triangles"),
+        "median": Output(("measure",), "Median distance over subjects"),
+        "subjects": Output(("measure",), "Subjects with a distance", "int"),
+        "h": Output((), "The Kruskal-Wallis statistic", only_with="measures"),
+        "p": Output((), "Its p-value", only_with="measures"),
+        "pairwise_p": Output(("measure_a", "measure_b"), "Corrected Mann-Whitney p-value", only_with="measures"),
+    }
+
+    parameter: str = Field(description="A parameter that is swept upstream, such as `gsr`.")
+    between: Annotated[tuple[Any, Any] | None, Off] = Field(None, description="Its two values, if it has more.")
+
+    def compares(self) -> str:
+        return self.parameter
+
+    def _two(self, labels: tuple[Any, ...]) -> list[str]:
+        known = list(dict.fromkeys(map(sweep_label, labels)))
+        chosen = known if self.between is None else list(map(sweep_label, self.between))
+        if len(set(chosen)) != 2 or not set(chosen) <= set(known):
+            raise JobError([(("between",), f"must name two values of {self.parameter}, which has: {listing(labels)}.")])
+        return chosen
+
+    def plan(self, outline: Outline) -> Self:
+        self._two(outline.compared)
+        return self
+
+    def finding(self, result: Result) -> str:
+        medians = zip(result.labels["measure"], result["median"], strict=True)
+        return f"median distance across {self.parameter}: " + ", ".join(
+            f"{name} {value:.2f}" for name, value in medians
+        )
+
+    def compute(self, cohort: Cohort, context: Context) -> Result:
+        stacks = {(stack.step, sweep_label(stack.setting)): stack for stack in cohort.inputs}
+        first, second = self._two(tuple(stack.setting for stack in cohort.inputs))
+        names, columns = tuple(dict.fromkeys(stack.step for stack in cohort.inputs)), []
+        for name in names:
+            seconds = 1e-4 + 2e-8 * len(stacks[name, first].channels) ** 2
+            shares = list(zip(stacks[name, first].shares(seconds), stacks[name, second].shares(seconds), strict=True))
+            columns.append(np.concatenate(list(context.map(_distances, shares))))
+        distance = np.stack(columns, axis=1)
+        samples = [means[~np.isnan(means)] for means in group_means(distance, cohort.table.subjects()).T]
+        values = {
+            "distance": distance,
+            "median": np.array([np.median(sample) if len(sample) else np.nan for sample in samples]),
+            "subjects": np.array(list(map(len, samples))),
+        }
+        return Result(
+            values | (_tests(samples) if self.measures else {}),
+            dict.fromkeys(("measure", "measure_a", "measure_b"), names),
+        )
+
+
+def _tests(samples: list[np.ndarray]) -> dict[str, Any]:
+    from scipy import stats
+
+    pairwise, pairs = np.full((len(samples),) * 2, np.nan), list(itertools.combinations(range(len(samples)), 2))
+    if not all(map(len, samples)) or np.ptp(np.concatenate(samples)) < 1e-12:
+        return {"h": np.nan, "p": np.nan, "pairwise_p": pairwise}
+    for i, j in pairs:
+        pairwise[i, j] = pairwise[j, i] = min(1, len(pairs) * stats.mannwhitneyu(samples[i], samples[j]).pvalue)
+    h, p = stats.kruskal(*samples)
+    return {"h": h, "p": p, "pairwise_p": pairwise}

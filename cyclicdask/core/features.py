@@ -1,0 +1,95 @@
+"""Per-scan results as rows of features, for the steps that compare scans."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cyclicdask.core.output import PAIR, Output
+from cyclicdask.core.stack import Stack
+from cyclicdask.core.table import Cell, ScanTable
+
+BLOCK_VALUES = 2**26
+
+
+@dataclass(frozen=True, slots=True)
+class FeatureMap:
+    """Which entries of a variable are features: of a pair matrix, those that repeat no other, off the diagonal."""
+
+    shape: tuple[int, ...]
+    entries: np.ndarray  # flat indices
+    mirror: int  # +1 or -1 when the lower triangle follows from the upper; else 0
+
+    @classmethod
+    def of(cls, output: Output, shape: tuple[int, ...], *, upper: bool = False) -> "FeatureMap":
+        if output.dims != PAIR:
+            return cls(shape, np.arange(math.prod(shape)), 0)
+        mirror = -1 if output.antisymmetric else 1 if output.symmetric or upper else 0
+        return cls(
+            shape, np.flatnonzero(~np.tri(shape[0], dtype=bool) if mirror else ~np.eye(shape[0], dtype=bool)), mirror
+        )
+
+    @classmethod
+    def of_stack(cls, stack: Stack, *, upper: bool = False) -> "FeatureMap":
+        name = next(iter(stack.names.values()))
+        return cls.of(stack.axes.outputs[name], stack.axes.shape(name), upper=upper)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def fold(self, values: np.ndarray, *, signed: bool = False) -> np.ndarray:
+        """Values along a last axis of features, back in the variable's shape. A `signed` one turns with its pair."""
+        full = np.full((*values.shape[:-1], math.prod(self.shape)), np.nan)
+        full[..., self.entries] = values
+        if self.mirror:
+            a, b = np.divmod(self.entries, self.shape[0])
+            full[..., b * self.shape[0] + a] = values * (self.mirror if signed else 1)
+        return full.reshape(*values.shape[:-1], *self.shape)
+
+
+@dataclass(frozen=True, slots=True)
+class Units:
+    """Rows that are averaged together: a subject's scans at one value of each of some columns."""
+
+    of_row: np.ndarray  # -1 for a row that lacks a value
+    table: ScanTable  # each unit's first row
+
+    @classmethod
+    def by(cls, table: ScanTable, columns: Sequence[str], usable: np.ndarray | None = None) -> "Units":
+        codes = np.stack([table.levels(name)[1] for name in ("subject", *columns)], axis=1)
+        rows = np.flatnonzero((codes >= 0).all(axis=1) & (True if usable is None else usable))
+        _, firsts, unit = np.unique(codes[rows], axis=0, return_index=True, return_inverse=True)
+        of_row = np.full(len(table), -1)
+        of_row[rows] = unit.ravel()
+        return cls(of_row, table.take(rows[firsts].tolist()))
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def levels(self, column: str) -> tuple[tuple[Cell, ...], np.ndarray]:
+        return self.table.levels(column)
+
+    def read(self, stack: Stack, entries: np.ndarray) -> np.ndarray:
+        """(unit, feature): the mean over each unit's rows that have a finite value."""
+        rows = np.argsort(self.of_row, kind="stable")[np.count_nonzero(self.of_row < 0) :]
+        means, units = np.empty((len(self), len(entries))), iter(self.of_row[rows].tolist())
+        sizes, name = np.bincount(self.of_row[rows], minlength=len(self)).tolist(), next(iter(stack.names))
+        pending: list[np.ndarray] = []
+        for values, unit in zip(stack.take(rows.tolist()).each(name), units, strict=True):
+            if sizes[unit] == 1:
+                np.take(values, entries, out=means[unit], mode="clip")
+                continue
+            pending.append(np.take(values, entries))
+            if len(pending) == sizes[unit]:
+                known = np.isfinite(pending)
+                with np.errstate(invalid="ignore"):
+                    means[unit], pending = np.where(known, pending, 0).sum(axis=0) / known.sum(axis=0), []
+        for row in means:
+            row[np.isinf(row)] = np.nan
+        return means
+
+    def blocks(self, stack: Stack, features: FeatureMap) -> Iterator[np.ndarray]:
+        """`read`, in runs of features that fit in memory. Each is one pass over the stored results."""
+        for entries in np.array_split(features.entries, max(1, -(-len(self) * len(features) // BLOCK_VALUES))):
+            yield self.read(stack, entries)

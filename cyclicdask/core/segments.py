@@ -1,0 +1,23 @@
+"""What the steps that cut a series into segments have in common."""
+
+from typing import Any
+
+import numpy as np
+
+from cyclicdask.core.output import Output
+from cyclicdask.core.result import Result
+
+SEGMENT_OUTPUTS = {
+    "series": Output(("time", "channel"), "The segment", bulky=True),
+    "start": Output((), "Time of the segment's first sample", units="s"),
+    "end": Output((), "Time just after its last", units="s"),
+}
+
+
+def segment(data: Result, first: int, stop: int, kept: np.ndarray, min_kept: float, **labels: Any) -> Result:
+    """Rows `first` to `stop`. With too few of them `kept`, the segment has its labels and no series."""
+    assert data.rate
+    values = {"start": (data.start + first) / data.rate, "end": (data.start + stop) / data.rate, **labels}
+    if np.count_nonzero(kept[first:stop]) >= min_kept * (stop - first):
+        values["series"] = data["series"][first:stop]
+    return Result(values, data.labels, data.rate, data.start + first)

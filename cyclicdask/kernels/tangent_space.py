@@ -1,0 +1,74 @@
+"""The geometric mean of covariance matrices, and their logarithms about it. Missing channels are NaN."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from cyclicdask.kernels.covariance import inverse_root, matrix_function
+
+MOST_STEPS = 60
+REMEMBERED_STEPS = 6
+TOLERANCE = 1e-6
+"""The root mean square of the mean tangent matrix's entries at which the search takes its last step."""
+
+
+def tangent(covariance: np.ndarray, mean: np.ndarray, whitener: np.ndarray) -> np.ndarray:
+    """`log(W C W)`, with `W` the inverse root of the mean's block for the scan's live channels."""
+    live = ~np.isnan(np.diag(covariance) + np.diag(mean))
+    block = np.ix_(live, live)
+    if not live.all():
+        covariance, whitener = covariance[block], matrix_function(inverse_root, mean[block])
+    logarithm = matrix_function(np.log, whitener @ covariance @ whitener)
+    logarithm = (logarithm + logarithm.T) / 2
+    if live.all():
+        return logarithm
+    full = np.full(mean.shape, np.nan)
+    full[block] = logarithm
+    return full
+
+
+def pull(root: np.ndarray, inverse: np.ndarray, covariances: Iterable[np.ndarray]) -> np.ndarray:
+    """The sum of the logarithms about `root rootᵀ`, in the frame of `root`.
+
+    A scan that lacks channels pulls on the block that it has: that is the gradient of its distance from it.
+    """
+    total = np.zeros(root.shape)
+    for covariance in covariances:
+        live = ~np.isnan(np.diag(covariance))
+        if live.all():
+            values, vectors = np.linalg.eigh(inverse @ covariance @ inverse.T)
+        elif live.any():
+            basis, triangle = np.linalg.qr(root[live].T)
+            whitener = np.linalg.inv(triangle.T)
+            values, vectors = np.linalg.eigh(whitener @ covariance[np.ix_(live, live)] @ whitener.T)
+            vectors = basis @ vectors
+        else:
+            continue
+        total += (vectors * np.log(values)) @ vectors.T
+    return total
+
+
+def geometric_mean(start: np.ndarray, mean_pull: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+    """The matrix at which `mean_pull(root, inverse)` vanishes, by limited-memory BFGS along geodesics.
+
+    Moving the root along with the mean transports earlier steps and gradients, so they compare as they are.
+    """
+    root = np.linalg.cholesky(start)
+    history: list[tuple[np.ndarray, np.ndarray]] = []
+    step = before = None
+    for _ in range(MOST_STEPS):
+        force = mean_pull(root, np.linalg.inv(root))
+        if step is not None and before is not None and np.vdot(step, before - force) > 0:
+            history = [*history[1 - REMEMBERED_STEPS :], (step, before - force)]
+        step, weights = force.copy(), []
+        for moved, change in reversed(history):
+            weights.append(np.vdot(moved, step) / np.vdot(moved, change))
+            step -= weights[-1] * change
+        if history:
+            step *= np.vdot(*history[-1]) / np.vdot(history[-1][1], history[-1][1])
+        for (moved, change), weight in zip(history, reversed(weights), strict=True):
+            step += (weight - np.vdot(change, step) / np.vdot(moved, change)) * moved
+        root, before = root @ matrix_function(np.exp, step / 2), force
+        if np.linalg.norm(force) <= TOLERANCE * len(start):
+            return root @ root.T
+    raise ArithmeticError(f"the geometric mean did not converge in {MOST_STEPS} steps")

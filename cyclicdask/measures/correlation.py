@@ -1,0 +1,48 @@
+"""Zero-lag correlation (Shahsavarani et al. 2020, section 2)."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from cyclicdask.core.output import PAIR, Output
+from cyclicdask.core.result import Result
+from cyclicdask.core.step import Context, ScanStep
+from cyclicdask.errors import ScanError
+from cyclicdask.kernels.conditioning import centred
+from cyclicdask.kernels.covariance import ledoit_wolf, normalised, unit_variance
+from cyclicdask.kernels.missing import usable
+
+
+class Correlation(ScanStep):
+    """Pearson's correlation of each pair, or their partial correlation given all other channels.
+
+    With Ledoit-Wolf shrinkage both equal nilearn's: correlation shrinks the standardised channels, and partial
+    correlation shrinks the series as it is scaled.
+    """
+
+    kind = "correlation"
+    outputs: ClassVar = {"matrix": Output(PAIR, "Correlation", symmetric=True)}
+
+    partial: bool = Field(False, description="Remove what the other channels explain.")
+    shrinkage: bool = Field(
+        default_factory=lambda settings: settings.get("partial", False),
+        description="Use the Ledoit-Wolf covariance. Default: only with `partial`, which is unstable without it.",
+    )
+
+    def seconds(self, samples: int, channels: int) -> float:
+        return 5e-5 + samples * channels * (1e-9 + 2e-11 * channels) + 1e-10 * channels**3 * self.partial
+
+    def compute(self, data: Result, context: Context) -> Result:
+        series = usable(data["series"])
+        x, samples = centred(series.values, series.kept, False), int(np.count_nonzero(series.kept))
+        if self.shrinkage:
+            matrix = normalised(ledoit_wolf(x if self.partial else unit_variance(x, samples), samples))
+        else:
+            matrix = normalised(x.T @ x)
+        if self.partial:
+            if not self.shrinkage and np.linalg.eigvalsh(matrix)[0] < 1e-10:
+                raise ScanError("its channels are collinear, so it has no partial correlations. Set shrinkage = true.")
+            precision = np.linalg.inv(matrix)
+            matrix = 2 * np.eye(len(matrix)) - normalised(precision + precision.T)
+        return data.derive(matrix=series.pairs(matrix))

@@ -1,0 +1,71 @@
+"""The truncated signature of a path (Abraham 2022, Eqs. 3.2-3.3)."""
+
+from dataclasses import replace
+from typing import Annotated, ClassVar, Self
+
+from pydantic import Field
+
+from cyclicdask.core.choice import DOMINANT_CHANNELS, take_channels
+from cyclicdask.core.outline import Outline
+from cyclicdask.core.output import PAIR, Output
+from cyclicdask.core.result import Result
+from cyclicdask.core.step import Context, ScanStep
+from cyclicdask.core.validation import Channels, Off
+from cyclicdask.errors import JobError
+from cyclicdask.kernels.missing import usable
+from cyclicdask.kernels.signatures import signature_levels
+
+MOST_CHANNELS_AT_DEPTH_3 = 200
+
+
+class Signature(ScanStep):
+    """The iterated integrals of the channels, taken as one piecewise linear path.
+
+    Half of level 2 less its transpose is the lead matrix with the chord closure. With censored rows, each level
+    is the sum over the unbroken stretches.
+    """
+
+    kind = "signature"
+    borrows: ClassVar = {"channels": DOMINANT_CHANNELS}
+    outputs: ClassVar = {
+        "level_1": Output(("channel",), "∫ da"),
+        "level_2": Output(PAIR, "∬ da db, with a first", per_rate=True),
+        "level_3": Output((*PAIR, "channel_c"), "∭ da db dc, in that order", per_rate=True),
+    }
+
+    depth: int = Field(3, ge=1, le=3, description="The highest level.")
+    channels: Annotated[Channels | str | None, Off] = Field(
+        None, description="Channel names, or the name of a `dominant_channels` step. Default: all."
+    )
+
+    def declared(self) -> dict[str, Output]:
+        return dict(list(self.outputs.items())[: self.depth])
+
+    def seconds(self, samples: int, channels: int) -> float:
+        return (
+            1e-4
+            + 5e-11 * samples * (len(self.channels) if isinstance(self.channels, tuple) else channels) ** self.depth
+        )
+
+    def plan(self, outline: Outline) -> Self:
+        outline.require_channels(self.channels if isinstance(self.channels, tuple) else (), "channels")
+        count = len(self.reshape(outline).channels)
+        if self.depth == 3 and count > MOST_CHANNELS_AT_DEPTH_3 and not isinstance(self.channels, str):
+            text = (
+                f"depth 3 takes up to {MOST_CHANNELS_AT_DEPTH_3} channels, and there are {count}. Choose some, or use "
+                "depth 2."
+            )
+            raise JobError([(("channels",), text)])
+        return self
+
+    def reshape(self, outline: Outline) -> Outline:
+        return replace(outline, channels=self.channels) if isinstance(self.channels, tuple) else outline
+
+    def compute(self, data: Result, context: Context) -> Result:
+        series, channels = data["series"], data.channels
+        if chosen := context.given.get("channels", self.channels):
+            channels = tuple(dict.fromkeys(chosen))
+            series = take_channels(series.astype(float, copy=False), data.channels, channels)
+        x = usable(series)
+        levels = map(x.pairs, signature_levels(x.values, x.kept, self.depth))
+        return Result(dict(zip(self.outputs, levels, strict=False)), {"channel": channels})

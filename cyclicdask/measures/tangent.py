@@ -1,0 +1,106 @@
+"""Covariance in the tangent space at the cohort's geometric mean (Varoquaux et al. 2010), as nilearn has it."""
+
+import functools
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cyclicdask.core.choice import take_pairs
+from cyclicdask.core.output import PAIR, PAIR_MATRIX, Output
+from cyclicdask.core.result import Result
+from cyclicdask.core.stack import Cohort, Stack
+from cyclicdask.core.step import Borrow, CohortStep, Context, ScanStep, Step
+from cyclicdask.errors import UsageError
+from cyclicdask.kernels.conditioning import centred
+from cyclicdask.kernels.covariance import inverse_root, ledoit_wolf, matrix_function
+from cyclicdask.kernels.missing import usable
+from cyclicdask.kernels.tangent_space import geometric_mean, pull, tangent
+
+
+class Tangent(ScanStep):
+    """How each scan's covariance deviates from the cohort's: `log(M^(-1/2) C M^(-1/2))`.
+
+    C is the scan's Ledoit-Wolf covariance, and M the geometric mean over all selected scans, so a new scan changes
+    every result. Inside `classify` and `cd.Features`, M comes from the training scans alone. A scan that lacks
+    channels is compared with the block of M for those that it has.
+    """
+
+    kind = "tangent"
+    outputs: ClassVar = {"matrix": Output(PAIR, "Deviation from the mean covariance", symmetric=True, fitted=True)}
+
+    def expansion(self, name: str) -> dict[str, Step]:
+        covariance, mean = f"{name}:covariance", f"{name}:mean"
+        return {
+            covariance: _Covariance(input=self.input),
+            mean: _Mean(input=covariance),
+            name: _Deviation(input=covariance, mean=mean),
+        }
+
+
+class _Covariance(ScanStep):
+    kind = "tangent:covariance"
+    outputs: ClassVar = {"matrix": Output(PAIR, "Ledoit-Wolf covariance", symmetric=True, per_rate=True)}
+
+    def seconds(self, samples: int, channels: int) -> float:
+        return 5e-5 + samples * channels * (1e-9 + 2e-11 * channels)
+
+    def compute(self, data: Result, context: Context) -> Result:
+        x = usable(data["series"])
+        return data.derive(matrix=x.pairs(ledoit_wolf(centred(x.values, x.kept, False), int(np.count_nonzero(x.kept)))))
+
+
+def _totals(share: Stack) -> np.ndarray:
+    """The sum of the covariances, and how many have each entry."""
+    return sum(np.stack([np.nan_to_num(matrix), ~np.isnan(matrix)]) for matrix in share.each("matrix"))  # type: ignore[return-value]
+
+
+def _pull(live: np.ndarray, root: np.ndarray, inverse: np.ndarray, share: Stack) -> np.ndarray:
+    return pull(
+        root, inverse, (matrix if live.all() else matrix[np.ix_(live, live)] for matrix in share.each("matrix"))
+    )
+
+
+class _Mean(CohortStep):
+    kind = "tangent:mean"
+    takes = PAIR_MATRIX
+    outputs: ClassVar = {"mean": Output(PAIR, "Geometric mean"), "whitener": Output(PAIR, "Its inverse root")}
+
+    def columns(self) -> list[str]:
+        return []
+
+    def compute(self, cohort: Cohort, context: Context) -> Result:
+        if len(cohort.data) < 2:
+            raise UsageError("tangent matrices are deviations from a cohort's mean. Give it at least two scans.")
+        shares = cohort.data.shares(1e-4 + 3e-10 * len(cohort.data.channels) ** 3)
+        total, counts = sum(context.map(_totals, shares))  # type: ignore[misc]
+        live = np.diag(counts) > 0
+        block, scans = np.ix_(live, live), np.diag(counts)[live]
+
+        def mean_pull(root: np.ndarray, inverse: np.ndarray) -> np.ndarray:
+            return sum(context.map(functools.partial(_pull, live, root, inverse), shares)) / scans.max()
+
+        mean, whitener = np.full((2, *total.shape), np.nan)
+        mean[block] = geometric_mean(total[block] / np.sqrt(np.outer(scans, scans)), mean_pull)
+        whitener[block] = matrix_function(inverse_root, mean[block])
+        return Result({"mean": mean, "whitener": whitener}, {"channel": cohort.data.channels})
+
+
+def _reference(result: Result) -> tuple[Any, ...]:
+    return result.channels, result["mean"], result["whitener"]
+
+
+class _Deviation(ScanStep):
+    kind = Tangent.kind
+    takes = PAIR_MATRIX
+    outputs: ClassVar = Tangent.outputs
+    borrows: ClassVar = {"mean": Borrow("mean", _reference)}
+
+    mean: str
+
+    def seconds(self, samples: int, channels: int) -> float:
+        return 1e-4 + 3e-10 * channels**3
+
+    def compute(self, data: Result, context: Context) -> Result:
+        channels, mean, whitener = context.given["mean"]
+        covariance = take_pairs(data["matrix"], data.channels, channels)
+        return Result({"matrix": tangent(covariance, mean, whitener)}, {"channel": channels})

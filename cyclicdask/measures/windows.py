@@ -1,0 +1,49 @@
+"""Sliding windows."""
+
+from typing import Annotated, ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from cyclicdask.core.outline import Outline, describe_rate
+from cyclicdask.core.result import Result
+from cyclicdask.core.segments import SEGMENT_OUTPUTS, segment
+from cyclicdask.core.step import Context, SegmentStep
+from cyclicdask.core.validation import Off, Positive
+from cyclicdask.errors import JobError, ScanError
+from cyclicdask.kernels.missing import FEWEST_SAMPLES, usable
+
+
+class Windows(SegmentStep):
+    """Cut a series into sliding windows, so that any step after this one becomes dynamic.
+
+    Results gain a `segment` dimension, with `start` and `end` as coordinates. A last, partial window is dropped.
+    """
+
+    kind = "windows"
+    outputs: ClassVar = SEGMENT_OUTPUTS
+
+    length: Positive = Field(description="Seconds in a window.")
+    step: Annotated[Positive | None, Off] = Field(None, description="Seconds between starts. Default: half the length.")
+    min_kept: float = Field(0.5, ge=0, le=1, description="A window with a smaller share of kept samples gives NaN.")
+
+    def plan(self, outline: Outline) -> Self:
+        rate, scan = outline.slowest_rate("length")
+        for name, seconds, fewest in (("length", self.length, FEWEST_SAMPLES - 0.5), ("step", self.step, 1 - 1e-6)):
+            if seconds and seconds * rate < fewest:
+                text = f"{scan}{seconds:g} s is only {seconds * rate:.2g} samples at {describe_rate(rate)}. Raise it."
+                raise JobError([((name,), text)])
+        return self
+
+    def pieces(self, samples: int, rate: float | None) -> tuple[int, int]:
+        assert rate
+        return max(1, int(samples / rate / (self.step or self.length / 2))), min(samples, round(self.length * rate))
+
+    def cut(self, data: Result, context: Context) -> list[Result]:
+        assert data.rate
+        x, length = usable(data["series"]), round(self.length * data.rate)
+        if length > len(x.kept):
+            raise ScanError(f"its {len(x.kept)} samples are too short for a window of {length}. Lower the length.")
+        firsts = np.floor(np.arange(0, len(x.kept), (self.step or self.length / 2) * data.rate) + 0.5).astype(int)
+        kept, firsts = np.pad(x.kept, (x.first, 0)), x.first + firsts[firsts + length <= len(x.kept)]
+        return [segment(data, first, first + length, kept, self.min_kept) for first in firsts.tolist()]
