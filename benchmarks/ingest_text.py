@@ -12,6 +12,14 @@ def read(paths): return [pandas.read_csv(path, sep="\\t").to_numpy().shape for p
 paths = sorted(pathlib.Path(sys.argv[1]).iterdir())
 joblib.Parallel(n_jobs=-1)(joblib.delayed(read)(paths[i : i + 20]) for i in range(0, len(paths), 20))
 """
+WRITE = """
+import os, sys
+block = os.urandom(int(sys.argv[3]))
+with open(sys.argv[1], "wb") as file:
+    for _ in range(int(sys.argv[2])):
+        file.write(block)
+    os.fsync(file.fileno())
+"""
 
 
 def compare(folder, scans, samples, channels, number_format):
@@ -29,6 +37,10 @@ def compare(folder, scans, samples, channels, number_format):
         f"{case} ({peak:.2f} GB)", ours, "`pandas.read_csv`", process([sys.executable, "-c", PEER, files], repeats=2)[0]
     )
     row(f"{case} again, unchanged", process(command)[0], "its first ingest", ours)
+    shutil.rmtree(store)
+    if samples > 1000:
+        bare = process([sys.executable, "-c", WRITE, folder / "bytes", scans, 8 * samples * channels], repeats=1)[0]
+        row(case, ours, "only writing and syncing its samples", bare)
     shutil.rmtree(folder)
 
 

@@ -1,6 +1,7 @@
 """The comparison measures against their usual libraries, on one core each."""
 
 import shutil
+import warnings
 
 import numpy as np
 import pysiglib
@@ -105,6 +106,7 @@ def identification():
     data = xr.DataArray(x, labels, ("scan", "channel_a", "channel_b"))
 
     def peer():
+        warnings.filterwarnings("ignore", "The number of unique classes")
         rows = x[:, *np.triu_indices(68, 1)]
         return [
             KNeighborsClassifier(1, metric="cosine").fit(rows[i::2], people).predict(rows[1 - i :: 2]) for i in (0, 1)

@@ -93,10 +93,13 @@ def _dataset(
     kept = tuple(slice(None) if dim in dims else 0 for dim in ("scan", "segment"))
     variables = {}
     for name, output in axes.outputs.items():
-        dense = axes.blank(name, leading)
-        for i, pieces in enumerate(scans):
-            for j, piece in enumerate(pieces):
-                axes.place(dense, (i, j), name, piece)
+        rows = [
+            axes.dense(name, piece)
+            for pieces in scans
+            for piece in (*pieces, *[Result({})] * (leading[1] - len(pieces)))
+        ]
+        owned = len(rows) == 1 and rows[0].flags.owndata
+        dense = (rows[0] if owned else np.stack(rows)).reshape(*leading, *axes.shape(name))
         variables[name] = xr.Variable((*dims, *output.dims), dense[(*kept, ...)], attributes(output), fastpath=True)
     own = axis_coordinates(axes) | {dim: Variable((dim,), np.arange(leading[dim != "scan"])) for dim in dims}
     others = {name: value for name, value in source.coordinates.items() if set(value.dims) <= own.keys()}

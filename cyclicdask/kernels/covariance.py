@@ -4,32 +4,71 @@ from collections.abc import Callable
 
 import numpy as np
 
+from cyclicdask.kernels.jit import kernel, lapack
 
-def ledoit_wolf(x: np.ndarray, samples: int) -> np.ndarray:
-    """The covariance of centred `x`, shrunk toward a multiple of the identity. Rows of zeros do not count."""
-    covariance, size = x.T @ x / samples, x.shape[1]
-    level, total = np.trace(covariance) / size, np.vdot(covariance, covariance)
-    energy = np.einsum("tc,tc->t", x, x)
-    spread, noise = total - size * level**2, (energy @ energy / samples - total) / samples
+_dpotrf, _dpotri = lapack("dpotrf", 5), lapack("dpotri", 5)
+
+
+@kernel
+def _shrink(x: np.ndarray, products: np.ndarray, samples: int, standardise: bool) -> None:
+    size = len(products)
+    weight, scale = np.empty(size), np.empty(size)
+    for c in range(size):
+        weight[c] = samples / products[c, c] if standardise else 1.0
+        scale[c] = np.sqrt(weight[c] / samples)
+    level = total = fourth = 0.0
+    for a in range(size):
+        for b in range(size):
+            products[a, b] *= scale[a] * scale[b]
+            total += products[a, b] ** 2
+        level += products[a, a] / size
+    for t in range(len(x)):
+        energy = 0.0
+        for c in range(size):
+            energy += weight[c] * x[t, c] ** 2
+        fourth += energy**2
+    spread, noise = total - size * level**2, (fourth / samples - total) / samples
     shrinkage = min(max(noise / spread, 1e-12), 1.0) if spread > 0 else 0.0
-    covariance *= 1 - shrinkage
-    covariance.flat[:: size + 1] += shrinkage * level
+    for a in range(size):
+        for b in range(size):
+            products[a, b] *= 1 - shrinkage
+        products[a, a] += shrinkage * level
+
+
+def ledoit_wolf(x: np.ndarray, samples: int, *, standardise: bool = False) -> np.ndarray:
+    """The covariance of centred `x`, shrunk toward a multiple of the identity. Rows of zeros do not count."""
+    covariance = x.T @ x
+    _shrink(x, covariance, samples, standardise)
     return covariance
 
 
-def unit_variance(x: np.ndarray, samples: int) -> np.ndarray:
-    """Scale centred `x` in place. A channel of zeros stays so."""
-    energy = np.einsum("tc,tc->c", x, x)
-    x *= np.sqrt(samples / np.where(energy > 0, energy, 1))
-    return x
+@kernel
+def normalised(matrix: np.ndarray, sign: float) -> np.ndarray:
+    """Scale a symmetric matrix, in place, to a diagonal of exactly one; the other entries also by `sign`."""
+    size = len(matrix)
+    scale = np.empty(size)
+    for c in range(size):
+        scale[c] = 1 / np.sqrt(matrix[c, c])
+    for a in range(size):
+        for b in range(size):
+            value = sign * matrix[a, b] * (scale[a] * scale[b])
+            matrix[a, b] = 1.0 if value > 1 else -1.0 if value < -1 else value
+        matrix[a, a] = 1.0
+    return matrix
 
 
-def normalised(matrix: np.ndarray) -> np.ndarray:
-    """Scale a covariance or precision matrix, in place, to a diagonal of exactly one."""
-    scale = 1 / np.sqrt(np.diag(matrix))
-    matrix *= np.outer(scale, scale)
-    np.fill_diagonal(matrix, 1)
-    return np.clip(matrix, -1, 1, out=matrix)
+@kernel
+def invert(matrix: np.ndarray) -> bool:
+    """Invert a symmetric matrix in place, by Cholesky. Returns whether it was positive definite."""
+    size, triangle, numbers = len(matrix), np.empty(1, np.uint8), np.empty(2, np.int32)
+    triangle[0], numbers[0] = ord("L"), size
+    _dpotrf(triangle.ctypes, numbers.ctypes, matrix.ctypes, numbers.ctypes, numbers[1:].ctypes)
+    if numbers[1] == 0:
+        _dpotri(triangle.ctypes, numbers.ctypes, matrix.ctypes, numbers.ctypes, numbers[1:].ctypes)
+    for a in range(size):
+        for b in range(a):
+            matrix[a, b] = matrix[b, a]
+    return numbers[1] == 0
 
 
 def inverse_root(values: np.ndarray) -> np.ndarray:

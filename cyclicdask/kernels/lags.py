@@ -6,7 +6,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cyclicdask.kernels.jit import finite_kernel
-from cyclicdask.kernels.missing import stretches
 
 MOST_DIRECT_LAGS = 12
 TILE_VALUES = 2**23
@@ -41,30 +40,19 @@ class _Products:
         return np.ascontiguousarray(np.fft.irfft(cross, axis=0)[: lags + 1])
 
 
-def _apart(x: np.ndarray, kept: np.ndarray, lags: int) -> tuple[np.ndarray, np.ndarray]:
-    """The stretches, too far apart for a lag to join two, and weights that make up for the pairs lost at gaps.
+def _gap_weights(x: np.ndarray, kept: np.ndarray, lags: int) -> np.ndarray:
+    """Factors, for the earlier and the later sample of a pair, that make up for the energy lost at gaps.
 
-    Without the weights each gap would shrink the longer lags, and pull every delay toward zero.
+    Without them each gap would shrink every lag but zero, and pull delays toward it. They are capped, so that a
+    lag with few pairs left is not inflated.
     """
-    weights = np.ones((2, lags + 1, x.shape[1]))
-    if kept.all():
-        return x, weights
-    runs, lag = stretches(kept), np.arange(lags + 1)
-    energy = np.concatenate([np.zeros((1, x.shape[1])), np.cumsum(x * x, axis=0)])
-
-    def used(start: int, stop: int) -> np.ndarray:
-        """The energy of the earlier and of the later samples of the pairs, at each lag."""
-        return np.stack(
-            [
-                energy[np.maximum(stop - lag, start)] - energy[start],
-                energy[stop] - energy[np.minimum(start + lag, stop)],
-            ]
-        )
-
-    remaining = sum(used(start, stop) for start, stop in runs)
-    weights = np.sqrt(used(0, len(x)) / np.where(remaining > 0, remaining, np.inf))
-    gap = np.zeros((lags, x.shape[1]))
-    return np.concatenate([part for start, stop in runs for part in (x[start:stop], gap)][:-1]), weights
+    energy, mask = x * x, kept.astype(float)
+    weights = np.empty((2, lags + 1, x.shape[1]))
+    for side, (own, partner) in enumerate([(energy, mask), (energy[::-1].copy(), mask[::-1].copy())]):
+        whole = np.cumsum(own, axis=0)[::-1][: lags + 1]
+        paired = np.array([partner[lag:] @ own[: len(x) - lag] for lag in range(lags + 1)])
+        weights[side] = np.sqrt(whole / np.maximum(paired, whole / 2 + 1e-300))
+    return weights
 
 
 @finite_kernel
@@ -97,12 +85,11 @@ def _peaks(forward: np.ndarray, backward: np.ndarray, refine: bool) -> np.ndarra
 
 def correlation_peaks(x: np.ndarray, kept: np.ndarray, lags: int, refine: bool) -> np.ndarray:
     """Each pair's peak, its lag in samples, and whether it is on the edge. `x` is centred, with unit norms."""
-    gaps, size = not kept.all(), x.shape[1]
-    x, weights = _apart(x, kept, lags)
+    weights, size = None if kept.all() else _gap_weights(x, kept, lags), x.shape[1]
     products, found = _Products(x, lags), np.empty((3, size, size))
 
     def weighted(a: slice, b: slice) -> np.ndarray:
-        return products(a, b) * weights[0][:, a, None] * weights[1][:, None, b] if gaps else products(a, b)
+        return products(a, b) if weights is None else products(a, b) * weights[0][:, a, None] * weights[1][:, None, b]
 
     side = max(1, math.isqrt(TILE_VALUES // products.depth))
     tiles = [slice(first, first + side) for first in range(0, size, side)]

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from cyclicdask.kernels.covariance import inverse_root, matrix_function
+from cyclicdask.kernels.covariance import inverse_root, invert, matrix_function
 
 MOST_STEPS = 60
 REMEMBERED_STEPS = 6
-TOLERANCE = 1e-6
-"""The root mean square of the mean tangent matrix's entries at which the search takes its last step."""
+TOLERANCE = 1e-7
+"""For the norm of the mean tangent matrix over its number of entries, as in nilearn."""
 
 
 def tangent(covariance: np.ndarray, mean: np.ndarray, whitener: np.ndarray) -> np.ndarray:
@@ -25,6 +25,27 @@ def tangent(covariance: np.ndarray, mean: np.ndarray, whitener: np.ndarray) -> n
     full = np.full(mean.shape, np.nan)
     full[block] = logarithm
     return full
+
+
+def moment_sums(covariances: Iterable[np.ndarray]) -> np.ndarray:
+    """The sums of the matrices and of their inverses; and, on a diagonal, how many have each channel."""
+    sums = np.empty(0)
+    for covariance in covariances:
+        sums = sums if sums.size else np.zeros((3, *covariance.shape))
+        live = ~np.isnan(np.diag(covariance))
+        block = ... if live.all() else np.ix_(live, live)
+        inverse = covariance[block].copy()
+        sums[0][block] += inverse
+        invert(inverse)
+        sums[1][block] += inverse
+        sums[2].flat[:: len(live) + 1] += live
+    return sums
+
+
+def midpoint(arithmetic: np.ndarray, inverse_harmonic: np.ndarray) -> np.ndarray:
+    """The geometric mean of the arithmetic and harmonic means, which is close to that of all the matrices."""
+    root = np.linalg.cholesky(arithmetic)
+    return root @ matrix_function(inverse_root, root.T @ inverse_harmonic @ root) @ root.T
 
 
 def pull(root: np.ndarray, inverse: np.ndarray, covariances: Iterable[np.ndarray]) -> np.ndarray:
@@ -68,7 +89,10 @@ def geometric_mean(start: np.ndarray, mean_pull: Callable[[np.ndarray, np.ndarra
             step *= np.vdot(*history[-1]) / np.vdot(history[-1][1], history[-1][1])
         for (moved, change), weight in zip(history, reversed(weights), strict=True):
             step += (weight - np.vdot(change, step) / np.vdot(moved, change)) * moved
+        # This step will shrink the force about as much as the last did, so no further pass is needed to see it.
+        size = np.linalg.norm(force)
+        expected = size if before is None else size * min(1, size / np.linalg.norm(before))
         root, before = root @ matrix_function(np.exp, step / 2), force
-        if np.linalg.norm(force) <= TOLERANCE * len(start):
+        if expected <= TOLERANCE * force.size:
             return root @ root.T
     raise ArithmeticError(f"the geometric mean did not converge in {MOST_STEPS} steps")

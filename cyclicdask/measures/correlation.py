@@ -10,7 +10,7 @@ from cyclicdask.core.result import Result
 from cyclicdask.core.step import Context, ScanStep
 from cyclicdask.errors import ScanError
 from cyclicdask.kernels.conditioning import centred
-from cyclicdask.kernels.covariance import ledoit_wolf, normalised, unit_variance
+from cyclicdask.kernels.covariance import invert, ledoit_wolf, normalised
 from cyclicdask.kernels.missing import usable
 
 
@@ -36,13 +36,10 @@ class Correlation(ScanStep):
     def compute(self, data: Result, context: Context) -> Result:
         series = usable(data["series"])
         x, samples = centred(series.values, series.kept, False), int(np.count_nonzero(series.kept))
-        if self.shrinkage:
-            matrix = normalised(ledoit_wolf(x if self.partial else unit_variance(x, samples), samples))
-        else:
-            matrix = normalised(x.T @ x)
+        matrix = ledoit_wolf(x, samples, standardise=not self.partial) if self.shrinkage else x.T @ x
+        normalised(matrix, 1.0)
         if self.partial:
-            if not self.shrinkage and np.linalg.eigvalsh(matrix)[0] < 1e-10:
+            if not invert(matrix) or (not self.shrinkage and matrix.diagonal().max() > 1e10):
                 raise ScanError("its channels are collinear, so it has no partial correlations. Set shrinkage = true.")
-            precision = np.linalg.inv(matrix)
-            matrix = 2 * np.eye(len(matrix)) - normalised(precision + precision.T)
+            normalised(matrix, -1.0)
         return data.derive(matrix=series.pairs(matrix))

@@ -2,6 +2,7 @@
 
 from typing import ClassVar, Self
 
+import numpy as np
 from pydantic import Field
 
 from cyclicdask.core.outline import Outline, describe_rate
@@ -11,7 +12,6 @@ from cyclicdask.core.step import Context, ScanStep
 from cyclicdask.core.validation import Positive
 from cyclicdask.errors import JobError, ScanError
 from cyclicdask.kernels.conditioning import centred
-from cyclicdask.kernels.covariance import unit_variance
 from cyclicdask.kernels.lags import correlation_peaks
 from cyclicdask.kernels.missing import usable
 
@@ -20,7 +20,8 @@ class LaggedCorrelation(ScanStep):
     """Each pair's strongest correlation within a range of lags, and the lag at which it occurs.
 
     `C(τ) = Σ a[t] b[t+τ] / (T σ_a σ_b)`. The peak is that of |C|, and keeps its sign. A peak on the edge of the
-    range is flagged, since the true one may lie beyond.
+    range is flagged, since the true one may lie beyond. With censoring, a lag uses the pairs of kept samples
+    that are truly that far apart, and is scaled up for the pairs that it has lost.
     """
 
     kind = "lagged_correlation"
@@ -52,7 +53,7 @@ class LaggedCorrelation(ScanStep):
         x, lags = usable(data["series"]), self._lags(data.rate)
         if lags >= len(x.values):
             raise ScanError(f"its {len(x.values)} samples are too short for lags of {lags} samples. Lower max_lag.")
-        peak, lag, edge = correlation_peaks(
-            unit_variance(centred(x.values, x.kept, False), 1), x.kept, lags, self.interpolate
-        )
+        z = centred(x.values, x.kept, False)
+        z /= np.sqrt(np.einsum("tc,tc->c", z, z))
+        peak, lag, edge = correlation_peaks(z, x.kept, lags, self.interpolate)
         return data.derive(matrix=x.pairs(peak), delay=x.pairs(lag / data.rate), at_edge=x.pairs(edge))

@@ -14,7 +14,7 @@ from cyclicdask.errors import UsageError
 from cyclicdask.kernels.conditioning import centred
 from cyclicdask.kernels.covariance import inverse_root, ledoit_wolf, matrix_function
 from cyclicdask.kernels.missing import usable
-from cyclicdask.kernels.tangent_space import geometric_mean, pull, tangent
+from cyclicdask.kernels.tangent_space import geometric_mean, midpoint, moment_sums, pull, tangent
 
 
 class Tangent(ScanStep):
@@ -50,8 +50,7 @@ class _Covariance(ScanStep):
 
 
 def _totals(share: Stack) -> np.ndarray:
-    """The sum of the covariances, and how many have each entry."""
-    return sum(np.stack([np.nan_to_num(matrix), ~np.isnan(matrix)]) for matrix in share.each("matrix"))  # type: ignore[return-value]
+    return moment_sums(share.each("matrix"))
 
 
 def _pull(live: np.ndarray, root: np.ndarray, inverse: np.ndarray, share: Stack) -> np.ndarray:
@@ -72,7 +71,7 @@ class _Mean(CohortStep):
         if len(cohort.data) < 2:
             raise UsageError("tangent matrices are deviations from a cohort's mean. Give it at least two scans.")
         shares = cohort.data.shares(1e-4 + 3e-10 * len(cohort.data.channels) ** 3)
-        total, counts = sum(context.map(_totals, shares))  # type: ignore[misc]
+        total, inverses, counts = np.sum(list(context.map(_totals, shares)), axis=0)
         live = np.diag(counts) > 0
         block, scans = np.ix_(live, live), np.diag(counts)[live]
 
@@ -80,7 +79,8 @@ class _Mean(CohortStep):
             return sum(context.map(functools.partial(_pull, live, root, inverse), shares)) / scans.max()
 
         mean, whitener = np.full((2, *total.shape), np.nan)
-        mean[block] = geometric_mean(total[block] / np.sqrt(np.outer(scans, scans)), mean_pull)
+        weights = np.sqrt(np.outer(scans, scans))
+        mean[block] = geometric_mean(midpoint(total[block] / weights, inverses[block] / weights), mean_pull)
         whitener[block] = matrix_function(inverse_root, mean[block])
         return Result({"mean": mean, "whitener": whitener}, {"channel": cohort.data.channels})
 

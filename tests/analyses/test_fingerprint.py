@@ -1,3 +1,4 @@
+import mne
 import numpy as np
 import pytest
 import xarray as xr
@@ -137,5 +138,11 @@ def test_identification_from_eeg(data, tmp_path):
         ),
     )
     results = cd.open_results(tmp_path, "job")
-    np.testing.assert_allclose(results["all"]["accuracy_alone"], [0.5, 0.71, 0.42, 0.42], atol=0.005)
     assert results["two"]["accuracy"] >= 0.75
+    assert (results["all"]["accuracy_alone"] * 24).values.round().tolist() == [12, 17, 9, 9]
+    # nilearn's 0.42 is for whole files as they are, and its vectors include the diagonal.
+    whole = [mne.io.read_raw(path, verbose="error").get_data()[:19].T for path in sorted(data.glob("eegmat/*.edf"))]
+    for step in (cd.Correlation(shrinkage=True), cd.Tangent()):
+        vectors = step(whole)["matrix"].values[:, *np.triu_indices(19)]
+        distance = cdist(vectors[::2], vectors[1::2], "cosine")
+        assert np.mean([distance.argmin(axis) == np.arange(12) for axis in (0, 1)]) == pytest.approx(0.42, abs=0.005)

@@ -27,7 +27,7 @@ def test_equals_scipy(seed, lags, tile):
         curve = signal.correlate(z[:, b], z[:, a])[69 - lags : 70 + lags] / 70
         peak = np.abs(curve).argmax()
         found = [result[name].values[a, b] for name in ("matrix", "delay", "at_edge")]
-        assert found == pytest.approx([curve[peak], (peak - lags) / 2, abs(peak - lags) == lags])
+        assert found == pytest.approx([curve[peak], (peak - lags) / 2, float(abs(peak - lags) == lags)])
 
 
 @pytest.mark.parametrize("max_lag", [16, 80])
@@ -44,9 +44,9 @@ def test_scattered_gaps_do_not_pull_delays_to_zero(rng):
     assert cd.LaggedCorrelation(max_lag=6)(x, rate=1)["delay"][0, 1] == pytest.approx(3, abs=0.15)
 
 
-def test_no_lag_joins_samples_across_a_gap(rng):
+def test_a_gap_is_not_closed_up(rng):
     x = 1e-3 * rng.normal(size=(100, 2))
-    x[49, 0], x[51, 1], x[50] = 1, 1, np.nan
+    x[47, 0], x[54, 1], x[48:54] = 1, 1, np.nan
     assert abs(cd.LaggedCorrelation(max_lag=3)(x, rate=1)["matrix"][0, 1]) < 0.2
 
 

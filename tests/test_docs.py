@@ -1,0 +1,40 @@
+"""The manual's examples run as they are written."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+import cyclicdask as cd
+from tests.samples import walk, write_scan
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+def test_the_readme_and_the_jobs_page(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("demo")
+    for path in tmp_path.glob("cyclicdask-demo/recordings/*/*.tsv"):
+        (folder := tmp_path / "recordings" / path.stem.replace("-", "_")).mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, folder / f"{path.parent.name}.tsv")
+    shutil.copy("cyclicdask-demo/recordings/participants.tsv", "recordings")
+    for command in re.findall("^cyclicdask (.*)", blocks("README.md", "sh")[0], re.MULTILINE):
+        cli(*shlex.split(command))
+    (tmp_path / "waves.toml").write_text(blocks("docs/jobs.md", "toml")[0])
+    for code in blocks("README.md", "python") + blocks("docs/jobs.md", "python"):
+        exec(code, {})
+    assert sorted(cd.info("study")["jobs"]) == ["cortical-waves", "waves"]
+
+
+def test_the_example_step_works(rng, tmp_path):
+    names, x = {"__name__": __name__}, walk(rng)
+    exec(blocks("docs/architecture.md", "python")[0], names)
+    cd.ingest(tmp_path / "s", write_scan(tmp_path / "a.csv", x))
+    cd.run(tmp_path / "s", cd.Job(steps={"spread": names["Spread"](ddof=1)}))
+    assert cd.open_results(tmp_path / "s", "job")["spread"]["spread"].values[0] == pytest.approx(x.std(axis=0, ddof=1))
