@@ -38,6 +38,14 @@ class Outline:
         rate = min(rate for rate in self.rates if rate)
         return rate, f"{self.rates[rate]}: " if self.rates[rate] else ""
 
+    def require_one_rate(self) -> None:
+        """For steps that compare magnitudes between scans."""
+        known = [rate for rate in self.rates if rate]
+        if self.variable and self.variable.per_rate and known and max(known) > 1.001 * min(known):
+            slow, fast = (f"{self.rates[rate]} has {describe_rate(rate)}" for rate in (min(known), max(known)))
+            text = f'grows with the sampling rate, and {slow} but {fast}. Set resample = "slowest" in preprocess.'
+            raise JobError([(("input",), text)])
+
     def require_column(self, name: str | None, parameter: str) -> None:
         if name is not None and name not in self.pending:
             self.table.require(name, parameter)

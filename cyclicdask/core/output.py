@@ -43,6 +43,8 @@ class Shape:
         found = {}
         for position, (name, dims) in enumerate(self.variables.items()):
             fits = [other for other, has in offered.items() if has == dims or (dims == ("...",) and has)]
+            if dims == ("...",):  # one number a scan will do, if there is nothing else or it is asked for
+                fits += [other for other, has in offered.items() if not has]
             if wanted is not None and position == 0:
                 fits = [other for other in fits if other == wanted]
             if not fits:
@@ -53,4 +55,5 @@ class Shape:
 
 SERIES = Shape("a series (time, channel)", {"series": ("time", "channel")})
 PAIR_MATRIX = Shape("a pair matrix (channel_a, channel_b)", {"matrix": PAIR})
+ANY_ARRAY = Shape("any per-scan result", {"values": ("...",)})
 SPECTRUM = Shape("a spectrum", {"vector": ("mode", "channel"), "ratio": ()})

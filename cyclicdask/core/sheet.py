@@ -19,7 +19,8 @@ class Variable(NamedTuple):
 
 
 def attributes(output: Output) -> dict[str, Any]:
-    return {"long_name": output.description} | ({"units": output.units} if output.units else {})
+    notes = {"long_name": output.description, "units": output.units, "fitted": output.fitted and "on all the scans"}
+    return {name: note for name, note in notes.items() if note}
 
 
 def axis_coordinates(axes: Axes) -> dict[str, Variable]:

@@ -134,6 +134,8 @@ class Step(BaseModel):
 class ScanStep(Step):
     """From one scan's input to its result. After a `SegmentStep` it runs on each segment."""
 
+    reads_scan: ClassVar[bool] = False
+    """Whether it needs `context.scan`, for auxiliary channels or events."""
     splits: ClassVar[bool] = False
     """Whether `compute` hands its work to `context.map`, so that one heavy scan can use every worker."""
 

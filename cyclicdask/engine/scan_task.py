@@ -1,7 +1,7 @@
 """The task that runs a job's per-scan steps on a batch of scans."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from cyclicdask.core.result import Result
@@ -14,6 +14,7 @@ from cyclicdask.store.series import StoredScan, series_reader
 from cyclicdask.store.work import Batch, Entry, read_row, work_reader
 
 FLUSH_BYTES = 2**26
+_START = ":start"
 
 
 class Link(NamedTuple):
@@ -63,13 +64,13 @@ def compute_scans(
     for order in orders:
         where = ""
         try:
-            results = {i: [read_row(earlier, row) for row in entry] for i, entry in order.have.items()}
+            results = {i: [_from_store(read_row(earlier, row)) for row in entry] for i, entry in order.have.items()}
         except DamagedError as error:
             outcome.damaged.add(error.path)
             continue
         try:
             last_reader = {chain[i].source: i for i in order.run}
-            wanted = any(chain[i].source is None or "series" in chain[i].names for i in order.run)
+            wanted = any(chain[i].source is None or chain[i].step.reads_scan for i in order.run)
             scan: Scan | None = order.scan.read(series) if wanted else None
             for i in order.run:
                 link = chain[i]
@@ -98,6 +99,12 @@ def compute_scans(
 
 
 def _to_store(result: Result, link: Link) -> Result:
-    """Segments are stored as starting at time zero, which lets them share a layout."""
+    """A segment is stored as starting at time zero, so that all share a layout, with its true start as a value."""
     values = {name: result.values[name] for name in link.stored if name in result.values}
-    return Result(values, result.labels, result.rate, 0.0 if link.segmented else result.start)
+    if link.segmented:
+        return Result(values | {_START: float(result.start)}, result.labels, result.rate)
+    return Result(values, result.labels, result.rate, result.start)
+
+
+def _from_store(result: Result) -> Result:
+    return replace(result, start=float(result[_START])) if _START in result.values else result

@@ -90,8 +90,8 @@ def geometric_mean(start: np.ndarray, mean_pull: Callable[[np.ndarray, np.ndarra
         for (moved, change), weight in zip(history, reversed(weights), strict=True):
             step += (weight - np.vdot(change, step) / np.vdot(moved, change)) * moved
         # This step will shrink the force about as much as the last did, so no further pass is needed to see it.
-        size = np.linalg.norm(force)
-        expected = size if before is None else size * min(1, size / np.linalg.norm(before))
+        size = float(np.linalg.norm(force))
+        expected = size if before is None else size * min(1, size / float(np.linalg.norm(before)))
         root, before = root @ matrix_function(np.exp, step / 2), force
         if expected <= TOLERANCE * force.size:
             return root @ root.T

@@ -23,6 +23,7 @@ class Epochs(SegmentStep):
     """
 
     kind = "epochs"
+    reads_scan = True
     outputs: ClassVar = SEGMENT_OUTPUTS | {"condition": Output((), "The event's condition", "text")}
 
     conditions: Annotated[Channels | None, Off] = Field(None, description="The conditions to cut. Default: all.")

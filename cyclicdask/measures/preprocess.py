@@ -42,6 +42,7 @@ class Preprocess(ScanStep):
     """
 
     kind = "preprocess"
+    reads_scan = True
     outputs: ClassVar = {
         "series": Output(("time", "channel"), "The cleaned series", bulky=True),
         "kept_samples": Output((), "Samples that are not censored"),

@@ -1,6 +1,5 @@
 """Simulators. Each returns an `xarray.Dataset` with its `series` and its ground truth."""
 
-from cyclicdask.simulate.chains import chain, cohort
-from cyclicdask.simulate.gossip import gossip
+import lazy_loader
 
-__all__ = ["chain", "cohort", "gossip"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
