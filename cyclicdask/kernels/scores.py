@@ -1,0 +1,24 @@
+"""How well a classifier's scores match the true classes."""
+
+import numpy as np
+
+METRICS = ("balanced_accuracy", "accuracy", "sensitivity", "specificity", "auc")
+
+
+def _area_under_curve(scores: np.ndarray, positive: np.ndarray) -> float:
+    negatives = np.sort(scores[~positive])
+    below = np.searchsorted(negatives, scores[positive], "left") + np.searchsorted(negatives, scores[positive], "right")
+    return float(below.mean() / 2 / len(negatives)) if len(negatives) and positive.any() else np.nan
+
+
+def judge(scores: np.ndarray, labels: np.ndarray, positive: int) -> tuple[np.ndarray, np.ndarray]:
+    """The `METRICS` and the confusion matrix. With over two classes, the last three are means over the classes."""
+    classes = scores.shape[1]
+    confusion = np.bincount(labels * classes + scores.argmax(axis=1), minlength=classes**2).reshape(classes, classes)
+    hits, true, predicted = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
+    each = [positive] if classes == 2 else np.flatnonzero(true).tolist()
+    with np.errstate(invalid="ignore"):
+        recall, specificity = hits / true, 1 - (predicted - hits) / (len(labels) - true)
+    auc = np.mean([_area_under_curve(scores[:, c], labels == c) for c in each])
+    balanced = recall[true > 0].mean() if np.count_nonzero(true) > 1 else np.nan
+    return np.array([balanced, hits.sum() / len(labels), recall[each].mean(), specificity[each].mean(), auc]), confusion
