@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from cyclicdask.core.axes import Axes
 from cyclicdask.core.result import Result
-from cyclicdask.core.table import ScanTable
+from cyclicdask.core.table import Cell, ScanTable
 
 BLOCK_VALUES = 2**22
 SECONDS_A_SHARE = 0.01
@@ -65,10 +65,14 @@ class Stack:
 
 @dataclass(frozen=True, slots=True)
 class Cohort:
-    """What a cohort step reads: a table, and for each input a stack with the same rows."""
+    """What a cohort step reads: a table, and for each input a stack with the same rows.
+
+    `channel_columns` holds, by column and then by channel, what the step asked for of the channel table.
+    """
 
     table: ScanTable
     inputs: Sequence[Stack]
+    channel_columns: Mapping[str, Mapping[str, Cell]] = field(default_factory=dict)
 
     @property
     def data(self) -> Stack:

@@ -194,6 +194,10 @@ class CohortStep(Step):
         """The columns of the scan table that the result depends on."""
         return ["subject"]
 
+    def channel_columns(self) -> list[str]:
+        """The columns of the channel table that the result depends on, where the table has them."""
+        return []
+
     def finding(self, result: Result) -> str | None:
         """A line about a result, which `run` prints."""
         return str(result["note"]) if "note" in result.values else None

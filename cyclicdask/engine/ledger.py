@@ -54,7 +54,7 @@ class Ledger:
         return [entries[keys[row]] for row in self.rows]
 
     def cohort_key(self, node: Node) -> str:
-        """Covers the scans' results, and those columns of the table that the step reads."""
+        """Covers the scans' results, and those columns of the scan and channel tables that the step reads."""
         assert isinstance(node.step, CohortStep)
         table = self.plan.table
         columns = [
@@ -64,7 +64,17 @@ class Ledger:
         labels = (
             [(link.label, self.plan.compared(node, link)) for link in node.inputs] if len(node.inputs) > 1 else None
         )
-        return digest([[key[row] for row in self.rows] for key in keys], columns, labels)
+        key = digest([[key[row] for row in self.rows] for key in keys], columns, labels)
+        return digest(key, described) if (described := self._channel_columns(node)) else key
+
+    def _channel_columns(self, node: Node) -> dict[str, dict[str, Cell]]:
+        assert isinstance(node.step, CohortStep)
+        table = self.plan.cohort.channels
+        return {
+            name: dict(zip(table.keys, table.columns[name], strict=True))
+            for name in node.step.channel_columns()
+            if table and name in table.columns
+        }
 
     def cohort_entry(self, node: Node) -> Entry | None:
         return self.entries(node).get(self.cohort_key(node))
@@ -93,10 +103,10 @@ class Ledger:
             if link.node
         ]
         if node.cut_by is None:
-            return Cohort(self.plan.table.take(self.rows), stacks)
+            return Cohort(self.plan.table.take(self.rows), stacks, self._channel_columns(node))
         entries = zip(self.rows, self.scan_entries(node.cut_by), strict=True)
         table = self.plan.table.take(row for row, entry in entries for _ in entry)
         labels: dict[str, list[Cell]] = {
             name: values.tolist() for name, values in self.segment_labels(node.cut_by).items()
         }
-        return Cohort(ScanTable(table.labels, {**table.columns, **labels}), stacks)
+        return Cohort(ScanTable(table.labels, {**table.columns, **labels}), stacks, self._channel_columns(node))
