@@ -26,6 +26,12 @@ STEPS = {
     "windows": cd.Windows(input="preprocess", length=60),
     "epochs": cd.Epochs(input="preprocess"),
     "fingerprint": cd.Fingerprint(input="lead_matrix"),
+    "group_difference": cd.GroupDifference(input="lead_matrix", group="group", permutations=99, network_threshold=1.5),
+    "wilks": cd.Wilks(input="spectrum", group="group", top=2),
+    "leader_graph": cd.LeaderGraph(input="lead_matrix", group="group"),
+    "loadings": cd.Loadings(input="area_dynamics", group="group"),
+    "demographics": cd.Demographics(group="group", variables=["session"]),
+    "classify": cd.Classify(input="lead_matrix", target="group", repeats=6, permutations=3),
     "robustness": cd.Robustness(input="swept", parameter="closure"),
 }
 PER_SCAN = [kind for kind, step in STEPS.items() if not isinstance(step, CohortStep) and kind != "tangent"]

@@ -2,7 +2,6 @@
 
 import functools
 import importlib.util
-import itertools
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
@@ -11,6 +10,7 @@ from pydantic import Field
 
 from cyclicdask.core.feature_step import LEFT_OUT, LIKE_INPUT, FeatureStep, grouped_units
 from cyclicdask.core.features import FeatureMap, Units
+from cyclicdask.core.networks import membership, scalp_regions
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import PAIR, Output
 from cyclicdask.core.result import Result
@@ -61,14 +61,18 @@ class _Problem:
             return self.values
         fitted = np.flatnonzero(np.isin(self.of_row, train))
         mean, whitener = cohort_mean(lambda function: function(self.values[row] for row in fitted))
-        return group_means(np.array([tangent(matrix, mean, whitener).take(self.entries) for matrix in self.values]), self.of_row)
+        return group_means(
+            np.array([tangent(matrix, mean, whitener).take(self.entries) for matrix in self.values]), self.of_row
+        )
 
 
 def _evaluate(problem: _Problem, splits: list[_Split]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Each split's metrics and confusion matrix, and the sums of the weights and of the features in use."""
     verdicts, weights, used = [], 0.0, 0
     for labels, train, test, rng in splits:
-        fitted = fit_split(problem.recipe, problem.features(train), labels[train], problem.subjects[train], train, test, rng)
+        fitted = fit_split(
+            problem.recipe, problem.features(train), labels[train], problem.subjects[train], train, test, rng
+        )
         verdicts.append(judge(fitted.scores, labels[test], problem.positive))
         weights, used = weights + fitted.weights, used + fitted.used  # type: ignore[assignment]
     return np.array([v[0] for v in verdicts]), np.array([v[1] for v in verdicts]), np.asarray(weights), np.asarray(used)
@@ -93,9 +97,13 @@ class Classify(FeatureStep):
         **{f"split_{name}": Output(("split",), f"`{name}` of each split") for name in METRICS},
         "split_confusion": Output(("split", "true", "predicted"), "`confusion` of each split", "int"),
         "tested": Output(("scan", "split"), "Whether the scan's subject was in the test set", "bool"),
-        "weight": Output((LIKE_INPUT,), "Mean weight toward the positive class, per standard deviation; with more classes, its size"),
+        "weight": Output(
+            (LIKE_INPUT,), "Mean weight toward the positive class, per standard deviation; with more classes, its size"
+        ),
         "selected_share": Output((LIKE_INPUT,), "Share of splits that use the feature"),
-        "network_weight": Output(("network_a", "network_b"), "Absolute weights summed by the channel table's `network`"),
+        "network_weight": Output(
+            ("network_a", "network_b"), "Absolute weights summed by the channel table's `network`"
+        ),
         "left_out": LEFT_OUT,
     }
 
@@ -106,11 +114,14 @@ class Classify(FeatureStep):
         description="How features are reduced first. Default: `pca`, but none for `sparse_svm` and `cnn`.",
     )
     components: Annotated[Annotated[int, Field(ge=1)] | None, Off] = Field(
-        None, description="How many are left. Default: 10 for `pca` with `lda` or `qda` and for `stable_wilks`; else 20."
+        None,
+        description="How many are left. Default: 10 for `pca` with `lda` or `qda` and for `stable_wilks`; else 20.",
     )
     repeats: int = Field(100, ge=1, le=10_000, description="Random splits, stratified by the label.")
     test_size: float = Field(0.3, gt=0, lt=1, description="The share of subjects to test on.")
-    leave_out: Annotated[str | None, Off] = Field(None, description="A column, such as site: test on each of its values in turn instead.")
+    leave_out: Annotated[str | None, Off] = Field(
+        None, description="A column, such as site: test on each of its values in turn instead."
+    )
     balance: bool = Field(False, description="Weight the classes equally in training.")
     augment: Annotated[Literal["vae"] | None, Off] = Field(
         None, description="`vae` doubles each class with samples from its own autoencoder. Needs the extra `deep`."
@@ -124,17 +135,31 @@ class Classify(FeatureStep):
     def columns(self) -> list[str]:
         return ["subject", self.target, *filter(None, [self.leave_out])]
 
+    def channel_columns(self) -> list[str]:
+        return ["network"]
+
     def check(self, table: ScanTable) -> tuple[Units, np.ndarray]:
         if self.leave_out:
             table.require(self.leave_out, "leave_out")
         units, left_out = grouped_units(table, self.target, "target", 3, self.columns()[2:])
         names, labels = units.levels(self.target)
         if self.positive is not None and str(self.positive) not in map(str, names):
-            raise JobError([(("positive",), f"no scan has {self.target} = {self.positive!r}. {suggestion(str(self.positive), map(str, names))}")])
+            raise JobError(
+                [
+                    (
+                        ("positive",),
+                        f"no scan has {self.target} = {self.positive!r}. "
+                        f"{suggestion(str(self.positive), map(str, names))}",
+                    )
+                ]
+            )
         for _, train, _, _ in self._splits(units, labels, 1, Context()):
             if (sizes := np.bincount(labels[train], minlength=len(names))).min() < 2:
                 cause = "leave_out" if self.leave_out else "test_size"
-                text = f"leaves {sizes.min()} subjects with {self.target} = {names[sizes.argmin()]} to train on, and two are needed. Split another way."
+                text = (
+                    f"leaves {sizes.min()} subjects with {self.target} = {names[sizes.argmin()]} to train on, and two "
+                    "are needed. Split another way."
+                )
                 raise JobError([((cause,), text)])
         return units, left_out
 
@@ -142,26 +167,47 @@ class Classify(FeatureStep):
         if self.model == "cnn" and self._reads.dims != PAIR:
             raise JobError([(("model",), "the network needs a pair matrix as input. Choose another model.")])
         if (self.model == "cnn" or self.augment) and importlib.util.find_spec("torch") is None:
-            raise JobError([(("augment" if self.augment else "model",), "needs PyTorch. Install cyclicdask with the extra `deep`.")])
+            raise JobError(
+                [
+                    (
+                        ("augment" if self.augment else "model",),
+                        "needs PyTorch. Install cyclicdask with the extra `deep`.",
+                    )
+                ]
+            )
         return super().plan(outline)
 
-    def _splits(self, units: Units, labels: np.ndarray, count: int, context: Context, permutation: int = 0) -> list[_Split]:
+    def _splits(
+        self, units: Units, labels: np.ndarray, count: int, context: Context, permutation: int = 0
+    ) -> list[_Split]:
         subjects = units.table.subjects()
         if self.leave_out:
             tests = np.array(units.table.groups(self.leave_out)[1])
         else:
-            tests = draw_subjects(subjects, labels, self.test_size, count, context.rng(self.kind, "splits", permutation))
+            tests = draw_subjects(
+                subjects, labels, self.test_size, count, context.rng(self.kind, "splits", permutation)
+            )
         return [
-            _Split(labels, np.flatnonzero(~np.isin(subjects, subjects[test])), np.flatnonzero(test), context.rng(self.kind, permutation, i))
+            _Split(
+                labels,
+                np.flatnonzero(~np.isin(subjects, subjects[test])),
+                np.flatnonzero(test),
+                context.rng(self.kind, permutation, i),
+            )
             for i, test in enumerate(tests)
         ]
 
     def _problem(self, cohort: Cohort, units: Units, features: FeatureMap) -> _Problem:
         if len(units) * len(features) > MOST_VALUES:
-            raise UsageError(f"{len(units):,} subjects × {len(features):,} features are over the limit of {MOST_VALUES:,} values. Choose fewer channels.")
+            raise UsageError(
+                f"{len(units):,} subjects × {len(features):,} features are over the limit of {MOST_VALUES:,} "
+                "values. Choose fewer channels."
+            )
         small = self.reduce == "stable_wilks" or (self.reduce == "pca" and self.model in ("lda", "qda"))
         fold = functools.partial(features.fold, signed=True)
-        recipe = Recipe(self.model, self.reduce, self.components or (10 if small else 20), self.balance, bool(self.augment), fold)
+        recipe = Recipe(
+            self.model, self.reduce, self.components or (10 if small else 20), self.balance, bool(self.augment), fold
+        )
         names, rows = list(map(str, units.levels(self.target)[0])), np.flatnonzero(units.of_row >= 0)
         positive = len(names) - 1 if self.positive is None else names.index(str(self.positive))
         if self._reads.fitted:
@@ -176,8 +222,12 @@ class Classify(FeatureStep):
         splits, task = self._splits(units, labels, self.repeats, context), functools.partial(_evaluate, problem)
         parts = list(context.map(task, [splits[i : i + SPLITS_A_TASK] for i in range(0, len(splits), SPLITS_A_TASK)]))
         metrics, confusions = (np.concatenate([part[i] for part in parts]) for i in (0, 1))
-        weights, used = (sum(part[i] for part in parts) / len(splits) for i in (2, 3))
-        weight = weights[:, problem.positive] - weights[:, 1 - problem.positive] if len(names) == 2 else np.linalg.norm(weights, axis=1)
+        weights, used = (np.sum([part[i] for part in parts], axis=0) / len(splits) for i in (2, 3))
+        weight = (
+            weights[:, problem.positive] - weights[:, 1 - problem.positive]
+            if len(names) == 2
+            else np.linalg.norm(weights, axis=1)
+        )
         networks, network_weight = _by_network(cohort, features, np.abs(weight), self._reads.dims)
         values: dict[str, Any] = {
             **dict(zip(METRICS, mean_of_known(metrics), strict=True)),
@@ -199,7 +249,10 @@ class Classify(FeatureStep):
         """Labels are permuted within subjects where they vary there; else among subjects, within `leave_out`."""
         if not self.permutations:
             return np.nan
-        subjects, count = units.table.subjects(), len(observed) if self.leave_out else min(self.repeats, SPLITS_A_PERMUTATION)
+        subjects, count = (
+            units.table.subjects(),
+            len(observed) if self.leave_out else min(self.repeats, SPLITS_A_PERMUTATION),
+        )
         within = len(set(zip(subjects, labels, strict=True))) > len(set(subjects))
         blocks = subjects if within else units.levels(self.leave_out)[1] if self.leave_out else np.zeros(len(units))
         rng, order, runs = context.rng(self.kind, "labels"), np.argsort(blocks, kind="stable"), []
@@ -211,13 +264,16 @@ class Classify(FeatureStep):
         return float(1 + np.count_nonzero(~(null < mean_of_known(observed[:count]) - 1e-12))) / (1 + self.permutations)
 
 
-def _by_network(cohort: Cohort, features: FeatureMap, size: np.ndarray, dims: tuple[str, ...]) -> tuple[tuple[str, ...], np.ndarray]:
+def _by_network(
+    cohort: Cohort, features: FeatureMap, size: np.ndarray, dims: tuple[str, ...]
+) -> tuple[tuple[str, ...], np.ndarray]:
     """A pair counts for each two networks that it joins; what belongs to one channel counts on the diagonal."""
     axes = [axis for axis, dim in enumerate(dims) if dim.startswith("channel")]
-    of_channel = [str(cohort.channel_columns.get("network", {}).get(name) or "none").split("+") for name in cohort.data.channels] if axes else [["none"]]
-    names = tuple(sorted(set(itertools.chain(*of_channel))))
-    member = np.array([[name in own for name in names] for own in of_channel], float)
+    channels = cohort.data.channels if axes else ("",)
+    names, member = membership(channels, cohort.channel_columns.get("network") or scalp_regions(channels))
+    if not names:
+        names, member = ("all",), np.ones((1, len(channels)), bool)
     places = np.unravel_index(features.entries, features.shape) if axes else [np.zeros(len(size), int)]
-    a, b = (member[places[axes[end] if axes else 0]] for end in (0, -1))
+    a, b = (member.T[places[axes[end] if axes else 0]] for end in (0, -1))
     total = (a * size[:, None]).T @ b
     return names, total + total.T - np.diag(np.diag(total)) if features.mirror else total

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from cyclicdask.core.feature_step import LEFT_OUT, grouped_units
 from cyclicdask.core.outline import Outline
-from cyclicdask.core.output import Output, Shape
+from cyclicdask.core.output import ANY_ARRAY, Output, Shape
 from cyclicdask.core.result import Result
 from cyclicdask.core.stack import Cohort
 from cyclicdask.core.step import CohortStep, Context
@@ -55,19 +55,25 @@ class Demographics(CohortStep):
         for name in self.variables or ():
             table.require(name, "variables")
         levels = {name: table.levels(name)[0] for name in table.columns if name not in (*IDENTITY, self.group)}
-        varying = [name for name, own in levels.items() if len(own) > 1 and (len(own) <= MOST_CATEGORIES or not isinstance(own[0], str))]
+        varying = [
+            name
+            for name, own in levels.items()
+            if len(own) > 1 and (len(own) <= MOST_CATEGORIES or not isinstance(own[0], str))
+        ]
         return self.vary(variables=self.variables or varying)
 
     def __call__(self, data: Any, **options: Any) -> "xr.Dataset":  # type: ignore[override]
         """`data` is a DataFrame with a row for each scan, or anything with coordinates along `scan`."""
         import xarray as xr
 
-        from cyclicdask.core.output import ANY_ARRAY
-
         columns = data.coords.items() if hasattr(data, "coords") else data.items()
-        coordinates = {name: ("scan", np.asarray(cells)) for name, cells in columns if getattr(cells, "dims", ("scan",)) == ("scan",)}
+        coordinates = {
+            name: ("scan", np.asarray(cells))
+            for name, cells in columns
+            if getattr(cells, "dims", ("scan",)) == ("scan",)
+        }
         blank = xr.DataArray(np.zeros(len(next(iter(coordinates.values()))[1])), coordinates, "scan")
-        return CohortStep.__call__(self.model_copy(update={"takes": ANY_ARRAY}), blank, **options)
+        return CohortStep.__call__(_OfCoordinates(group=self.group, variables=self.variables), blank, **options)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
         units, left_out = grouped_units(cohort.table, self.group, "group", 2)
@@ -77,7 +83,11 @@ class Demographics(CohortStep):
         for name in self.variables or ():
             levels, codes = table.levels(name)
             text = bool(levels) and isinstance(levels[0], str)
-            values = np.where(codes[:, None] < 0, np.nan, codes[:, None] == np.arange(len(levels))) if text else np.array(table.columns[name], float)[:, None]
+            values = (
+                np.where(codes[:, None] < 0, np.nan, codes[:, None] == np.arange(len(levels)))
+                if text
+                else np.array(table.columns[name], float)[:, None]
+            )
             means = group_means(values, units.of_row[rows])
             samples = [means[own & ~np.isnan(means[:, 0])] for own in members]
             labels = [f"{name} = {level}" for level in levels] if text else [name]
@@ -88,6 +98,10 @@ class Demographics(CohortStep):
         found = {"mean": mean, "sd": sd, "count": count.astype(int), "left_out": left_out}
         found |= {"test": np.array([test for test, _ in tests], str), "p": np.array([p for _, p in tests], float)}
         return Result(found, {"variable": tuple(names), **groups})
+
+
+class _OfCoordinates(Demographics):
+    takes = ANY_ARRAY
 
 
 def _describe(sample: np.ndarray) -> tuple[float, float, int]:
@@ -102,9 +116,16 @@ def _test(samples: list[np.ndarray], categorical: bool) -> tuple[str, float]:
     if categorical:
         counts = np.array([np.bincount(sample.argmax(axis=1), minlength=sample.shape[1]) for sample in samples])
         counts = counts[:, counts.any(axis=0)]
-        name, p = ("Fisher", stats.fisher_exact(counts).pvalue) if counts.shape == (2, 2) else ("chi-squared", stats.chi2_contingency(counts).pvalue)
+        name, p = (
+            ("Fisher", stats.fisher_exact(counts).pvalue)
+            if counts.shape == (2, 2)
+            else ("chi-squared", stats.chi2_contingency(counts).pvalue)
+        )
     else:
         with warnings.catch_warnings(action="ignore"):
             columns = [sample[:, 0] for sample in samples]
-            name, p = "Welch", (stats.ttest_ind if len(samples) == 2 else stats.f_oneway)(*columns, equal_var=False).pvalue
+            name, p = (
+                "Welch",
+                (stats.ttest_ind if len(samples) == 2 else stats.f_oneway)(*columns, equal_var=False).pvalue,
+            )
     return name, float(np.maximum(p, np.finfo(float).tiny))

@@ -57,7 +57,9 @@ class GroupDifference(FeatureStep):
     )
     paired: bool | None = Field(None, description="Compare within subjects. Default: if a subject has several levels.")
     covariates: Columns = Field((), description="Columns to adjust for. Text is categorical; numbers are linear.")
-    blocks: Annotated[str | None, Off] = Field(None, description="A column, such as site, within which to permute. It is adjusted for.")
+    blocks: Annotated[str | None, Off] = Field(
+        None, description="A column, such as site, within which to permute. It is adjusted for."
+    )
     permutations: int = Field(5000, ge=1, le=1_000_000, description="The smallest p is 1 / (1 + permutations).")
     variance: Literal["welch", "pooled"] = Field("welch", description="Whether groups may differ in variance.")
     network_threshold: Annotated[Positive | None, Off] = Field(
@@ -71,7 +73,9 @@ class GroupDifference(FeatureStep):
         return ["subject", *filter(None, [self.group, self.blocks]), *self.covariates]
 
     def check(self, table: ScanTable) -> Study:
-        return study(table, self.group, self.levels or (), self.paired, self.covariates, self.blocks, self.variance == "welch")
+        return study(
+            table, self.group, self.levels or (), self.paired, self.covariates, self.blocks, self.variance == "welch"
+        )
 
     def plan(self, outline: Outline) -> Self:
         if self.network_threshold and self._reads.dims != PAIR:
@@ -83,21 +87,34 @@ class GroupDifference(FeatureStep):
     def compute(self, cohort: Cohort, context: Context) -> Result:
         plan, features = self.check(cohort.table), FeatureMap.of_stack(cohort.data)
         threshold = self.network_threshold and self.network_threshold**2
-        test = Test(plan.design, plan.schemes, self.permutations, int(context.rng(self.kind).integers(2**62)), threshold)
+        test = Test(
+            plan.design, plan.schemes, self.permutations, int(context.rng(self.kind).integers(2**62)), threshold
+        )
         outcomes: list[Outcome] = []
         for block in plan.units.blocks(cohort.data, features):
             y = block if plan.minus is None else block[plan.minus[0]] - block[plan.minus[1]]
-            outcomes += context.map(functools.partial(resample, test), np.split(y, range(FEATURES_A_TASK, y.shape[1], FEATURES_A_TASK), axis=1))
-        t, effect, subjects, exceedances = (np.concatenate([outcome[i] for outcome in outcomes], axis=-1) for i in range(4))  # type: ignore[misc]
+            outcomes += context.map(
+                functools.partial(resample, test),
+                np.split(y, range(FEATURES_A_TASK, y.shape[1], FEATURES_A_TASK), axis=1),
+            )
+        t, effect, subjects, exceedances = (
+            np.concatenate([outcome[i] for outcome in outcomes], axis=-1) for i in range(4)
+        )  # type: ignore[misc]
         p = np.where(np.isnan(t), np.nan, (1 + exceedances.max(axis=0)) / (1 + self.permutations))
         corrected = adjusted(t**2, np.max([outcome.maxima for outcome in outcomes], axis=0))
         unsigned = {"p": p, "q": false_discovery_rates(p), "p_fwe": corrected, "subjects": subjects}
         if threshold:
             unsigned["p_network"] = _network_p(t, threshold, outcomes, features)
         signed = plan.design.tested.shape[1] == 1
-        values: dict[str, Any] = {"t": features.fold(t, signed=signed), "effect_size": features.fold(effect, signed=signed)}
+        values: dict[str, Any] = {
+            "t": features.fold(t, signed=signed),
+            "effect_size": features.fold(effect, signed=signed),
+        }
         values |= {name: features.fold(value) for name, value in unsigned.items()}
-        found = f"{np.count_nonzero(corrected <= 0.05)} of {np.count_nonzero(~np.isnan(t)):,} tests at a family-wise p ≤ 0.05"
+        found = (
+            f"{np.count_nonzero(corrected <= 0.05)} of {np.count_nonzero(~np.isnan(t)):,} tests at a family-wise p ≤ "
+            "0.05"
+        )
         return self.result(cohort, values | {"left_out": plan.left_out, "note": f"{plan.description}: {found}"})
 
 

@@ -50,9 +50,13 @@ class LeaderGraph(CohortStep):
 
     def plan(self, outline: Outline) -> Self:
         outline.require_column(self.group, "group")
-        outline.require_channels((name for pair in self.pairs for name in pair) if isinstance(self.pairs, tuple) else (), "pairs")
+        outline.require_channels(
+            (name for pair in self.pairs for name in pair) if isinstance(self.pairs, tuple) else (), "pairs"
+        )
         if outline.variable and not outline.variable.antisymmetric:
-            raise JobError([(("input",), "is not antisymmetric, so it has no directions. Use a lead matrix or delays.")])
+            raise JobError(
+                [(("input",), "is not antisymmetric, so it has no directions. Use a lead matrix or delays.")]
+            )
         return self
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
@@ -63,7 +67,9 @@ class LeaderGraph(CohortStep):
             chosen[channels.index(a), channels.index(b)] = True
         features = FeatureMap(chosen.shape, np.flatnonzero(np.triu(chosen | chosen.T, 1)), -1)
         groups, members = units.table.groups(self.group)
-        means = [[mean_of_known(np.sign(block[rows])) for rows in members] for block in units.blocks(cohort.data, features)]
+        means = [
+            [mean_of_known(np.sign(block[rows])) for rows in members] for block in units.blocks(cohort.data, features)
+        ]
         consistency = features.fold(np.concatenate(means, axis=1), signed=True)
         layers = np.array([earliest_layers(own > 0) for own in consistency])
         values = {

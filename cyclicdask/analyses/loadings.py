@@ -43,7 +43,9 @@ class Loadings(FeatureStep):
             table.require(self.group, "group")
         units = Units.by(table, self.columns()[1:])
         if min(map(np.count_nonzero, units.table.groups(self.group)[1])) < 2:
-            raise JobError([(("group",), "a group has 1 subject, and components need two. Leave it out with [select].")])
+            raise JobError(
+                [(("group",), "a group has 1 subject, and components need two. Leave it out with [select].")]
+            )
         return units
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
@@ -63,13 +65,26 @@ class Loadings(FeatureStep):
             values, vectors = np.linalg.eigh(gram)
             keep = np.flatnonzero(values > 1e-10 * values[-1])[::-1][: self.components]
             own[: len(keep)] = values[keep] / values.sum()
-            mixes.append(np.pad((vectors[:, keep] / np.sqrt(values[keep])).T, ((0, self.components - len(keep)), (0, 0)), constant_values=np.nan))
+            mixes.append(
+                np.pad(
+                    (vectors[:, keep] / np.sqrt(values[keep])).T,
+                    ((0, self.components - len(keep)), (0, 0)),
+                    constant_values=np.nan,
+                )
+            )
         parts = [
-            [np.where(np.isnan(x).all(axis=0), np.nan, mix @ np.nan_to_num(x)) for mix, x in zip(mixes, blocks, strict=True)]
+            [
+                np.where(np.isnan(x).all(axis=0), np.nan, mix @ np.nan_to_num(x))
+                for mix, x in zip(mixes, blocks, strict=True)
+            ]
             for blocks in centred()
         ]
-        loading = np.concatenate(parts, axis=-1)
-        loading *= np.sign(np.take_along_axis(loading, np.abs(np.nan_to_num(loading)).argmax(axis=-1, keepdims=True), axis=-1))
+        loading: np.ndarray = np.concatenate(parts, axis=-1)
+        loading *= np.sign(
+            np.take_along_axis(loading, np.abs(np.nan_to_num(loading)).argmax(axis=-1, keepdims=True), axis=-1)
+        )
         found = {"loading": features.fold(loading, signed=True), "explained": explained}
         left_out = np.array(reasons_to_leave_out(cohort.table, self.columns()))
-        return self.result(cohort, {name: x if self.group else x[0] for name, x in found.items()} | {"left_out": left_out}, **groups)
+        return self.result(
+            cohort, {name: x if self.group else x[0] for name, x in found.items()} | {"left_out": left_out}, **groups
+        )

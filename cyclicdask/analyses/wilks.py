@@ -18,7 +18,9 @@ from cyclicdask.kernels.selection import draw_subjects, lowest, wilks_lambdas
 FEATURES_A_TASK = 1024
 
 
-def _best(labels: np.ndarray, samples: np.ndarray, count: int, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _best(
+    labels: np.ndarray, samples: np.ndarray, count: int, x: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The first sample's lambdas; and the columns and lambdas of each other sample's lowest."""
     lambdas = wilks_lambdas(x, labels, samples)
     columns = lowest(lambdas[1:], count)

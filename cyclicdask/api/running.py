@@ -9,6 +9,7 @@ from cyclicdask.engine.executors import executor_for
 from cyclicdask.engine.plan import Plan
 from cyclicdask.engine.run import RunSummary
 from cyclicdask.jobs.files import JobLike, loaded
+from cyclicdask.jobs.settings import Overrides
 from cyclicdask.store.store import Location, Store
 
 
@@ -16,6 +17,7 @@ def run(
     store: Location,
     job: JobLike,
     *,
+    settings: Overrides = (),
     client: Any = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -24,12 +26,14 @@ def run(
 ) -> RunSummary:
     """Compute what the store lacks of a job, and publish the results.
 
-    `job` is a job file, a preset's name, a `Job` or its settings as a dict. Work runs on threads, unless there
+    `job` is a job file, a preset's name, a `Job` or its content as a dict. `settings` changes it, as in
+    `{"group": "diagnosis", "clean.gsr": True}`. Work runs on threads, unless there
     is a `distributed.Client`, a number of `workers` for a cluster on this machine, or a `scheduler`'s address.
     A scan that fails is left out, and named in the summary. A wrong job raises `UsageError`, and changes nothing.
     """
-    with loaded(job) as checked:
+    with loaded(job, settings) as checked:
         plan = Plan(Store.open(store), checked)
+    report({}, [f"skipped the step {name!r}: {reason}" for name, reason in plan.skipped.items()])
     if dry_run:
         return engine.dry_run(plan)
     with executor_for(plan.store.folder.url(), client, workers, scheduler) as executor:

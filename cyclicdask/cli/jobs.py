@@ -11,6 +11,7 @@ import cyclicdask as cd
 from cyclicdask.cli.terminal import (
     Json,
     Scheduler,
+    Settings,
     StoreArgument,
     Workers,
     count,
@@ -25,6 +26,7 @@ from cyclicdask.errors import UsageError, suggestion
 def run(
     store: StoreArgument,
     job: Annotated[str, typer.Argument(metavar="JOB", help="A job file, or a preset's name.")],
+    settings: Settings = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be computed, and why.")] = False,
@@ -32,7 +34,9 @@ def run(
 ) -> None:
     """Compute what the store lacks of a job, and publish the results."""
     with progress() as shown:
-        summary = cd.run(store, job, workers=workers, scheduler=scheduler, dry_run=dry_run, progress=shown)
+        summary = cd.run(
+            store, job, settings=settings or (), workers=workers, scheduler=scheduler, dry_run=dry_run, progress=shown
+        )
     if json:
         print_json(summary)
     elif summary.reasons is not None:

@@ -13,6 +13,12 @@ import typer
 StoreArgument = Annotated[str, typer.Argument(metavar="STORE", help="The store's folder.")]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Use N worker processes here, not threads.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="URL", help="Use this Dask scheduler's workers.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Change the job, as in group=diagnosis or clean.gsr=true. Repeats."
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 SECONDS_BETWEEN_LINES = 10
 

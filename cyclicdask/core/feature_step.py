@@ -40,7 +40,9 @@ class FeatureStep(CohortStep):
 
     def declared(self) -> dict[str, Output]:
         return {
-            name: replace(output, dims=tuple(d for dim in output.dims for d in (self._reads.dims if dim == LIKE_INPUT else [dim])))
+            name: replace(
+                output, dims=tuple(d for dim in output.dims for d in (self._reads.dims if dim == LIKE_INPUT else [dim]))
+            )
             for name, output in super().declared().items()
         }
 
@@ -64,9 +66,13 @@ class FeatureStep(CohortStep):
         from cyclicdask.core.unlabel import ROW_DIMS
 
         if not hasattr(data, "coords"):
-            raise UsageError(f"{self.kind} takes an xarray result along `scan`, with the columns that it needs as coordinates.")
+            raise UsageError(
+                f"{self.kind} takes an xarray result along `scan`, with the columns that it needs as coordinates."
+            )
         if hasattr(data, "data_vars"):
-            dims = {name: tuple(dim for dim in array.dims if dim not in ROW_DIMS) for name, array in data.data_vars.items()}
+            dims = {
+                name: tuple(dim for dim in array.dims if dim not in ROW_DIMS) for name, array in data.data_vars.items()
+            }
             if not (names := self.takes.match(dims, (self.input or "").partition(".")[2] or None)):
                 raise UsageError(f"{self.kind} takes {self.takes.description}, but got {listing(dims)}.")
             data = data[next(iter(names.values()))]
@@ -83,11 +89,16 @@ def reasons_to_leave_out(table: ScanTable, columns: Iterable[str]) -> list[str]:
     """For each row, the first of the columns that it lacks; empty for a row that has them all."""
     reasons = [""] * len(table)
     for name in columns:
-        reasons = [reason or (f"it has no {name}" if cell is None else "") for reason, cell in zip(reasons, table.columns[name], strict=True)]
+        reasons = [
+            reason or (f"it has no {name}" if cell is None else "")
+            for reason, cell in zip(reasons, table.columns[name], strict=True)
+        ]
     return reasons
 
 
-def grouped_units(table: ScanTable, column: str, parameter: str, fewest: int, also: Sequence[str] = ()) -> tuple[Units, np.ndarray]:
+def grouped_units(
+    table: ScanTable, column: str, parameter: str, fewest: int, also: Sequence[str] = ()
+) -> tuple[Units, np.ndarray]:
     """Units by a label with at least two values, each of `fewest` subjects; and why each row is left out."""
     table.require(column, parameter)
     units = Units.by(table, [column, *also])
@@ -98,8 +109,13 @@ def grouped_units(table: ScanTable, column: str, parameter: str, fewest: int, al
 def require_groups(table: ScanTable, column: str, parameter: str, fewest: int) -> None:
     (levels, codes), subjects = table.levels(column), table.subjects()
     if len(levels) < 2:
-        raise JobError([((parameter,), f"the scans have only {column} = {listing(levels) or 'nothing'}. Two groups are needed.")])
+        raise JobError(
+            [((parameter,), f"the scans have only {column} = {listing(levels) or 'nothing'}. Two groups are needed.")]
+        )
     for code, level in enumerate(levels):
         if (count := len(set(subjects[codes == code]))) < fewest:
-            text = f"the group {column} = {level} has {count} subject{'s' * (count != 1)}, and at least {fewest} are needed. Leave it out with [select]."
+            text = (
+                f"the group {column} = {level} has {count} subject{'s' * (count != 1)}, and at least {fewest} are "
+                "needed. Leave it out with [select]."
+            )
             raise JobError([((parameter,), text)])

@@ -10,7 +10,7 @@ from cyclicdask.core.output import PAIR, Output
 from cyclicdask.core.stack import Stack
 from cyclicdask.core.table import Cell, ScanTable
 
-BLOCK_VALUES = 2**26
+BLOCK_VALUES = 2**25
 
 
 @dataclass(frozen=True, slots=True)

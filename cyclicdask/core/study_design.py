@@ -45,10 +45,15 @@ def _chosen_levels(table: ScanTable, group: str, levels: Sequence[Cell], reasons
         if str(level) not in known:
             raise JobError([(("levels",), f"no scan has {group} = {level!r}. {suggestion(str(level), sorted(known))}")])
     wanted = set(map(str, levels)) or known
-    return [reason or ("" if str(cell) in wanted else f"its {group} is not among the levels") for reason, cell in zip(reasons, table.columns[group], strict=True)]
+    return [
+        reason or ("" if str(cell) in wanted else f"its {group} is not among the levels")
+        for reason, cell in zip(reasons, table.columns[group], strict=True)
+    ]
 
 
-def _paired_units(table: ScanTable, group: str, paired: bool | None, categorical: bool, reasons: list[str]) -> tuple[Units, bool]:
+def _paired_units(
+    table: ScanTable, group: str, paired: bool | None, categorical: bool, reasons: list[str]
+) -> tuple[Units, bool]:
     """Subjects with only one value drop out of a paired test, and `reasons` says so."""
     units = Units.by(table, [group], np.equal(reasons, ""))
     values = np.bincount(units.table.subjects())[units.table.subjects()]
@@ -56,7 +61,14 @@ def _paired_units(table: ScanTable, group: str, paired: bool | None, categorical
     if paired and not varies:
         raise JobError([(("paired",), f"no subject has scans at two values of {group!r}. Leave `paired` out.")])
     if paired is False and varies and categorical:
-        raise JobError([(("paired",), f"some subjects are in two groups of {group!r}, so these are not independent. Leave `paired` out.")])
+        raise JobError(
+            [
+                (
+                    ("paired",),
+                    f"some subjects are in two groups of {group!r}, so these are not independent. Leave `paired` out.",
+                )
+            ]
+        )
     if not (paired or (paired is None and varies and categorical)):
         return units if categorical else Units.by(table, [], np.equal(reasons, "")), False
     for row in np.flatnonzero((units.of_row >= 0) & (values[units.of_row] == 1)).tolist():
@@ -101,7 +113,12 @@ def study(
         if within and len(names) == 2:
             minus = np.flatnonzero(codes == 0), np.flatnonzero(codes == 1)
             changes = np.hstack([ones[:, :0], *others.values()])
-            tested, nuisance, block, schemes = ones[minus[0]], changes[minus[0]] - changes[minus[1]], block[minus[0]], ("flip",)
+            tested, nuisance, block, schemes = (
+                ones[minus[0]],
+                changes[minus[0]] - changes[minus[1]],
+                block[minus[0]],
+                ("flip",),
+            )
     design = Design(tested, nuisance, block, robust and "flip" in schemes)
     _require_testable(design, group, others, blocks)
     description = f"{what}{', paired' * within}, in {len(set(subjects))} subjects"
@@ -111,7 +128,15 @@ def study(
 def _require_testable(design: Design, group: str | None, covariates: dict[str, np.ndarray], blocks: str | None) -> None:
     model = Model(design)
     if model.freedom < 1:
-        raise JobError([((), f"{len(design.tested)} subjects are too few for a model with {model.full.shape[1]} terms. Drop a covariate.")])
+        raise JobError(
+            [
+                (
+                    (),
+                    f"{len(design.tested)} subjects are too few for a model with {model.full.shape[1]} terms. "
+                    "Drop a covariate.",
+                )
+            ]
+        )
     if not model.testable:
         named = " and ".join(map(repr, [*covariates, *filter(None, [blocks])])) or "the subjects"
         text = f"{group!r} is determined by {named}, so its effect cannot be told from theirs. Drop what duplicates it."

@@ -22,6 +22,8 @@ Off = BeforeValidator(_off)
 
 ChannelName = Annotated[str, BeforeValidator(_text)]
 Channels = Annotated[tuple[ChannelName, ...], Field(min_length=1)]
+Columns = Annotated[tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)]
+Pairs = Annotated[tuple[tuple[ChannelName, ChannelName], ...], Field(min_length=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 

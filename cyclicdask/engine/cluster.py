@@ -89,8 +89,11 @@ class Cluster:
         # Receipts prevent repeated work. A key that is reused would return a result that may since be withdrawn.
         run, name = uuid.uuid4().hex, getattr(function, "func", function).__name__
         indices = {f"{name}-{run}-{i}": i for i in range(len(items))}
-        calls = [functools.partial(perform, function, item) for item in items]
-        futures = self._client.map(_call, calls, key=list(indices))
+        # The function may hold much data, so it is sent once. Partials keep Dask from searching items for keys.
+        shared = self._client.submit(_call, functools.partial(_same, function), key=f"function-{run}")
+        futures = self._client.map(
+            _perform, [functools.partial(_same, item) for item in items], function=shared, key=list(indices)
+        )
         try:
             for future in distributed.as_completed(futures, loop=self._client.loop):
                 try:
@@ -105,7 +108,15 @@ class Cluster:
                 future.release()
         finally:
             with contextlib.suppress(Exception):
-                self._client.cancel(futures)
+                self._client.cancel([shared, *futures])
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _perform(item: Callable[[], Any], function: Callable[[Any], Any]) -> Any:
+    return perform(function, item())
 
 
 def _call(task: Callable[[], Any]) -> Any:

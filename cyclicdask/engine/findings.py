@@ -8,7 +8,7 @@ def findings(ledger: Ledger) -> list[str]:
     """Steps with the same headline number and the same sweeps share a table, with a row for each setting."""
     plan, lines = ledger.plan, []
     tables: dict[tuple[str, ...], dict[tuple[str, ...], dict[str, str]]] = {}
-    for node in (node for name in plan.job.steps for node in plan.nodes if node.name == name):
+    for node in (node for name in plan.steps for node in plan.nodes if node.name == name):
         if not isinstance(node.step, CohortStep):
             continue
         result, setting = ledger.result(node), plan.setting(node)

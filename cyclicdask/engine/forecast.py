@@ -16,7 +16,7 @@ def _step_reason(ledger: Ledger, node: Node, previous: ResultsRecord | None) -> 
     if previous is None:
         return "not computed yet"
     if node.name not in previous.steps:
-        return None if node.name.partition(":")[0] in previous.steps else "new step"
+        return None if node.owner in previous.steps else "new step"
     before, now = previous.steps[node.name], node.step.parameters()
     if ledger.signatures[node] in before.signatures:
         return None
@@ -41,7 +41,7 @@ def _scan_reason(ledger: Ledger, row: int, previous: ResultsRecord | None) -> st
 def forecast(ledger: Ledger) -> tuple[set[int], Reasons]:
     """The rows in which a step would or might run."""
     _, previous = newest(ledger.plan.store, ledger.plan.job.name)
-    reasons: dict[str, dict[str, set[int]]] = {name: {} for name in ledger.plan.job.steps}
+    reasons: dict[str, dict[str, set[int]]] = {name: {} for name in ledger.plan.steps}
     pending: set[Node] = set()
     computed: set[int] = set()
     for node in (node for stage in stages(ledger.plan.nodes) for node in stage):
@@ -66,5 +66,5 @@ def forecast(ledger: Ledger) -> tuple[set[int], Reasons]:
         if node.per_scan:
             computed.update(found)
         for row, text in found.items():
-            reasons[node.name.partition(":")[0]].setdefault(text, set()).add(row)
+            reasons[node.owner].setdefault(text, set()).add(row)
     return computed, {name: {text: len(rows) for text, rows in own.items()} for name, own in reasons.items()}

@@ -45,13 +45,30 @@ class Plan:
         self.companions: dict[Node, list[Companions]] = {}
         self.keys: dict[Node | None, list[str]] = {None: [scan.key for scan in self.scans]}
         outlines: dict[Node | None, Outline] = {None: self._outline()}
+        self.skipped: dict[str, str] = {}
         for node in self.nodes:
+            name = node.owner
             try:
+                if lacking := [other.name for other in node.needs() if other not in outlines]:
+                    self.skipped.setdefault(name, f"it needs {lacking[0]}")
+                    continue
                 outlines[node] = self._settle(node, outlines)
                 if isinstance(node.step, ScanStep):
                     self._key(node, node.step, everyone)
             except JobError as error:
-                raise error.under("steps", node.name.partition(":")[0]) from None
+                if name not in job.optional:
+                    raise error.under("steps", name) from None
+                self.skipped[name] = str(error)
+        self._drop_skipped()
+
+    def _drop_skipped(self) -> None:
+        """A step goes whole, and its readers with it, even if only one of its settings could not be planned."""
+        for node in self.nodes:
+            for other in node.needs():
+                if other.owner in self.skipped:
+                    self.skipped.setdefault(node.owner, f"it needs {other.name}")
+        self.nodes = [node for node in self.nodes if node.owner not in self.skipped]
+        self.steps = [name for name in self.job.steps if name not in self.skipped]
 
     def _outline(self) -> Outline:
         rates: dict[float | None, str] = {}

@@ -75,7 +75,7 @@ def publish(ledger: Ledger, left_out: dict[str, str], executor: Executor, progre
     table = plan.table.take(ledger.rows)
     table = ScanTable(table.labels, {key: cells for key, cells in table.columns.items() if key not in QUALITY})
     groups, steps, parts = {}, {}, []
-    for step in plan.job.steps:
+    for step in plan.steps:
         nodes = [node for node in plan.nodes if node.name == step]
         groups[step], own = lay_out(ledger, nodes, table)
         steps[step] = StepRecord(

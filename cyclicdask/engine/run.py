@@ -66,7 +66,7 @@ def run(plan: Plan, executor: Executor, progress: Progress) -> RunSummary:
         version=outcome.version if outcome else None,
         published=bool(outcome and outcome.is_new),
         left_out=_left_out(plan, tally),
-        cohort_steps=[name for name in plan.job.steps if name in tally.cohort_steps],
+        cohort_steps=[name for name in plan.steps if name in tally.cohort_steps],
         findings=lines,
     )
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from cyclicdask.errors import JobError, UsageError, suggestion
 from cyclicdask.jobs.job import Job
+from cyclicdask.jobs.settings import Overrides, configured
 
 JobLike = Job | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -50,14 +51,18 @@ def _read(job: str | os.PathLike[str]) -> tuple[str, str]:
 
 
 @contextlib.contextmanager
-def loaded(job: JobLike) -> Iterator[Job]:
+def loaded(job: JobLike, settings: Overrides = ()) -> Iterator[Job]:
     """The job. Problems with it, also those found later at planning, get their file and line."""
     if isinstance(job, Job | Mapping):
-        yield job if isinstance(job, Job) else Job(**job)
+        yield (
+            job
+            if isinstance(job, Job) and not settings
+            else Job(**configured(job.model_dump() if isinstance(job, Job) else job, settings))
+        )
         return
     shown, text = _read(job)
     try:
-        yield Job(**{"name": Path(shown).stem} | tomllib.loads(text))
+        yield Job(**configured({"name": Path(shown).stem} | tomllib.loads(text), settings))
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{shown} is not valid TOML: {error}.") from None
     except JobError as error:

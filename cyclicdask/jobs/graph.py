@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from cyclicdask.core.feature_step import FeatureStep
 from cyclicdask.core.output import SERIES, Output
 from cyclicdask.core.step import CohortStep, SegmentStep, Step
 from cyclicdask.core.sweeps import sweep_labels
@@ -39,6 +40,11 @@ class Node:
     def per_scan(self) -> bool:
         return not isinstance(self.step, CohortStep)
 
+    @property
+    def owner(self) -> str:
+        """The job's step of which it is, or is a part."""
+        return self.name.partition(":")[0]
+
     def needs(self) -> list["Node"]:
         return [link.node for link in self.inputs if link.node] + list(self.borrowed.values())
 
@@ -64,10 +70,12 @@ def _link(name: str, step: Step, source: str | None, node: Node | None) -> Link:
         names = step.takes.match(SERIES.variables)
         if names is None:
             raise _problem(name, "input", f"is required: {step.kind} takes {step.takes.description}.")
-        if isinstance(step, CohortStep):
+        if isinstance(step, CohortStep) and names:
             raise _problem(name, "input", f"is required: {step.kind} reads another step, such as preprocess.")
         return Link(None, names, "")
     assert source is not None
+    if not step.takes.variables:
+        raise _problem(name, "input", f"{step.kind} reads only the scan table. Leave `input` out.")
     if not node.per_scan:
         hint = f" To use its choice, write {next(iter(step.borrows))} = {node.name!r}." if step.borrows else ""
         raise _problem(name, "input", f"{node.name!r} has one result for the cohort. Name a per-scan step.{hint}")
@@ -92,6 +100,11 @@ def _node(name: str, step: Step, setting: dict[Swept, int], built: Mapping[str, 
         for source in step.sources()
         for node in ([None] if source is None else matching(source.partition(".")[0]))
     ]
+    if isinstance(step, FeatureStep) and (link := inputs[0]).node:
+        variable = link.node.step.declared()[link.names["values"]]
+        step = step.reading(variable)
+        if step.refits and variable.fitted:
+            inputs = [_link(name, step, link.node.step.input, link.node.inputs[0].node)]
     borrowed = {}
     for parameter, borrow in step.borrows.items():
         if isinstance(other := getattr(step, parameter), str):

@@ -45,6 +45,9 @@ class Job(BaseModel):
     name: str = Field("job", description="Results are published under it. Default: the file's stem.")
     seed: int = Field(0, ge=0, description="Every random stream derives from it.")
     select: Selection = Field({}, description="By scan column: a value, a list of values, or comparisons.")
+    optional: tuple[str, ...] = Field(
+        (), description="Steps to skip, with their readers, if the cohort does not suit them."
+    )
     steps: dict[str, Step] = Field(min_length=1, description="Add a table [steps.NAME] for each step.")
 
     def __init__(self, /, **settings: Any) -> None:
@@ -53,6 +56,9 @@ class Job(BaseModel):
             super().__init__(**settings)
         except ValidationError as error:
             raise explain(error, type(self), settings) from None
+        for name in self.optional:
+            if name not in self.steps:
+                raise JobError([(("optional",), f"there is no step {name!r}. {suggestion(name, self.steps)}")])
         self.nodes()
 
     @field_validator("name")

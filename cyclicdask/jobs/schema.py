@@ -32,4 +32,13 @@ def job_schema() -> dict[str, Any]:
         "propertyNames": {"pattern": STEP_NAME},
         "additionalProperties": {"oneOf": [{"$ref": f"#/$defs/{model.__name__}"} for model in models]},
     }
+    job["properties"]["settings"] = {"type": "object", "description": 'Values for "$name", which --set can change.'}
+    for model in models:
+        for name, field in definitions[model.__name__]["properties"].items():
+            if name != "kind":
+                notes = {key: field.pop(key) for key in ("title", "description", "default") if key in field}
+                definitions[model.__name__]["properties"][name] = notes | {
+                    "anyOf": [field, {"$ref": "#/$defs/Setting"}]
+                }
+    definitions["Setting"] = {"type": "string", "pattern": "^\\$"}
     return job | {"$defs": definitions}

@@ -20,10 +20,14 @@ def gaussian(x: np.ndarray, labels: np.ndarray, weights: np.ndarray, *, pooled: 
     means, priors = np.array([x[labels == c].mean(axis=0) for c in classes]), np.log(np.bincount(labels, weights))
     residuals, ridge = x - means[labels], 1e-6 * np.eye(x.shape[1])
     parts = [residuals] if pooled else [residuals[labels == c] for c in classes]
-    roots = [np.linalg.cholesky(ledoit_wolf(part, len(part)) + ridge) for part in parts] * (len(classes) if pooled else 1)
+    roots = [np.linalg.cholesky(ledoit_wolf(part, len(part)) + ridge) for part in parts] * (
+        len(classes) if pooled else 1
+    )
 
     def score(rows: np.ndarray) -> np.ndarray:
-        distances = [(np.linalg.solve(root, (rows - mean).T) ** 2).sum(axis=0) for root, mean in zip(roots, means, strict=True)]
+        distances = [
+            (np.linalg.solve(root, (rows - mean).T) ** 2).sum(axis=0) for root, mean in zip(roots, means, strict=True)
+        ]
         return priors - np.transpose(distances) / 2 - [np.log(np.diag(root)).sum() for root in roots]
 
     return score

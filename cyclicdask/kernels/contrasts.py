@@ -58,7 +58,9 @@ class Statistic:
         means, precision = self.estimates @ u, 1 / np.maximum(squares - explained, 1e-12 * squares + 1e-150)
         share, groups = precision / precision.sum(axis=1, keepdims=True), len(self.sizes)
         between = (precision * (means - (share * means).sum(axis=1, keepdims=True)) ** 2).sum(axis=1) / (groups - 1)
-        return between / (1 + 2 * (groups - 2) / (groups**2 - 1) * ((1 - share) ** 2 / (self.sizes[:, None] - 1)).sum(axis=1))
+        return between / (
+            1 + 2 * (groups - 2) / (groups**2 - 1) * ((1 - share) ** 2 / (self.sizes[:, None] - 1)).sum(axis=1)
+        )
 
 
 @kernel
@@ -76,7 +78,9 @@ def _ratios(u: np.ndarray, squares: np.ndarray, estimates: np.ndarray, form: np.
                     estimate[f] = (estimate[f] if k else 0.0) + estimates[e, k] * u[b, k, f]
             for f in range(features):
                 least = 1e-12 * total[f] + 1e-300
-                ratios[b, f] = (ratios[b, f] if e else 0.0) + estimate[f] ** 2 / (variance[f] if variance[f] > least else least)
+                ratios[b, f] = (ratios[b, f] if e else 0.0) + estimate[f] ** 2 / (
+                    variance[f] if variance[f] > least else least
+                )
     return ratios
 
 

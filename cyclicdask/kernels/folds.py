@@ -75,7 +75,14 @@ def principal_axes(z: np.ndarray, count: int) -> np.ndarray:
     return (vectors[:, keep].T / np.sqrt(values[keep, None]) @ z).T if wide else vectors[:, keep]
 
 
-def _chosen(recipe: Recipe, z: np.ndarray, labels: np.ndarray, subjects: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _chosen(
+    recipe: Recipe,
+    z: np.ndarray,
+    labels: np.ndarray,
+    subjects: np.ndarray,
+    weights: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
     if recipe.reduce == "sparse_svm":
         return np.flatnonzero(classifiers.sparse_coefficients(z, labels, weights)[:-1].any(axis=1))
     if recipe.reduce not in ("wilks", "stable_wilks"):
@@ -120,7 +127,7 @@ def fit_split(
     if recipe.model == "sparse_svm":
         coefficients = classifiers.sparse_coefficients(rows, labels, weights)
         back = features(coefficients[:-1].T, 1 / scale).T
-        return Fitted(z[count:] @ coefficients[:-1] + coefficients[-1], back, back.any(axis=1))
+        return Fitted(z[count:] @ coefficients[:-1] + coefficients[-1], back, np.asarray(back.any(axis=1)))
     if recipe.model == "cnn":
         from cyclicdask.kernels.deep import connectome_network
 

@@ -78,7 +78,9 @@ def _tally(null: np.ndarray, observed: np.ndarray, exceedances: np.ndarray, maxi
         maxima[b] = max(maxima[b], np.int64(largest).view(np.float64))
 
 
-def _null(test: Test, scheme: Scheme, statistic: Statistic, present: np.ndarray, r: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+def _null(
+    test: Test, scheme: Scheme, statistic: Statistic, present: np.ndarray, r: np.ndarray
+) -> Iterator[tuple[slice, np.ndarray]]:
     draws = _draws(scheme, test.count, test.seed, test.design.blocks.astype(np.int64).tobytes())
     rows, place, (count, features) = np.flatnonzero(present), np.where(present, np.cumsum(present) - 1, -1), r.shape
     basis, weights, squared = np.ascontiguousarray(statistic.basis.T), np.ascontiguousarray(statistic.weights.T), r * r
@@ -87,8 +89,13 @@ def _null(test: Test, scheme: Scheme, statistic: Statistic, present: np.ndarray,
         block = draws[first : first + step]
         moved = block[:, None, rows] * basis if scheme == "flip" else _permuted(basis, block, rows, place)
         if scheme == "permute" and test.design.robust:
-            squares = (_permuted(weights, block, rows, place).reshape(-1, count) @ squared).reshape(len(block), -1, features)
-        yield slice(first, first + step), statistic((moved.reshape(-1, count) @ r).reshape(len(block), -1, features), squares)
+            squares = (_permuted(weights, block, rows, place).reshape(-1, count) @ squared).reshape(
+                len(block), -1, features
+            )
+        yield (
+            slice(first, first + step),
+            statistic((moved.reshape(-1, count) @ r).reshape(len(block), -1, features), squares),
+        )
 
 
 def _effect(model: Model, r: np.ndarray) -> np.ndarray:

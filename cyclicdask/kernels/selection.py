@@ -26,14 +26,16 @@ def lowest(values: np.ndarray, count: int) -> np.ndarray:
     return np.argpartition(values, min(count, values.shape[-1]) - 1, axis=-1)[..., :count]
 
 
-def draw_subjects(subjects: np.ndarray, labels: np.ndarray, share: float, count: int, rng: np.random.Generator) -> np.ndarray:
+def draw_subjects(
+    subjects: np.ndarray, labels: np.ndarray, share: float, count: int, rng: np.random.Generator
+) -> np.ndarray:
     """(draw, row) masks that take whole subjects, and the same share of those with each set of labels."""
     distinct, subject = np.unique(subjects, return_inverse=True)
     has = np.zeros((len(distinct), labels.max() + 1), bool)
     has[subject, labels] = True
     stratum, drawn = np.unique(has, axis=0, return_inverse=True)[1].ravel(), np.zeros((count, len(distinct)), bool)
     for code in range(stratum.max() + 1):
-        size = np.count_nonzero(stratum == code)
+        size = int(np.count_nonzero(stratum == code))
         taken = np.arange(size) < min(max(int(share * size + 0.5), 1), size - 1)
         drawn[:, stratum == code] = rng.permuted(np.tile(taken, (count, 1)), axis=1)
     return drawn[:, subject]

@@ -26,7 +26,9 @@ def _descend(columns: np.ndarray, signs: np.ndarray, costs: np.ndarray) -> np.nd
                     slope += 2 * costs[i] * signs[i] * column[i] * (slack[i] if slack[i] > 0 else 0.0)
                     bend += 2 * costs[i] * column[i] ** 2
                 target, shrink = weights[j] + slope / bend, (j < size) / bend
-                change = (target - shrink if target > shrink else target + shrink if target < -shrink else 0.0) - weights[j]
+                change = (
+                    target - shrink if target > shrink else target + shrink if target < -shrink else 0.0
+                ) - weights[j]
                 if change != 0:
                     weights[j] += change
                     largest = max(largest, abs(change))

@@ -1,11 +1,13 @@
 """The geometric mean of covariance matrices, and their logarithms about it. Missing channels are NaN."""
 
+import functools
 from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from cyclicdask.kernels.covariance import inverse_root, invert, matrix_function
 
+Summand = Callable[[Iterable[np.ndarray]], np.ndarray]
 MOST_STEPS = 60
 REMEMBERED_STEPS = 6
 TOLERANCE = 1e-7
@@ -27,7 +29,7 @@ def tangent(covariance: np.ndarray, mean: np.ndarray, whitener: np.ndarray) -> n
     return full
 
 
-def moment_sums(covariances: Iterable[np.ndarray]) -> np.ndarray:
+def _moment_sums(covariances: Iterable[np.ndarray]) -> np.ndarray:
     """The sums of the matrices and of their inverses; and, on a diagonal, how many have each channel."""
     sums = np.empty(0)
     for covariance in covariances:
@@ -42,19 +44,20 @@ def moment_sums(covariances: Iterable[np.ndarray]) -> np.ndarray:
     return sums
 
 
-def midpoint(arithmetic: np.ndarray, inverse_harmonic: np.ndarray) -> np.ndarray:
+def _midpoint(arithmetic: np.ndarray, inverse_harmonic: np.ndarray) -> np.ndarray:
     """The geometric mean of the arithmetic and harmonic means, which is close to that of all the matrices."""
     root = np.linalg.cholesky(arithmetic)
     return root @ matrix_function(inverse_root, root.T @ inverse_harmonic @ root) @ root.T
 
 
-def pull(root: np.ndarray, inverse: np.ndarray, covariances: Iterable[np.ndarray]) -> np.ndarray:
+def _pull(channels: np.ndarray, root: np.ndarray, inverse: np.ndarray, covariances: Iterable[np.ndarray]) -> np.ndarray:
     """The sum of the logarithms about `root rootᵀ`, in the frame of `root`.
 
     A scan that lacks channels pulls on the block that it has: that is the gradient of its distance from it.
     """
     total = np.zeros(root.shape)
-    for covariance in covariances:
+    for whole in covariances:
+        covariance = whole if channels.all() else whole[np.ix_(channels, channels)]
         live = ~np.isnan(np.diag(covariance))
         if live.all():
             values, vectors = np.linalg.eigh(inverse @ covariance @ inverse.T)
@@ -69,7 +72,7 @@ def pull(root: np.ndarray, inverse: np.ndarray, covariances: Iterable[np.ndarray
     return total
 
 
-def geometric_mean(start: np.ndarray, mean_pull: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+def _geometric_mean(start: np.ndarray, mean_pull: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
     """The matrix at which `mean_pull(root, inverse)` vanishes, by limited-memory BFGS along geodesics.
 
     Moving the root along with the mean transports earlier steps and gradients, so they compare as they are.
@@ -96,3 +99,18 @@ def geometric_mean(start: np.ndarray, mean_pull: Callable[[np.ndarray, np.ndarra
         if expected <= TOLERANCE * force.size:
             return root @ root.T
     raise ArithmeticError(f"the geometric mean did not converge in {MOST_STEPS} steps")
+
+
+def cohort_mean(total: Callable[[Summand], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The geometric mean and its inverse root. `total` sums a function over parts of the cohort's covariances."""
+    sums, inverses, counts = total(_moment_sums)
+    live = np.diag(counts) > 0
+    block, scans = np.ix_(live, live), np.diag(counts)[live]
+    weights = np.sqrt(np.outer(scans, scans))
+    mean, whitener = np.full((2, *sums.shape), np.nan)
+    mean[block] = _geometric_mean(
+        _midpoint(sums[block] / weights, inverses[block] / weights),
+        lambda root, inverse: total(functools.partial(_pull, live, root, inverse)) / scans.max(),
+    )
+    whitener[block] = matrix_function(inverse_root, mean[block])
+    return mean, whitener

@@ -11,7 +11,7 @@ from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import PAIR, Output
 from cyclicdask.core.result import Result
 from cyclicdask.core.step import Context, ScanStep
-from cyclicdask.core.validation import ChannelName, Channels, Off
+from cyclicdask.core.validation import Channels, Off, Pairs
 from cyclicdask.errors import ScanError
 from cyclicdask.kernels.area_curves import area_curve
 from cyclicdask.kernels.areas import end_matched
@@ -21,7 +21,6 @@ from cyclicdask.kernels.slope_events import largest_slopes, slope_events
 from cyclicdask.kernels.surrogates import conjugated
 
 Span = Annotated[int, Field(ge=1, le=10**9)]
-Pairs = Annotated[tuple[tuple[ChannelName, ChannelName], ...], Field(min_length=1)]
 Finder = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
 EVENT = ("pair", "event")
 ROUNDING = 1e-12

@@ -12,9 +12,9 @@ from cyclicdask.core.stack import Cohort, Stack
 from cyclicdask.core.step import Borrow, CohortStep, Context, ScanStep, Step
 from cyclicdask.errors import UsageError
 from cyclicdask.kernels.conditioning import centred
-from cyclicdask.kernels.covariance import inverse_root, ledoit_wolf, matrix_function
+from cyclicdask.kernels.covariance import ledoit_wolf
 from cyclicdask.kernels.missing import usable
-from cyclicdask.kernels.tangent_space import geometric_mean, midpoint, moment_sums, pull, tangent
+from cyclicdask.kernels.tangent_space import Summand, cohort_mean, tangent
 
 
 class Tangent(ScanStep):
@@ -49,14 +49,8 @@ class _Covariance(ScanStep):
         return data.derive(matrix=x.pairs(ledoit_wolf(centred(x.values, x.kept, False), int(np.count_nonzero(x.kept)))))
 
 
-def _totals(share: Stack) -> np.ndarray:
-    return moment_sums(share.each("matrix"))
-
-
-def _pull(live: np.ndarray, root: np.ndarray, inverse: np.ndarray, share: Stack) -> np.ndarray:
-    return pull(
-        root, inverse, (matrix if live.all() else matrix[np.ix_(live, live)] for matrix in share.each("matrix"))
-    )
+def _on_share(function: Summand, share: Stack) -> np.ndarray:
+    return function(share.each("matrix"))
 
 
 class _Mean(CohortStep):
@@ -71,17 +65,9 @@ class _Mean(CohortStep):
         if len(cohort.data) < 2:
             raise UsageError("tangent matrices are deviations from a cohort's mean. Give it at least two scans.")
         shares = cohort.data.shares(1e-4 + 3e-10 * len(cohort.data.channels) ** 3)
-        total, inverses, counts = np.sum(list(context.map(_totals, shares)), axis=0)
-        live = np.diag(counts) > 0
-        block, scans = np.ix_(live, live), np.diag(counts)[live]
-
-        def mean_pull(root: np.ndarray, inverse: np.ndarray) -> np.ndarray:
-            return sum(context.map(functools.partial(_pull, live, root, inverse), shares)) / scans.max()
-
-        mean, whitener = np.full((2, *total.shape), np.nan)
-        weights = np.sqrt(np.outer(scans, scans))
-        mean[block] = geometric_mean(midpoint(total[block] / weights, inverses[block] / weights), mean_pull)
-        whitener[block] = matrix_function(inverse_root, mean[block])
+        mean, whitener = cohort_mean(
+            lambda function: functools.reduce(np.add, context.map(functools.partial(_on_share, function), shares))
+        )
         return Result({"mean": mean, "whitener": whitener}, {"channel": cohort.data.channels})
 
 
