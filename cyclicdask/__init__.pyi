@@ -16,6 +16,10 @@ from .analyses.wilks import Wilks as Wilks
 from .api.features import Features as Features
 from .api.ingesting import ingest as ingest
 from .api.ingesting import remove as remove
+from .api.maintenance import changes as changes
+from .api.maintenance import gc as gc
+from .api.maintenance import history as history
+from .api.maintenance import verify as verify
 from .api.opening import info as info
 from .api.opening import open_cohort as open_cohort
 from .api.opening import open_results as open_results
@@ -42,4 +46,9 @@ from .measures.synergies import Synergies as Synergies
 from .measures.tangent import Tangent as Tangent
 from .measures.winding_number import WindingNumber as WindingNumber
 from .measures.windows import Windows as Windows
+from .service import schedule as schedule
+from .service.handle import Run as Run
+from .service.handle import runs as runs
+from .service.server import serve as serve
+from .service.submission import submit as submit
 from .version import __version__ as __version__

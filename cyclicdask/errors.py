@@ -38,6 +38,18 @@ class ReadError(CyclicdaskError, ValueError):
     """One file cannot be read. An ingest leaves that file out and goes on."""
 
 
+class StoreError(CyclicdaskError):
+    """The store cannot be reached, read or written. No scan is to blame, so the command stops."""
+
+
+class ClusterLostError(CyclicdaskError):
+    """The scheduler went away, and with it the tasks under way."""
+
+
+class UnreachableError(UsageError):
+    """There is no scheduler at the address, at least for now."""
+
+
 class DamagedError(CyclicdaskError):
     """A file in the store is missing or fails its checksum."""
 
@@ -54,6 +66,10 @@ def listing(names: Iterable[object], limit: int = 8) -> str:
     texts = [str(name) for name in names]
     more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + more
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:

@@ -1,9 +1,12 @@
+import contextlib
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -62,3 +65,36 @@ def files(tmp_path):
 def store(tmp_path, files):
     cd.ingest(tmp_path / "store", files, tr=2)
     return tmp_path / "store"
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """Finds a program that `.ci/tools` installs. Under CI a missing one is a failure, not a skip."""
+
+    def find(name):
+        tools = Path(__file__).parents[1] / ".tools"
+        found = shutil.which(name, path=os.pathsep.join([str(tools / "bin"), os.environ["PATH"]])) or next(
+            tools.glob(f"*/**/{name}"), None
+        )
+        if found is None:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed; .ci/tools installs it")
+        return str(found)
+
+    return find
+
+
+@pytest.fixture
+def spawn():
+    """Starts processes, and ends them and their descendants after the test."""
+    started = []
+
+    def start(*command, **options):
+        started.append(psutil.Popen(list(map(str, command)), **{"stderr": subprocess.DEVNULL} | options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for member in [*process.children(recursive=True), process]:
+                member.kill()
+        process.wait()

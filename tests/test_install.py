@@ -19,7 +19,7 @@ def test_the_demo_runs_when_installed(route, tmp_path):
         return done.stdout
 
     copy = shutil.copytree(
-        ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__")
+        ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".git", ".venv", ".tools", ".*_cache", "__pycache__")
     )
     if route == "wheel":
         run(sys.executable, "-m", "build", "--no-isolation", "--outdir", "dist", copy)

@@ -1,12 +1,13 @@
 """Putting scans into a store, and taking them out."""
 
 import contextlib
+import inspect
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from cyclicdask.api.messages import report
+from cyclicdask.api.messages import announce_wait, report
 from cyclicdask.core.selection import select
 from cyclicdask.core.validation import plain
 from cyclicdask.engine.batching import Progress, silent
@@ -15,7 +16,7 @@ from cyclicdask.engine.ingest import IngestSummary, Request, ingest_files, inges
 from cyclicdask.engine.read_task import Harvest
 from cyclicdask.errors import ReadError, UsageError, suggestion
 from cyclicdask.readers.channel_table import built_in, read_channel_table
-from cyclicdask.readers.discovery import discover
+from cyclicdask.readers.discovery import NoRecordingsError, discover
 from cyclicdask.readers.manifest import is_manifest, read_manifest
 from cyclicdask.readers.options import (
     Rates,
@@ -96,50 +97,65 @@ def ingest(
     those of `cyclicdask ingest`. A file that cannot be read is left out, and named in the summary.
     """
     opened = Store.open(store, may_be_new=True)
-    _, cohort = opened.cohort()
-    skipped, tables, channels = {opened.folder.root}, [], None
-    if participants is not None:
-        with _argument(participants) as path:
-            tables.append(Table(source=str(path), **read_participants(path, participant_column)))
-            skipped.add(path)
-    if channel_table is not None:
-        with _argument(channel_table) as path:
-            columns = read_channel_table(Path(channel_table))
-            channels = Table(source=path.name, keys=list(map(str, columns.pop("name"))), columns=columns)
-            skipped.add(path)
-    described = channels or cohort.channels
-    entities = {
-        "atlas" if key == "seg" else key: value for key, value in parse_pairs(entity, "=", "desc=denoised").items()
-    }
-    rates = parse_rates(tr, rate)
-    options = Options(
-        rate=rates.get(None),
-        trust_rate=trust_rate,
-        channels_in=_choice(channels_in, "channels_in", ["rows", "columns"]),
-        scans_in=_choice(scans_in, "scans_in", ["first", "last"]),
-        variables=tuple(map(parse_variable, [variable] if isinstance(variable, str) else variable)),
-        roles=parse_roles(role),
-        atlas=_atlas(atlas, entities),
-        radius=positive(radius, "the radius"),
-        channel_table={"name": list(described.keys), **described.columns} if described else None,
-    )
-    request = Request([], tables, channels, replace, mix_channels, dry_run, Harvest())
-    if hasattr(source, "coords"):
-        give_rates([], rates)
-        from cyclicdask.readers.labelled import recordings
+    with contextlib.nullcontext() if dry_run else opened.writing(announce_wait):
+        _, cohort = opened.cohort()
+        skipped, tables, channels = {Path(opened.folder.url())}, [], None
+        if participants is not None:
+            with _argument(participants) as path:
+                tables.append(Table(source=str(path), **read_participants(path, participant_column)))
+                skipped.add(path)
+        if channel_table is not None:
+            with _argument(channel_table) as path:
+                columns = read_channel_table(Path(channel_table))
+                channels = Table(source=path.name, keys=list(map(str, columns.pop("name"))), columns=columns)
+                skipped.add(path)
+        described = channels or cohort.channels
+        entities = {
+            "atlas" if key == "seg" else key: value for key, value in parse_pairs(entity, "=", "desc=denoised").items()
+        }
+        rates = parse_rates(tr, rate)
+        options = Options(
+            rate=rates.get(None),
+            trust_rate=trust_rate,
+            channels_in=_choice(channels_in, "channels_in", ["rows", "columns"]),
+            scans_in=_choice(scans_in, "scans_in", ["first", "last"]),
+            variables=tuple(map(parse_variable, [variable] if isinstance(variable, str) else variable)),
+            roles=parse_roles(role),
+            atlas=_atlas(atlas, entities),
+            radius=positive(radius, "the radius"),
+            channel_table={"name": list(described.keys), **described.columns} if described else None,
+        )
+        request = Request([], tables, channels, replace, mix_channels, dry_run, Harvest())
+        if hasattr(source, "coords"):
+            give_rates([], rates)
+            from cyclicdask.readers.labelled import recordings
 
-        request.sources = [Source(Path(), options)]
-        labelled = bool({"subject", "scan"} & set(source.coords))
-        summary = ingest_recordings(opened, cohort, request, recordings(source, request.sources[0]), labelled)
-    else:
-        _find(request, _paths(source, more), manifest, pattern, options, entities, skipped, participant_column)
-        give_rates(request.sources, rates)
-        if not request.sources and not (cohort.scans and (tables or channels)):
-            raise UsageError("there is nothing to ingest. Name files, folders or a manifest.")
-        with executor_for(opened.folder.url(), client, workers, scheduler) as executor:
-            summary = ingest_files(opened, cohort, request, executor, progress)
+            request.sources = [Source(Path(), options)]
+            labelled = bool({"subject", "scan"} & set(source.coords))
+            summary = ingest_recordings(opened, cohort, request, recordings(source, request.sources[0]), labelled)
+        else:
+            _find(request, _paths(source, more), manifest, pattern, options, entities, skipped, participant_column)
+            give_rates(request.sources, rates)
+            if not request.sources and not (cohort.scans and (tables or channels)):
+                raise UsageError("there is nothing to ingest. Name files, folders or a manifest.")
+            with executor_for(opened.folder, client, workers, scheduler) as executor:
+                summary = ingest_files(opened, cohort, request, executor, progress)
     report(summary.left_out, summary.notes)
     return summary
+
+
+def check_ingest(store: Location, arguments: Mapping[str, Any]) -> None:
+    """Raise `UsageError` if a later ingest with these arguments could not start. Its sources may still be empty."""
+    known = [
+        name
+        for name in inspect.signature(ingest).parameters
+        if name not in ("store", "more", "dry_run", "client", "progress")
+    ]
+    for name in arguments:
+        if name not in known:
+            raise UsageError(f"ingest has no option {name!r}. {suggestion(name, known)}")
+    with contextlib.suppress(NoRecordingsError):
+        ingest(store, dry_run=True, **arguments)
 
 
 def _paths(source: Any, more: Sequence[Location]) -> list[Path]:
@@ -200,5 +216,6 @@ def remove(store: Location, *scans: str, dry_run: bool = False, **columns: Any) 
         named |= found
     labels = [label for label, selected in zip(table.labels, chosen, strict=True) if selected and label in named]
     if labels and not dry_run:
-        remove_scans(opened, labels)
+        with opened.writing(announce_wait):
+            remove_scans(opened, labels)
     return labels

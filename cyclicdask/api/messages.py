@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Iterable, Mapping
 
+from cyclicdask.store.records import LeaseRecord
+
 logger = logging.getLogger("cyclicdask")
 MOST_LINES = 200
 
@@ -14,3 +16,7 @@ def report(left_out: Mapping[str, str], notes: Iterable[str] = ()) -> None:
         logger.warning("left out %s: %s", name, reason)
     if len(left_out) > MOST_LINES:
         logger.warning("left out %s more; the summary, or --json, names them all", f"{len(left_out) - MOST_LINES:,}")
+
+
+def announce_wait(rival: LeaseRecord) -> None:
+    logger.warning("waiting for process %d on %s, which holds: %s", rival.process, rival.host, ", ".join(rival.holds))

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from cyclicdask.core.table import Cell
+from cyclicdask.store.records import ResultsRecord
 from cyclicdask.store.store import FORMAT, Location, Store
 from cyclicdask.store.tables import channel_union, scan_table
 
@@ -10,8 +11,8 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-def open_results(store: Location, name: str) -> "xr.DataTree":
-    """A job's newest published results, with a node for each step.
+def open_results(store: Location, name: str, version: int | None = None) -> "xr.DataTree":
+    """A version of a job's results, by default the newest, with a node for each step.
 
     Variables are lazy, and raise `DamagedError` when a chunk is missing or fails its checksum. The tree stays on
     the version that it was opened on, whatever is published later.
@@ -19,7 +20,7 @@ def open_results(store: Location, name: str) -> "xr.DataTree":
     from cyclicdask.store.results_view import open_snapshot
 
     opened = Store.open(store)
-    return open_snapshot(opened.folder, opened.results(name)[1])
+    return open_snapshot(opened.folder, opened.results(name, version)[1])
 
 
 def open_cohort(store: Location) -> "xr.Dataset":
@@ -30,10 +31,21 @@ def open_cohort(store: Location) -> "xr.Dataset":
     return open_scans(opened.folder, opened.cohort()[1])
 
 
-def results_path(store: Location, name: str) -> str:
+def results_path(store: Location, name: str, version: int | None = None) -> str:
     """The Zarr group of a job's newest published results, which plain xarray can open."""
     opened = Store.open(store)
-    return opened.folder.url(opened.results(name)[1].snapshot)
+    return opened.folder.url(opened.results(name, version)[1].snapshot)
+
+
+def describe_version(store: Store, version: int, record: ResultsRecord) -> dict[str, Any]:
+    return {
+        "version": version,
+        "created": record.created.isoformat(timespec="seconds"),
+        "steps": list(record.steps),
+        "scans": len(record.scans),
+        "left_out": record.left_out,
+        "url": store.folder.url(record.snapshot),
+    }
 
 
 def info(store: Location) -> dict[str, Any]:
@@ -45,17 +57,7 @@ def info(store: Location) -> dict[str, Any]:
         {"scan": label} | {name: cells[row] for name, cells in table.columns.items()}
         for row, label in enumerate(table.labels)
     ]
-    jobs = {}
-    for name in opened.jobs():
-        version, record = opened.results(name)
-        jobs[name] = {
-            "version": version,
-            "created": record.created.isoformat(timespec="seconds"),
-            "steps": list(record.steps),
-            "scans": len(record.scans),
-            "left_out": record.left_out,
-            "url": opened.folder.url(record.snapshot),
-        }
+    jobs = {name: describe_version(opened, *opened.results(name)) for name in opened.jobs()}
     lists: dict[str, list[str]] = {}
     for block in (block for scan in cohort.scans for block in scan.blocks):
         lists.setdefault(block.role, []).append(block.names)

@@ -1,8 +1,9 @@
 """Running jobs."""
 
+import contextlib
 from typing import Any
 
-from cyclicdask.api.messages import report
+from cyclicdask.api.messages import announce_wait, report
 from cyclicdask.engine import run as engine
 from cyclicdask.engine.batching import Progress, silent
 from cyclicdask.engine.executors import executor_for
@@ -10,6 +11,7 @@ from cyclicdask.engine.plan import Plan
 from cyclicdask.engine.run import RunSummary
 from cyclicdask.jobs.files import JobLike, loaded
 from cyclicdask.jobs.settings import Overrides
+from cyclicdask.store.records import numbers
 from cyclicdask.store.store import Location, Store
 
 
@@ -31,12 +33,16 @@ def run(
     is a `distributed.Client`, a number of `workers` for a cluster on this machine, or a `scheduler`'s address.
     A scan that fails is left out, and named in the summary. A wrong job raises `UsageError`, and changes nothing.
     """
-    with loaded(job, settings) as checked:
-        plan = Plan(Store.open(store), checked)
-    report({}, [f"skipped the step {name!r}: {reason}" for name, reason in plan.skipped.items()])
-    if dry_run:
-        return engine.dry_run(plan)
-    with executor_for(plan.store.folder.url(), client, workers, scheduler) as executor:
+    with contextlib.ExitStack() as stack:
+        with loaded(job, settings) as checked:
+            plan = Plan(opened := Store.open(store), checked)
+            report({}, [f"skipped the step {name!r}: {reason}" for name, reason in plan.skipped.items()])
+            if dry_run:
+                return engine.dry_run(plan)
+            executor = stack.enter_context(executor_for(opened.folder, client, workers, scheduler))
+            stack.enter_context(opened.writing(announce_wait, f"job {checked.name}"))
+            if numbers(opened.folder, "cohort")[-1] != plan.cohort_number:
+                plan = Plan(opened, checked)
         summary = engine.run(plan, executor, progress)
     report(summary.left_out)
     return summary

@@ -7,13 +7,19 @@ from typing import Annotated
 
 import typer
 
-from cyclicdask.cli import cohort, jobs
+from cyclicdask.cli import cohort, jobs, service, upkeep
 from cyclicdask.errors import CyclicdaskError
 from cyclicdask.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (jobs.demo, cohort.ingest, jobs.run, jobs.path, cohort.info, cohort.remove, jobs.steps, jobs.preset):
-    app.command()(command)
+for commands in (
+    (jobs.demo, cohort.ingest, jobs.run, jobs.path, cohort.info, cohort.remove, jobs.steps, jobs.preset),
+    (service.submit, service.status, service.logs, service.cancel, service.serve),
+    (upkeep.history, upkeep.diff, upkeep.verify, upkeep.gc),
+):
+    for command in commands:
+        app.command()(command)
+app.add_typer(service.schedule, name="schedule")
 
 
 def _version(asked: bool) -> None:
@@ -35,10 +41,15 @@ def _program(
     """
 
 
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)  # looked up each time, as a progress bar replaces it
+
+
 def main() -> None:
     gc.set_threshold(200_000, 20, 20)  # imports and plans make many objects and little garbage
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    logging.getLogger("cyclicdask").addHandler(logging.lastResort or logging.StreamHandler())
+    logging.getLogger("cyclicdask").addHandler(_ToStderr())
     try:
         app(prog_name="cyclicdask")
     except (CyclicdaskError, OSError) as error:

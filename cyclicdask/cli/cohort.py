@@ -1,82 +1,42 @@
 """Commands for a store's scans."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 import cyclicdask as cd
+from cyclicdask.cli.ingest_options import with_ingest_options
 from cyclicdask.cli.terminal import (
     Json,
     Scheduler,
     StoreArgument,
     Workers,
-    count,
     print_json,
     print_table,
     progress,
     say,
 )
-from cyclicdask.errors import listing
+from cyclicdask.errors import count, listing
 
 MOST_SCANS_SHOWN = 50
 
 
+@with_ingest_options
 def ingest(
     store: StoreArgument,
     sources: Annotated[list[str] | None, typer.Argument(metavar="SOURCE...", help="Files and folders.")] = None,
-    pattern: Annotated[
-        str | None, Option(metavar="P", help="A path below each folder, such as '{subject}/visit_{session}.csv'.")
-    ] = None,
-    manifest: Annotated[
-        str | None, Option(metavar="FILE", help="A table of files: path, subject, session, rate and so on.")
-    ] = None,
-    tr: Annotated[
-        list[str] | None,
-        Option(metavar="S", help="Seconds a sample; or NYU=2, repeated, for files with that pattern field."),
-    ] = None,
-    rate: Annotated[list[str] | None, Option(metavar="HZ", help="Samples a second, in the same forms.")] = None,
-    trust_rate: Annotated[
-        bool, Option("--trust-rate", help="Let --tr or --rate overrule headers and sidecars.")
-    ] = False,
-    channels_in: Annotated[Literal["rows", "columns"] | None, Option(help="Where unnamed channels lie.")] = None,
-    scans_in: Annotated[Literal["first", "last"] | None, Option(help="The axis of scans in a 3-D array.")] = None,
-    variable: Annotated[list[str] | None, Option(metavar="NAME[:ROLE[:HZ]]", help="An array to read. Repeats.")] = None,
-    role: Annotated[
-        list[str] | None,
-        Option(metavar="CHANNEL:ROLE", help="signal, force, confound or other; * is a wildcard. Repeats."),
-    ] = None,
-    atlas: Annotated[
-        str | None, Option(metavar="FILE|NAME", help="Labels or spheres for images; or which BIDS atlas to take.")
-    ] = None,
-    radius: Annotated[float | None, Option(metavar="MM", help="The radius of spheres.")] = None,
-    entity: Annotated[
-        list[str] | None, Option(metavar="KEY=VALUE", help="Take only BIDS files with this entity. Repeats.")
-    ] = None,
-    channel_table: Annotated[
-        str | None, Option(metavar="FILE|NAME", help="Channel names, roles, networks and positions.")
-    ] = None,
-    participants: Annotated[
-        str | None, Option(metavar="FILE", help="A participants table: .tsv, .csv or .xlsx.")
-    ] = None,
-    participant_column: Annotated[str, Option(metavar="COL", help="Its column of identifiers.")] = "participant_id",
-    replace: Annotated[
-        bool, Option("--replace", help="Read every file again, and let it replace a scan from another file.")
-    ] = False,
-    mix_channels: Annotated[bool, Option("--mix-channels", help="Accept scans that share few channel names.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show how each file would be read.")] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     json: Json = False,
+    **options: Any,
 ) -> None:
     """Add recordings to a store, and replace those that have changed."""
-    options = {
-        name: value
-        for name, value in locals().items()
-        if value is not None and name not in ("store", "sources", "json")
-    }
     with progress() as shown:
-        summary = cd.ingest(store, sources or (), progress=shown, **options)
+        summary = cd.ingest(
+            store, sources or (), dry_run=dry_run, workers=workers, scheduler=scheduler, progress=shown, **options
+        )
     if json:
         print_json(summary)
     elif summary.readings:
@@ -84,11 +44,7 @@ def ingest(
         for path, scan, samples, channels, speed, attached in (reading.values() for reading in summary.readings):
             rows.append((path, scan, samples, speed, f"{len(channels)}: {listing(channels, 2)}", ", ".join(attached)))
         print_table(rows)
-    say(
-        f"{'Would have: ' if dry_run else ''}{count(summary.added, 'scan')} added, {summary.replaced:,} replaced, "
-        f"{summary.unchanged:,} unchanged; {count(summary.failed, 'file')} left out. The store has "
-        f"{count(summary.scans, 'scan')}."
-    )
+    say("Would have: " * dry_run + summary.sentence())
     raise typer.Exit(1 if summary.failed else 0)
 
 

@@ -9,23 +9,24 @@ import typer
 
 import cyclicdask as cd
 from cyclicdask.cli.terminal import (
+    JobArgument,
     Json,
+    NameArgument,
     Scheduler,
     Settings,
     StoreArgument,
     Workers,
-    count,
     print_json,
     print_table,
     progress,
     say,
 )
-from cyclicdask.errors import UsageError, suggestion
+from cyclicdask.errors import UsageError, count, suggestion
 
 
 def run(
     store: StoreArgument,
-    job: Annotated[str, typer.Argument(metavar="JOB", help="A job file, or a preset's name.")],
+    job: JobArgument,
     settings: Settings = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -50,23 +51,17 @@ def run(
         for line in summary.findings:
             print(line)
     if not dry_run:
-        say(
-            f"{summary.name}: {count(summary.computed, 'scan')} computed, {summary.reused:,} reused, "
-            f"{summary.failed:,} failed."
-        )
-        if summary.url:
-            say(
-                f"{'Published' if summary.published else 'Nothing new to publish; still'} version "
-                f"{summary.version}: {summary.url}"
-            )
-        else:
-            say("Nothing was published, as no scan is left.")
+        say(summary.sentence())
     raise typer.Exit(1 if summary.failed else 0)
 
 
-def path(store: StoreArgument, name: Annotated[str, typer.Argument(metavar="NAME", help="The job's name.")]) -> None:
-    """Print the Zarr group of a job's newest published results."""
-    print(cd.results_path(store, name))
+def path(
+    store: StoreArgument,
+    name: NameArgument,
+    version: Annotated[int | None, typer.Option(help="Default: the newest.")] = None,
+) -> None:
+    """Print the Zarr group of a job's published results."""
+    print(cd.results_path(store, name, version))
 
 
 def steps(kind: Annotated[str | None, typer.Argument(metavar="[KIND]", help="The step to describe.")] = None) -> None:

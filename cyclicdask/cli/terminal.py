@@ -10,7 +10,9 @@ from typing import Annotated, Any
 
 import typer
 
-StoreArgument = Annotated[str, typer.Argument(metavar="STORE", help="The store's folder.")]
+StoreArgument = Annotated[str, typer.Argument(metavar="STORE", help="The store's folder, or its s3:// URL.")]
+JobArgument = Annotated[str, typer.Argument(metavar="JOB", help="A job file, or a preset's name.")]
+NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="The job's name.")]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Use N worker processes here, not threads.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="URL", help="Use this Dask scheduler's workers.")]
 Settings = Annotated[
@@ -29,10 +31,6 @@ def say(message: str) -> None:
 
 def print_json(value: Any) -> None:
     print(json.dumps(dataclasses.asdict(value) if dataclasses.is_dataclass(value) else value))  # type: ignore[arg-type]
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _cell(value: object) -> str:

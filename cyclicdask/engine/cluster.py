@@ -3,20 +3,25 @@
 import contextlib
 import functools
 import logging
+import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import distributed
+from distributed.comm import CommClosedError
 from distributed.system import MEMORY_LIMIT
 
 from cyclicdask.engine.executors import Finished, WorkerDiedError, perform
-from cyclicdask.errors import CyclicdaskError, UsageError
+from cyclicdask.errors import ClusterLostError, CyclicdaskError, UnreachableError, UsageError
+from cyclicdask.store.folder import Folder
 from cyclicdask.version import __version__
 
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 10
+RECONNECT_SECONDS = 600
+logger = logging.getLogger("cyclicdask")
 
 
 def local_cluster(workers: int) -> distributed.LocalCluster:
@@ -33,55 +38,90 @@ def local_cluster(workers: int) -> distributed.LocalCluster:
     )
 
 
-def _inspect(location: str) -> tuple[str, bool]:
-    return __version__, Path(location).exists()
+def _version() -> str:
+    return __version__
+
+
+def _sees(folder: Folder, mark: str | None) -> bool:
+    """Whether a file that the driver sees is there; for a store still to be made, whether its place is."""
+    with contextlib.suppress(CyclicdaskError, OSError):
+        return (
+            bool(folder.read(mark))
+            if mark
+            else folder.names("") is not None and ("://" in folder.url() or Path(folder.url()).parent.exists())
+        )
+    return False
 
 
 class Cluster:
     def __init__(
-        self, stack: contextlib.ExitStack, location: str, client: distributed.Client | None, workers: int | None,
+        self, stack: contextlib.ExitStack, folder: Folder, client: distributed.Client | None, workers: int | None,
         scheduler: str | None,
     ) -> None:  # fmt: skip
-        self._stack, self._location, self._workers = stack, location, workers
+        self._stack, self._folder, self._workers, self._scheduler = stack, folder, workers, scheduler
+        self._connected = client
         if scheduler is not None:
             try:
-                client = stack.enter_context(
-                    distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-                )
+                self._connected = self._connect()
             except (OSError, ValueError, TypeError, RuntimeError) as error:
-                raise UsageError(f"cannot reach a scheduler at {scheduler}: {error}. Check the address.") from None
-        self._given = client
-        if client is None:
+                raise UnreachableError(
+                    f"cannot reach a scheduler at {scheduler}: {error}. Check the address."
+                ) from None
+        if self._connected is None:
             assert workers is not None
             self.slots, self.memory = workers, MEMORY_LIMIT // workers
         else:
-            found = client.scheduler_info(n_workers=-1)["workers"].values()
-            self.slots = max(sum(worker["nthreads"] for worker in found), 1)
-            self.memory = max((worker["memory_limit"] or MEMORY_LIMIT for worker in found), default=MEMORY_LIMIT)
+            self._survey(self._connected)
 
-    @functools.cached_property
+    def _connect(self) -> distributed.Client:
+        return self._stack.enter_context(
+            distributed.Client(self._scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+        )
+
+    @property
     def _client(self) -> distributed.Client:
-        if self._given is not None:
-            self._check(self._given)
-            return self._given
-        assert self._workers is not None
-        cluster = self._stack.enter_context(local_cluster(self._workers))
-        return self._stack.enter_context(distributed.Client(cluster, set_as_default=False))
+        if self._connected is None:
+            assert self._workers is not None
+            cluster = self._stack.enter_context(local_cluster(self._workers))
+            self._connected = self._stack.enter_context(distributed.Client(cluster, set_as_default=False))
+        return self._connected
 
-    def _check(self, client: distributed.Client) -> None:
-        """Of a store that is still to be made, workers must see the nearest folder that exists."""
-        seen = next(str(path) for path in (Path(self._location), *Path(self._location).parents) if path.exists())
-        try:
-            answers = client.run(_inspect, seen)
-        except ImportError as error:
-            raise UsageError(f"a worker cannot import cyclicdask ({error}). Install {__version__} on each.") from None
-        for worker, (version, sees) in answers.items():
-            if version != __version__:
-                raise UsageError(f"worker {worker} has cyclicdask {version}. Install {__version__} there.")
-            if not sees:
-                raise UsageError(f"worker {worker} cannot see {seen}. Put the store on a file system that all share.")
-        if not answers:
-            logging.getLogger("cyclicdask").warning("The scheduler has no workers yet; waiting for one.")
+    def _survey(self, client: distributed.Client) -> None:
+        """Name any worker that could not do its share, before work starts."""
+        found = client.scheduler_info(n_workers=-1)["workers"].values()
+        self.slots = max(sum(worker["nthreads"] for worker in found), 1)
+        self.memory = max((worker["memory_limit"] or MEMORY_LIMIT for worker in found), default=MEMORY_LIMIT)
+        if not found:
+            logger.warning("the scheduler has no workers yet; waiting for one")
+        for worker, version in client.run(_version, on_error="return").items():
+            if version != __version__ and not isinstance(version, OSError):
+                has = (
+                    f"has cyclicdask {version}" if isinstance(version, str) else f"cannot import cyclicdask ({version})"
+                )
+                raise UsageError(f"worker {worker} {has}. Install {__version__} there.")
+        mark = next((f"cohort/{name}" for name in reversed(self._folder.names("cohort"))), None)
+        for worker, sees in client.run(_sees, self._folder, mark, on_error="return").items():
+            if sees is not True and not isinstance(sees, OSError):  # a worker that has just gone does no harm
+                raise UsageError(
+                    f"worker {worker} cannot see {self._folder.url()}. Mount it at the same path there, or give the "
+                    "worker the S3 credentials."
+                )
+
+    def reconnect(self) -> bool:
+        """A scheduler that was killed has lost its tasks, but may be back at the same address."""
+        deadline = time.monotonic() + RECONNECT_SECONDS
+        while self._scheduler and time.monotonic() < deadline:
+            logger.warning("lost the scheduler at %s; trying to reach it again", self._scheduler)
+            with contextlib.suppress(Exception):
+                self._client.close(timeout=1)
+            try:
+                self._connected = self._connect()
+                self._survey(self._connected)
+            except OSError:
+                time.sleep(1)
+            else:
+                return True
+        return False
 
     def each(self, function: Callable[[Any], Any], items: Sequence[Any], finished: Finished) -> None:
         if not items:
@@ -89,33 +129,46 @@ class Cluster:
         # Receipts prevent repeated work. A key that is reused would return a result that may since be withdrawn.
         run, name = uuid.uuid4().hex, getattr(function, "func", function).__name__
         indices = {f"{name}-{run}-{i}": i for i in range(len(items))}
-        # The function may hold much data, so it is sent once. Partials keep Dask from searching items for keys.
-        shared = self._client.submit(_call, functools.partial(_same, function), key=f"function-{run}")
-        futures = self._client.map(
-            _perform, [functools.partial(_same, item) for item in items], function=shared, key=list(indices)
-        )
+        with self._watched():
+            # The function may hold much data, so it is sent once. Partials keep Dask from searching items for keys.
+            shared = self._client.submit(_call, functools.partial(_same, function), key=f"function-{run}")
+            calls = [functools.partial(_same, item) for item in items]
+            futures = self._client.map(_perform, calls, function=shared, version=__version__, key=list(indices))
         try:
             for future in distributed.as_completed(futures, loop=self._client.loop):
                 try:
-                    result = future.result()
+                    with self._watched():
+                        result = future.result()
                 except distributed.KilledWorker:
                     result = WorkerDiedError("the worker died at each try. Give the workers more memory.")
-                except (distributed.CancelledError, distributed.comm.CommClosedError) as error:
-                    raise CyclicdaskError(
-                        f"the cluster dropped the work ({error}). Finished work is kept; run the command again."
-                    ) from None
                 finished(indices[future.key], result)
                 future.release()
         finally:
             with contextlib.suppress(Exception):
-                self._client.cancel([shared, *futures])
+                if self._client.status == "running":
+                    self._client.cancel([shared, *futures])
+
+    @contextlib.contextmanager
+    def _watched(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, distributed.CancelledError | CommClosedError) or self._client.status != "running":
+                raise ClusterLostError(
+                    "the cluster dropped the work. Finished work is kept; run the command again."
+                ) from None
+            raise
 
 
 def _same(value: Any) -> Any:
     return value
 
 
-def _perform(item: Callable[[], Any], function: Callable[[Any], Any]) -> Any:
+def _perform(item: Callable[[], Any], function: Callable[[Any], Any], version: str) -> Any:
+    if version != __version__:  # it joined after the survey
+        raise UsageError(
+            f"worker {distributed.get_worker().address} has cyclicdask {__version__}. Install {version} there."
+        )
     return perform(function, item())
 
 

@@ -13,6 +13,7 @@ from cyclicdask.engine.scan_task import Link, Order, Outcome, compute_scans
 from cyclicdask.engine.threads import single_threaded
 from cyclicdask.errors import CyclicdaskError, DamagedError, UsageError, listing
 from cyclicdask.jobs.graph import Node
+from cyclicdask.store.folder import new_token
 from cyclicdask.store.work import Batch, Entry
 
 HEAVY_SECONDS = 1.0
@@ -123,8 +124,7 @@ def _run_chain(ledger: Ledger, stage: list[Node], executor: Executor, tally: Tal
         if needed > executor.memory:
             tally.failures[order.row] = (
                 f"its {block.rows:,} samples of {len(channels)} channels need about {needed / 1e9:.2g} GB, and a "
-                "worker "
-                f"has {executor.memory / 1e9:.2g} GB. Use fewer, larger workers."
+                f"worker has {executor.memory / 1e9:.2g} GB. Use fewer, larger workers."
             )
         else:
             orders.append(order)
@@ -135,7 +135,8 @@ def _run_chain(ledger: Ledger, stage: list[Node], executor: Executor, tally: Tal
         tally.failures |= outcome.failures
         damaged.update(outcome.damaged)
 
-    task = functools.partial(compute_scans, plan.store.folder, chain, plan.job.seed)
+    tally.computed.update(order.row for order in orders)
+    task = functools.partial(compute_scans, plan.store.folder, chain, plan.job.seed, new_token())
     title = listing(dict.fromkeys(node.owner for node in stage), 4)
     # A scan that would outlast a worker's share is led from here, with its parts spread over all the workers.
     share = sum(total for total, _ in seconds) / executor.slots / 2
@@ -152,7 +153,6 @@ def _run_chain(ledger: Ledger, stage: list[Node], executor: Executor, tally: Tal
         progress(title, done, len(orders))
         with single_threaded():
             finished(task([order], functools.partial(mapped, executor)))
-    tally.computed.update(order.row for order in orders)
     if damaged:
         raise DamagedError("results of an earlier run are damaged.", min(damaged))
 
@@ -168,7 +168,7 @@ def _run_cohort_step(ledger: Ledger, node: Node, executor: Executor, progress: P
         raise CyclicdaskError(f"step {node.name!r}: {error} The work before it is kept.") from None
     if node.cut_by:
         result = fold_segments(result, node.outputs, [len(entry) for entry in ledger.scan_entries(node.cut_by)])
-    batch = Batch(ledger.plan.store.folder)
+    batch = Batch(ledger.plan.store.folder, new_token())
     batch.add(ledger.signatures[node], ledger.cohort_key(node), [result])
     ledger.record(batch.flush())
     progress(node.name, 1, 1)

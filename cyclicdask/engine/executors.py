@@ -12,6 +12,7 @@ from dask.system import CPU_COUNT
 
 from cyclicdask.engine.threads import single_threaded
 from cyclicdask.errors import CyclicdaskError, UsageError
+from cyclicdask.store.folder import Folder
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -29,6 +30,9 @@ class Executor(Protocol):
 
     def each(self, function: Callable[[Any], Any], items: Sequence[Any], finished: Finished) -> None:
         """Call `function` on every item, and `finished` with each item's index and result as they come."""
+
+    def reconnect(self) -> bool:
+        """After `ClusterLostError`: whether work can go on."""
 
 
 @functools.cache
@@ -61,6 +65,9 @@ class Threads:
         self.slots = CPU_COUNT
         self.memory = psutil.virtual_memory().total
 
+    def reconnect(self) -> bool:
+        return False
+
     def each(self, function: Callable[[Any], Any], items: Sequence[Any], finished: Finished) -> None:
         # Dask runs keys of equal priority from the last in order, and would search plain arguments for keys.
         last = len(items) - 1
@@ -73,19 +80,23 @@ class Threads:
             dask.threaded.get(graph, list(graph), num_workers=self.slots, callbacks=[(None, None, None, after, None)])
 
 
-@contextlib.contextmanager
-def executor_for(
-    location: str, client: "Client | None", workers: int | None, scheduler: str | None
-) -> Iterator[Executor]:
-    """A cluster is started or joined when the first task needs it, so a rerun does not wait for one."""
+def check_choice(client: "Client | None", workers: int | None, scheduler: str | None) -> None:
     if sum(choice is not None for choice in (client, workers, scheduler)) > 1:
         raise UsageError("give only one of a client, a number of workers and a scheduler.")
     if workers is not None and workers < 1:
         raise UsageError(f"the number of workers is {workers}. Give 1 or more, or leave it out to use threads.")
+
+
+@contextlib.contextmanager
+def executor_for(
+    folder: Folder, client: "Client | None", workers: int | None, scheduler: str | None
+) -> Iterator[Executor]:
+    """A local cluster is started when the first task needs it, so a rerun does not wait for one."""
+    check_choice(client, workers, scheduler)
     if client is None and workers is None and scheduler is None:
         yield Threads()
         return
     from cyclicdask.engine.cluster import Cluster
 
     with contextlib.ExitStack() as stack:
-        yield Cluster(stack, location, client, workers, scheduler)
+        yield Cluster(stack, folder, client, workers, scheduler)

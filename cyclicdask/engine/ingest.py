@@ -10,7 +10,7 @@ from cyclicdask.engine.batching import Progress, run_batches
 from cyclicdask.engine.executors import Executor
 from cyclicdask.engine.merge import differs, merge, rebuilt
 from cyclicdask.engine.read_task import Collector, Harvest, Order, read_files, stamps
-from cyclicdask.errors import UsageError, listing
+from cyclicdask.errors import UsageError, count, listing
 from cyclicdask.readers.formats import format_of
 from cyclicdask.readers.participants import doubts
 from cyclicdask.readers.source import Recording, Source
@@ -34,6 +34,12 @@ class IngestSummary:
     left_out: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     readings: list[dict[str, Any]] = field(default_factory=list)
+
+    def sentence(self) -> str:
+        return (
+            f"{count(self.added, 'scan')} added, {self.replaced:,} replaced, {self.unchanged:,} unchanged; "
+            f"{count(self.failed, 'file')} left out. The store has {count(self.scans, 'scan')}."
+        )
 
 
 @dataclass(slots=True)

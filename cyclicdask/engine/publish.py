@@ -2,11 +2,13 @@
 
 import contextlib
 import functools
+import itertools
 import json
+import logging
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cyclicdask.core.hashing import digest
 from cyclicdask.core.table import ScanTable
@@ -14,12 +16,13 @@ from cyclicdask.engine.batching import Progress, run_batches
 from cyclicdask.engine.executors import Executor, Threads, WorkerDiedError, mapped
 from cyclicdask.engine.ledger import Ledger
 from cyclicdask.engine.sheets import Part, lay_out
-from cyclicdask.errors import DamagedError, UsageError
+from cyclicdask.errors import DamagedError, UsageError, count
 from cyclicdask.store.folder import Folder, new_token
 from cyclicdask.store.records import ResultsRecord, StepRecord
-from cyclicdask.store.snapshot import Group, are_sound, checksum, read_root_metadata, root_metadata
+from cyclicdask.store.snapshot import Group, are_sound, checksum, root_metadata
 from cyclicdask.store.store import Store
 from cyclicdask.store.tables import QUALITY
+from cyclicdask.store.verification import snapshot_files, unsound
 from cyclicdask.version import __version__
 
 LIBRARIES = ("numpy", "scipy", "numba", "dask", "xarray", "zarr")
@@ -55,22 +58,36 @@ def write_parts(folder: Folder, snapshot: str, pieces: Sequence[Piece]) -> None:
             folder.put(first.files(folder, snapshot))
 
 
-def _is_sound(folder: Folder, record: ResultsRecord, groups: Mapping[str, Group], parts: Sequence[Part]) -> bool:
-    try:
-        read_root_metadata(folder, record)
-    except DamagedError:
-        return False
-    paths = [f"{record.snapshot}/{step}/{path}" for step, group in groups.items() for path in group.chunk_paths()]
-    paths += [
-        f"{record.snapshot}/{part.step}/{path}" for part in parts for path in part.arrays.chunk_paths(part.number)
+def _mend(folder: Folder, snapshot: str, metadata: bytes, groups: Mapping[str, Group], parts: Sequence[Part]) -> None:
+    """Give damaged files their content again, so that the version and its URL stay good."""
+    files = {f"{snapshot}/zarr.json": json.loads(metadata)} | snapshot_files(snapshot, metadata)
+    damaged = set(unsound(folder, files, functools.partial(mapped, Threads())))  # not worth a cluster
+    if not damaged:
+        return
+    sources: list[Iterable[tuple[str, Sequence[Any]]]] = [
+        [(f"{snapshot}/zarr.json", [metadata])],
+        *(group.files(f"{snapshot}/{step}") for step, group in groups.items()),
     ]
-    checker = Threads()  # not worth starting a cluster for
-    shares = [paths[i :: checker.slots] for i in range(checker.slots)]
-    return all(mapped(checker, functools.partial(are_sound, folder), shares))
+    for part in parts:
+        if any(f"{snapshot}/{part.step}/{path}" in damaged for path in part.arrays.chunk_paths(part.number)):
+            sources.append(part.files(folder, snapshot))
+    for path, content in itertools.chain(*sources):
+        if path in damaged:
+            folder.replace(path, b"".join(content))
+    logging.getLogger("cyclicdask").warning(
+        "note: mended %s of the published results", count(len(damaged), "damaged file")
+    )
+
+
+def _packs(ledger: Ledger) -> list[str]:
+    entries = (
+        ledger.scan_entries(node) if node.per_scan else [ledger.cohort_entry(node) or ()] for node in ledger.plan.nodes
+    )
+    return sorted({entry[0].pack.path for found in entries for entry in found})
 
 
 def publish(ledger: Ledger, left_out: dict[str, str], executor: Executor, progress: Progress) -> Published:
-    """Nothing is published if the newest version already has this content, and is sound."""
+    """Nothing is published if the newest version already has this content."""
     plan, store, name = ledger.plan, ledger.plan.store, ledger.plan.job.name
     table = plan.table.take(ledger.rows)
     table = ScanTable(table.labels, {key: cells for key, cells in table.columns.items() if key not in QUALITY})
@@ -88,7 +105,8 @@ def publish(ledger: Ledger, left_out: dict[str, str], executor: Executor, progre
     metadata = root_metadata(groups, {"job": json.dumps(job), "left_out": json.dumps(left_out)})
     key = digest(metadata.decode(), [part.key for part in parts], [group.coordinates for group in groups.values()])
     number, previous = newest(store, name)
-    if previous and previous.key == key and _is_sound(store.folder, previous, groups, parts):
+    if previous and previous.key == key:
+        _mend(store.folder, previous.snapshot, metadata, groups, parts)
         return Published(number, previous, False)
 
     def earlier(part: Part) -> str | None:
@@ -110,6 +128,9 @@ def publish(ledger: Ledger, left_out: dict[str, str], executor: Executor, progre
         scans={plan.scans[row].label: plan.scans[row].key for row in ledger.rows},
         left_out=left_out,
         steps=steps,
+        columns={column: digest(cells)[:16] for column, cells in table.columns.items()},
+        signatures=sorted(set(ledger.signatures.values())),
+        work=_packs(ledger),
         libraries={"cyclicdask": __version__, "python": platform.python_version(), **_library_versions()},
     )
     while True:

@@ -10,7 +10,7 @@ from cyclicdask.engine.forecast import Reasons, forecast
 from cyclicdask.engine.ledger import Ledger
 from cyclicdask.engine.plan import Plan
 from cyclicdask.engine.publish import newest, publish
-from cyclicdask.errors import DamagedError
+from cyclicdask.errors import ClusterLostError, DamagedError, count
 from cyclicdask.store.work import forget
 
 
@@ -34,6 +34,17 @@ class RunSummary:
     findings: list[str] = field(default_factory=list)
     reasons: Reasons | None = None
 
+    def sentence(self) -> str:
+        counts = (
+            f"{self.name}: {count(self.computed, 'scan')} computed, {self.reused:,} reused, {self.failed:,} failed."
+        )
+        if self.url is None:
+            return f"{counts} Nothing was published, as no scan is left."
+        return (
+            f"{counts} {'Published' if self.published else 'Nothing new to publish; still'} version {self.version}: "
+            f"{self.url}"
+        )
+
 
 def dry_run(plan: Plan) -> RunSummary:
     computed, reasons = forecast(Ledger(plan, range(len(plan.scans))))
@@ -43,7 +54,7 @@ def dry_run(plan: Plan) -> RunSummary:
 
 
 def run(plan: Plan, executor: Executor, progress: Progress) -> RunSummary:
-    """Plans again from the receipts whenever a scan drops out late or stored work proves damaged."""
+    """Plans again from the receipts when a scan drops out late, stored work is damaged or the cluster is lost."""
     tally, withdrawn, outcome, lines = Tally(), set(), None, []
     while outcome is None and len(tally.failures) < len(plan.scans):
         ledger = Ledger(plan, [row for row in range(len(plan.scans)) if row not in tally.failures])
@@ -51,6 +62,9 @@ def run(plan: Plan, executor: Executor, progress: Progress) -> RunSummary:
             if execute(ledger, executor, tally, progress):
                 lines = findings(ledger)
                 outcome = publish(ledger, _left_out(plan, tally), executor, progress)
+        except ClusterLostError:
+            if not executor.reconnect():
+                raise
         except DamagedError as error:
             if not error.path.startswith("work/") or error.path in withdrawn:
                 raise

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from cyclicdask.core.result import Result
 from cyclicdask.core.scan import Scan
 from cyclicdask.core.step import Context, ScanStep
-from cyclicdask.errors import CyclicdaskError, DamagedError
+from cyclicdask.errors import ClusterLostError, CyclicdaskError, DamagedError, StoreError
 from cyclicdask.store.folder import Folder
 from cyclicdask.store.records import Receipt
 from cyclicdask.store.series import StoredScan, series_reader
@@ -56,12 +56,21 @@ def describe(error: Exception) -> str:
 
 
 def compute_scans(
-    folder: Folder, chain: Sequence[Link], seed: int, orders: Sequence[Order], spread: Callable[..., Any] = map
+    folder: Folder,
+    chain: Sequence[Link],
+    seed: int,
+    stage: str,
+    orders: Sequence[Order],
+    spread: Callable[..., Any] = map,
 ) -> Outcome:
-    """`spread` is the steps' `context.map`."""
-    outcome, batch = Outcome(), Batch(folder)
+    """`stage` is a token that the tasks of one stage share. `spread` is the steps' `context.map`."""
+    batch = Batch(folder, f"{stage}-{orders[0].row}")
+    outcome = Outcome(batch.recover({chain[i].signature for order in orders for i in order.keys}))
+    done = {(signature, key) for signature, receipt in outcome.receipts for key in receipt.entries}
     series, earlier = series_reader(folder), work_reader(folder)
     for order in orders:
+        if done and all((chain[i].signature, key) in done for i, key in order.keys.items()):
+            continue
         where = ""
         try:
             results = {i: [_from_store(read_row(earlier, row)) for row in entry] for i, entry in order.have.items()}
@@ -90,6 +99,8 @@ def compute_scans(
                     results[i] = pieces
                 if i in order.keys:
                     batch.add(link.signature, order.keys[i], [_to_store(piece, link) for piece in pieces])
+        except (StoreError, ClusterLostError):
+            raise
         except Exception as error:
             outcome.failures[order.row] = where + describe(error)
         if batch.size > FLUSH_BYTES:

@@ -20,6 +20,10 @@ _NEVER_SCANS = re.compile(
 )
 
 
+class NoRecordingsError(UsageError):
+    """The sources exist, but hold nothing to ingest."""
+
+
 @dataclass(slots=True)
 class Found:
     sources: list[Source] = field(default_factory=list)
@@ -148,7 +152,7 @@ def discover(
         if everything and all(bids.purpose(path.name) for path in everything):
             raise UsageError(f"{examples}: confounds and events are not scans. Ingest them together with their scans.")
         what = f"no file matches the pattern {pattern!r}" if compiled else "there is no recording of a known format"
-        raise UsageError(
+        raise NoRecordingsError(
             f"{what} in {listing(paths, 3)}. " + (f"Files there include {examples}." if examples else "It is empty.")
         )
     chosen = bids.choose(

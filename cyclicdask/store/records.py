@@ -122,7 +122,48 @@ class ResultsRecord(Commit):
     scans: dict[str, str] = Field(description="The key of each scan that was used, by label.")
     left_out: dict[str, str] = Field(description="The reason for each scan that was not, by label.")
     steps: dict[str, StepRecord]
+    columns: dict[str, str] = Field(description="A key of each scan column's values.")
+    signatures: list[str] = Field(description="Of every node, for gc.")
+    work: list[str] = Field(description="The packs that hold the results, for gc.")
     libraries: dict[str, str]
+
+
+class LeaseRecord(Record):
+    """`lease-TOKEN.json`: what a live process is doing."""
+
+    holds: list[str]
+    host: str
+    machine: str = Field(description="Equal between processes that can see one another's ids.")
+    process: int
+    renewed: float = Field(description="Seconds since 1970.")
+    progress: str = ""
+
+
+class RequestRecord(Commit):
+    """`runs/ID/request.json`: a submitted or scheduled run."""
+
+    job: dict[str, Any]
+    ingest: dict[str, Any] | None = Field(None, description="Arguments of an ingest to do first.")
+    workers: int | None = None
+    scheduler: str | None = None
+    schedule: str | None = None
+    due: datetime | None = Field(None, description="The last of the schedule's times that this run answers.")
+
+
+class OutcomeRecord(Commit):
+    """`runs/ID/outcome.json`: how a run ended."""
+
+    state: Literal["done", "partial", "failed", "cancelled"]
+    summary: dict[str, Any] | None = Field(None, description="As `run --json` prints it.")
+    error: str | None = None
+
+
+class ScheduleRecord(Commit):
+    """`schedules/NAME.json`."""
+
+    cron: str
+    timezone: str
+    request: RequestRecord
 
 
 R = TypeVar("R", bound=Record)
@@ -132,8 +173,12 @@ def _wrapped(text: bytes) -> bytes:
     return b'{"crc32c":"%08x","record":%b}\n' % (google_crc32c.value(text), text)
 
 
+def encode_record(record: Record) -> bytes:
+    return _wrapped(record.model_dump_json().encode())
+
+
 def create_record(folder: Folder, path: str, record: Record) -> bool:
-    return folder.create(path, _wrapped(record.model_dump_json().encode()))
+    return folder.create(path, encode_record(record))
 
 
 def read_record(folder: Folder, path: str, model: type[R]) -> R:

@@ -26,7 +26,7 @@ from cyclicdask.store.arrays import (
 from cyclicdask.store.folder import Folder
 from cyclicdask.store.records import ResultsRecord
 
-REMEDY = "Run the job again to publish a sound version."
+REMEDY = "Run the job again to mend it."
 ORIGINAL_NAME = "original_name"
 PART_BYTES = 2**22
 LARGEST_CHUNK_BYTES = 2**25
@@ -117,13 +117,6 @@ class Group:
             yield metadata_file(group + path, metadata)
         for name, values in self.coordinates.items():
             yield from chunk_files(f"{group}/{name}", values, whole_grid(values).chunks)
-
-    def chunk_paths(self) -> list[str]:
-        return [
-            f"{name}/{chunk_key(index)}"
-            for name, values in self.coordinates.items()
-            for index in whole_grid(values).indices()
-        ]
 
 
 def root_metadata(groups: Mapping[str, Group], attrs: Mapping[str, Any]) -> bytes:

@@ -1,16 +1,22 @@
 """Opening a store, and its two kinds of log: the cohort's and each job's."""
 
+import contextlib
+import importlib.util
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from cyclicdask.errors import DamagedError, UsageError, suggestion
+from cyclicdask.errors import DamagedError, UsageError, listing, suggestion
 from cyclicdask.store.folder import Folder
+from cyclicdask.store.leases import COLLECTOR, WRITER, Lease
+from cyclicdask.store.local import LocalFolder
 from cyclicdask.store.records import (
     CohortRecord,
+    LeaseRecord,
     Marker,
     ResultsRecord,
     create_record,
@@ -25,6 +31,20 @@ MARKER = "cyclicdask.json"
 Location = str | os.PathLike[str]
 
 
+def _folder(location: str) -> Folder:
+    if "://" not in location:
+        return LocalFolder(Path(location).expanduser().resolve())
+    if not re.fullmatch(r"s3://[\w.-]+(/[^?#]*)?", location):  # not repeated in the message: it may hold a secret
+        raise UsageError(
+            "a store is a folder or s3://BUCKET/PREFIX. Give credentials in the AWS_* variables, never in the URL."
+        )
+    if importlib.util.find_spec("obstore") is None:
+        raise UsageError("a store on S3 needs obstore. Install cyclicdask with the extra `s3`.")
+    from cyclicdask.store.bucket import Bucket
+
+    return Bucket(location.rstrip("/"))
+
+
 @dataclass(frozen=True, slots=True)
 class Store:
     folder: Folder
@@ -32,16 +52,14 @@ class Store:
     @classmethod
     def open(cls, location: Location, *, may_be_new: bool = False) -> "Store":
         """A new store is not written until `initialise`."""
-        if "://" in os.fspath(location):
-            raise UsageError("a store must be a local or mounted folder. Give its path, not a URL.")
-        folder = Folder(Path(location).expanduser().resolve())
+        folder = _folder(os.fspath(location))
         contents = folder.names("")  # before the marker is read, which a rival ingest may create in between
         try:
             version = Marker.model_validate_json(folder.read(MARKER)).format
         except (FileNotFoundError, NotADirectoryError):
             if not may_be_new:
                 raise UsageError(f"{location} is not a store. Make one with `cyclicdask ingest`.") from None
-            if folder.root.is_file() or any(not name.startswith(".") for name in contents):
+            if Path(folder.url()).is_file() or any(not name.startswith(".") for name in contents):
                 raise UsageError(
                     f"{location} exists and is not a store. Name a new or empty folder first, then the sources."
                 ) from None
@@ -61,6 +79,12 @@ class Store:
     def initialise(self) -> None:
         if not self.exists():
             self.folder.create(MARKER, Marker(format=FORMAT).model_dump_json().encode() + b"\n")
+
+    def writing(self, waiting: Callable[[LeaseRecord], None], *alone: str) -> contextlib.AbstractContextManager[object]:
+        """Keeps gc from what is being written or reused. It also waits for whoever holds anything in `alone`."""
+        if not self.exists():
+            return contextlib.nullcontext()
+        return Lease(self.folder, [WRITER, *alone]).held([COLLECTOR, *alone], waiting)
 
     def cohort(self) -> tuple[int, CohortRecord]:
         """The newest cohort record and its number, which is 0 before the first ingest."""
@@ -85,12 +109,15 @@ class Store:
     def versions(self, job: str) -> list[int]:
         return numbers(self.folder, f"results/{job}/commits")
 
-    def results(self, job: str) -> tuple[int, ResultsRecord]:
-        """A job's newest version, and its record."""
+    def results(self, job: str, version: int | None = None) -> tuple[int, ResultsRecord]:
+        """A version of a job's results, by default the newest, and its record."""
         if job not in (jobs := self.jobs()):
             hint = suggestion(job, jobs) if jobs else "Run a job first."
             raise UsageError(f"no results are published under {job!r}. {hint}")
-        number = self.versions(job)[-1]
+        versions = self.versions(job)
+        if version is not None and version not in versions:
+            raise UsageError(f"{job!r} has no version {version}. It has: {listing(versions, 20)}.")
+        number = version or versions[-1]
         return number, read_record(self.folder, numbered(f"results/{job}/commits", number), ResultsRecord)
 
     def commit_results(self, job: str, number: int, record: ResultsRecord) -> bool:

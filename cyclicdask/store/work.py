@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -62,18 +62,34 @@ def finished(folder: Folder, signature: str) -> dict[str, Entry]:
 
 def forget(folder: Folder, damaged: str) -> None:
     """Withdraw the receipts of the pack that holds a damaged chunk, so that its results are computed again."""
-    token = damaged.split("/")[1]
-    for signature in folder.names("receipts"):
-        folder.delete(f"receipts/{signature}/{token}.json")
+    for path in (path for path, _ in folder.walk("receipts")):
+        with contextlib.suppress(DamagedError, FileNotFoundError):
+            if damaged.startswith(f"{read_record(folder, path, Receipt).pack.path}/"):
+                folder.delete(path)
 
 
 class Batch:
-    """Results gathered in memory by one attempt at a task."""
+    """Results gathered by one attempt at a task. Receipts are named after the task, packs after the attempt."""
 
-    def __init__(self, folder: Folder) -> None:
-        self._folder = folder
+    def __init__(self, folder: Folder, task: str) -> None:
+        self._folder, self._task, self._flushes = folder, task, 0
         self._results: dict[str, dict[str, Sequence[Result]]] = {}
         self.size = 0
+
+    def _receipt_path(self, signature: str) -> str:
+        return f"receipts/{signature}/{self._task}-{self._flushes}.json"
+
+    def recover(self, signatures: Iterable[str]) -> list[tuple[str, Receipt]]:
+        """What an earlier attempt finished, before its worker died with the answer."""
+        found: list[tuple[str, Receipt]] = []
+        while True:
+            before = len(found)
+            for signature in signatures:
+                with contextlib.suppress(DamagedError, FileNotFoundError):
+                    found.append((signature, read_record(self._folder, self._receipt_path(signature), Receipt)))
+            if len(found) == before:
+                return found
+            self._flushes += 1
 
     def add(self, signature: str, key: str, results: Sequence[Result]) -> None:
         self._results.setdefault(signature, {})[key] = results
@@ -100,8 +116,8 @@ class Batch:
         receipts = []
         for signature, known, entries in contents:
             receipts.append((signature, Receipt.model_construct(pack=stored, layouts=known, entries=entries)))
-            create_record(self._folder, f"receipts/{signature}/{token}.json", receipts[-1][1])
-        self._results, self.size = {}, 0
+            create_record(self._folder, self._receipt_path(signature), receipts[-1][1])
+        self._results, self.size, self._flushes = {}, 0, self._flushes + 1
         return receipts
 
 

@@ -5,7 +5,9 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
+import dask
 import distributed
 import psutil
 import pytest
@@ -14,6 +16,7 @@ import xarray as xr
 import cyclicdask as cd
 from cyclicdask.engine.cluster import local_cluster
 from cyclicdask.errors import UsageError
+from tests.processes import Dask
 from tests.samples import waves
 
 
@@ -27,23 +30,8 @@ def cohort(tmp_path_factory):
 
 
 @pytest.fixture
-def scheduler(tmp_path):
-    """`dask scheduler` and two `dask worker` processes, on loopback."""
-    dask, file = [sys.executable, "-m", "dask"], str(tmp_path / "scheduler.json")
-    common = ["--host", "127.0.0.1", "--scheduler-file", file, "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-    commands = [[*dask, "scheduler", "--port", "0", *common]] + [
-        [*dask, "worker", "--nthreads", "1", "--no-nanny", *common]
-    ] * 2
-    processes = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for command in commands]
-    try:
-        with distributed.Client(scheduler_file=file, timeout=60, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=60)
-            address = client.scheduler.address
-        yield address
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
+def scheduler(spawn):
+    return Dask(spawn).ready().address
 
 
 def test_every_way_of_running_gives_identical_results(cohort, scheduler, cli, tmp_path):
@@ -102,3 +90,36 @@ def test_a_killed_run_keeps_its_finished_batches(tmp_path):
     assert summary.reused > 0
     assert summary.computed > 0
     assert cd.open_results(tmp_path / "s", "job")["areas"]["events"].notnull().all()
+
+
+def test_a_worker_with_another_version_or_without_the_store_is_named(store, spawn, tmp_path):
+    other = shutil.copytree(Path(cd.__file__).parent, tmp_path / "other" / "cyclicdask")
+    (other / "version.py").write_text('__version__ = "0.0.1"')
+    cluster = Dask(spawn, workers=0)
+    cluster.add_worker(cwd=other.parent)
+    with pytest.raises(UsageError, match=r"worker tcp://127\.0\.0\.1:\d+ has cyclicdask 0\.0\.1"):
+        cd.run(store, waves(), scheduler=cluster.ready(1).address)
+    if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode:
+        pytest.skip("hiding the store from a worker needs a mount namespace")
+    hidden = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', store]
+    cluster = Dask(lambda *command, **options: spawn(*hidden, *command, **options), workers=1)
+    with pytest.raises(UsageError, match=r"worker tcp://\S+ cannot see"):
+        cd.run(store, waves(), scheduler=cluster.ready(1).address)
+    assert not (store / "work").exists()
+
+
+def test_a_scan_that_kills_its_worker_is_isolated(store):
+    class Fatal(cd.LeadMatrix):
+        def compute(self, data, context):
+            if len(data["series"]) == 134:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return super().compute(data, context)
+
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 1}),
+        local_cluster(2) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        summary = cd.run(store, cd.Job(steps={"lead": Fatal()}), client=client)
+    assert (list(summary.left_out), summary.computed) == (["sub-p2"], 5)
+    assert "worker died" in summary.left_out["sub-p2"]

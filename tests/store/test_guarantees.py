@@ -13,7 +13,7 @@ import xarray as xr
 
 import cyclicdask as cd
 from cyclicdask.errors import DamagedError, UsageError
-from cyclicdask.store.folder import Folder
+from cyclicdask.store.local import LocalFolder
 from tests.samples import WAVES, chunks_below, flip_bit, stored, walk, waves, write_scan
 
 DAMAGE = pytest.mark.parametrize("damage", [flip_bit, Path.unlink, lambda path: path.write_bytes(b"")])
@@ -74,8 +74,10 @@ def test_damaged_results_raise_and_the_next_run_mends_them(store, damage):
     damage(chunks_below(url / "lead" / "matrix")[0])
     with pytest.raises(DamagedError, match="lead/matrix"):
         cd.open_results(store, "waves")["lead"]["matrix"].compute()
+    assert ["lead/matrix" in damage["path"] for damage in cd.verify(store).damaged] == [True]
     summary = cd.run(store, waves())
-    assert (summary.computed, summary.version) == (0, 2)
+    assert cd.verify(store).damaged == []
+    assert (summary.computed, summary.url) == (0, str(url))
     xr.testing.assert_identical(cd.open_results(store, "waves").compute(), expected)
 
 
@@ -147,7 +149,7 @@ def test_rival_runs_publish_one_version(store):
 def test_only_one_rival_creates_a_record(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         for name in range(20):
-            assert sum(pool.map(Folder(tmp_path).create, [f"log/{name}"] * 8, [b"%d" % i for i in range(8)])) == 1
+            assert sum(pool.map(LocalFolder(tmp_path).create, [f"log/{name}"] * 8, [b"%d" % i for i in range(8)])) == 1
 
 
 def test_data_are_synced_before_the_record_that_names_them(store, monkeypatch):

@@ -1,0 +1,104 @@
+"""A store on S3. Each process takes its credentials from its own environment, so none is ever sent or stored."""
+
+import contextlib
+import functools
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from obstore import exceptions
+from obstore.store import S3Store
+
+from cyclicdask.errors import StoreError
+
+AT_ONCE = 8
+CREATE_ATTEMPTS = 20
+_SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+
+
+@functools.lru_cache(maxsize=8)
+def _client(url: str, environment: tuple[tuple[str, str], ...]) -> Any:
+    plain = any("ENDPOINT" in name and value.startswith("http://") for name, value in environment)
+    retries: Any = {"max_retries": 8, "retry_timeout": timedelta(minutes=2)}
+    return S3Store.from_url(url, client_options={"allow_http": plain}, retry_config=retries)
+
+
+@dataclass(frozen=True, slots=True)
+class Bucket:
+    root: str
+
+    @contextlib.contextmanager
+    def _reaching(self) -> Iterator[Any]:
+        try:
+            yield _client(self.root, tuple(item for item in os.environ.items() if item[0].startswith("AWS_")))
+        except exceptions.NotFoundError as error:
+            raise FileNotFoundError(self.root) from error
+        except (exceptions.BaseError, PermissionError) as error:
+            cause = str(error).partition("\n\nDebug source")[0]
+            for secret in filter(None, map(os.environ.get, _SECRETS)):
+                cause = cause.replace(secret, "…")
+            raise StoreError(
+                f"cannot use the store {self.root}: {' '.join(cause.split())[:400]}. Finished work is kept. Check that "
+                "the bucket exists, and the AWS_* variables for the endpoint, region and credentials."
+            ) from None
+
+    def url(self, path: str = "") -> str:
+        return f"{self.root}/{path}".rstrip("/")
+
+    def read(self, path: str) -> bytes:
+        with self._reaching() as client:
+            return bytes(client.get(path).bytes())
+
+    def names(self, path: str) -> list[str]:
+        with self._reaching() as client:
+            found = client.list_with_delimiter(path or None)
+        return sorted(
+            name.rpartition("/")[2]
+            for name in [*found["common_prefixes"], *(item["path"] for item in found["objects"])]
+        )
+
+    def walk(self, path: str) -> Iterator[tuple[str, int]]:
+        with self._reaching() as client:
+            return iter([(item["path"], item["size"]) for item in client.list(path or None).collect()])
+
+    def _put_one(self, file: tuple[str, Sequence[Any] | str]) -> None:
+        path, content = file
+        if not isinstance(content, str):
+            self.replace(path, b"".join(list[Any](content)))
+            return
+        with self._reaching() as client:
+            client.copy(content, path)
+
+    def put(self, files: Iterable[tuple[str, Sequence[Any] | str]]) -> None:
+        remaining = iter(files)
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            while list(pool.map(self._put_one, itertools.islice(remaining, 2 * AT_ONCE))):
+                pass
+
+    def create(self, path: str, content: bytes) -> bool:
+        """A conditional PUT. After a conflict the winner is unknown, and may be this writer's own first try."""
+        for _ in range(CREATE_ATTEMPTS):
+            with (
+                self._reaching() as client,
+                contextlib.suppress(exceptions.AlreadyExistsError, exceptions.PreconditionError),
+            ):
+                client.put(path, content, mode="create")
+                return True
+            with contextlib.suppress(FileNotFoundError):
+                return self.read(path) == content
+        raise StoreError(
+            f"{self.url(path)} can be neither created nor read. Check that the server has conditional writes."
+        )
+
+    def replace(self, path: str, content: bytes) -> None:
+        with self._reaching() as client:
+            client.put(path, content, use_multipart=False)
+
+    def delete(self, path: str) -> None:
+        below = [name for name, _ in self.walk(path)]
+        with contextlib.suppress(FileNotFoundError), self._reaching() as client:
+            client.delete(below or path)
