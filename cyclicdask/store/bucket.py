@@ -23,7 +23,8 @@ _SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 @functools.lru_cache(maxsize=8)
 def _client(url: str, environment: tuple[tuple[str, str], ...]) -> Any:
     plain = any("ENDPOINT" in name and value.startswith("http://") for name, value in environment)
-    retries: Any = {"max_retries": 8, "retry_timeout": timedelta(minutes=2)}
+    backoff = {"init_backoff": timedelta(seconds=0.02), "max_backoff": timedelta(seconds=2), "base": 2}
+    retries: Any = {"max_retries": 60, "retry_timeout": timedelta(minutes=2), "backoff": backoff}
     return S3Store.from_url(url, client_options={"allow_http": plain}, retry_config=retries)
 
 
