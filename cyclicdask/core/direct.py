@@ -31,30 +31,59 @@ from cyclicdask.errors import UsageError, suggestion
 AUXILIARY: dict[str, Role] = {"confounds": "confound", "force": "force"}
 
 
-def _block(data: Any, rate: float | None, role: Role = "signal") -> Block:
-    if isinstance(data, pd.Series):
-        data = data.to_frame()
-    elif np.ndim(data) == 1:
-        data = np.asarray(data)[:, None]
-    series = unlabel(data, SERIES, None).scans[0][0]
-    return Block(series["series"], series.channels, series.rate or rate, role)
+def _series(data: Any, rate: float | None = None) -> list[Result]:
+    """What is passed beside the input, for each of its scans."""
+    if isinstance(data, pd.Series | xr.DataArray) and data.ndim == 1:
+        data = data.to_frame() if isinstance(data, pd.Series) else data.expand_dims("channel", axis=1)
+    elif not isinstance(data, list) or not data or np.ndim(data[0]) == 0:
+        data = np.asarray(data)[:, None] if np.ndim(data) == 1 else data
+    return [pieces[0] for pieces in unlabel(data, SERIES, rate).scans]
 
 
-def _attachments(given: dict[str, Any], series: Result) -> tuple[tuple[Block, ...], Events | None]:
-    blocks = tuple(_block(given.pop(name), None, role) for name, role in AUXILIARY.items() if name in given)
-    for block in blocks:
-        if block.rate is None and len(block.values) != len(series["series"]):
-            raise UsageError(
-                f"the {block.role} channels have {len(block.values)} samples and the series has "
-                f"{len(series['series'])}. Match them, or give them a time coordinate in seconds."
-            )
+def _block(series: Result, rate: float | None, role: Role = "signal", start: float = 0) -> Block:
+    """A block begins with the scan, so one that begins `start` samples later is padded."""
+    values = series["series"]
+    if round(start) > 0:
+        values = np.pad(values, ((round(start), 0), (0, 0)), constant_values=np.nan)
+    return Block(values, series.channels, series.rate or rate, role)
+
+
+def _auxiliary(series: Result, role: Role, signal: Result, whole: bool) -> Block:
+    """Channels without a clock of their own have that of the input, if this is `whole` and not in segments."""
+    samples = len(next(iter(signal.values.values())))
+    if series.rate is None and whole and len(series["series"]) != samples:
+        remedy = "pass force_rate=" if role == "force" else "give them a time coordinate in seconds"
+        raise UsageError(
+            f"the {role} channels have {len(series['series'])} samples and the series has {samples}. Match them, "
+            f"or {remedy}."
+        )
+    return _block(series, None, role, series.start if series.rate or not whole else signal.start)
+
+
+def _scans(given: dict[str, Any], source: Unlabelled) -> list[Scan]:
+    """What a store would hold beside each scan. What is passed once serves every scan."""
+    rates, passed = {"force": given.pop("force_rate", None)}, {}
+    for name in [name for name in (*AUXILIARY, "raw") if name in given]:
+        passed[name] = _series(given.pop(name), rates.get(name))
+        if len(passed[name]) not in (1, len(source.scans)):
+            raise UsageError(f"{name} has {len(passed[name])} scans and the input has {len(source.scans)}. Match them.")
+    events, scans = _events(given), []
+    for i, (first, *_) in enumerate(source.scans):
+        own = {name: found[i % len(found)] for name, found in passed.items()}
+        signal = _block(own.pop("raw"), first.rate) if "raw" in own else Block(np.empty((0, 0)), (), first.rate)
+        blocks = (_auxiliary(own[name], AUXILIARY[name], first, "segment" not in source.dims) for name in own)
+        scans.append(Scan(signal, tuple(blocks), events))
+    return scans
+
+
+def _events(given: dict[str, Any]) -> Events | None:
     if "events" not in given:
-        return blocks, None
+        return None
     table = pd.DataFrame(given.pop("events"))
     conditions = map(str, table.get("trial_type", table.get("condition", ["event"] * len(table))))
     if not {"onset", "duration"} <= set(table.columns):
         raise UsageError("events need the columns onset and duration, in seconds, and may have trial_type.")
-    return blocks, Events.of(list(zip(table["onset"], table["duration"].fillna(0), conditions, strict=True)))
+    return Events.of(list(zip(table["onset"], table["duration"].fillna(0), conditions, strict=True)))
 
 
 def _borrowed(step: Step, given: Mapping[str, Any], rate: float | None) -> dict[str, Any]:
@@ -66,11 +95,12 @@ def _borrowed(step: Step, given: Mapping[str, Any], rate: float | None) -> dict[
             variables = {str(key): value[key].values for key in value.data_vars}
             taken[name] = step.borrows[name].take(Result(variables, labels))
         elif isinstance(step, ScanStep) and name in step.companions():
-            taken[name] = [Scan(_block(item, rate)) for item in (value if isinstance(value, list) else [value])]
+            items = value if isinstance(value, list) else [value]
+            taken[name] = [Scan(_block(_series(item)[0], rate)) for item in items]
         elif name in type(step).model_fields:
             raise UsageError(f"{name} is a parameter. Pass it as {type(step).__name__}({name}=...).")
         else:
-            known = ["rate", "seed", "events", *AUXILIARY, *step.borrows]
+            known = ["rate", "seed", "events", "raw", "force_rate", *AUXILIARY, *step.borrows]
             raise UsageError(f"unknown argument {name!r}. {suggestion(name, known)}")
     for name in step.borrows.keys() - given.keys():
         if isinstance(getattr(step, name), str):
@@ -195,7 +225,10 @@ def call(step: Step, data: Any, rate: float | None, seed: int, given: dict[str, 
     assert isinstance(step, ScanStep)
     source = unlabel(data, step.takes, rate)
     first = source.scans[0][0]
-    blocks, events = _attachments(given, first)
+    if step.reads_scan and isinstance(data, xr.Dataset) and "force" in data.data_vars:
+        given = {"force": data["force"], **given}
+    scans = _scans(given, source)
+    blocks, events = scans[0].auxiliary, scans[0].events
     outline = Outline(
         ScanTable([], {}),
         tuple(source.channels),
@@ -206,8 +239,7 @@ def call(step: Step, data: Any, rate: float | None, seed: int, given: dict[str, 
     )
     step = step.plan(outline)
     taken, results = _borrowed(step, given, first.rate), []
-    for pieces in source.scans:
-        scan = Scan(Block(np.empty((0, 0)), (), pieces[0].rate), blocks, events)
+    for pieces, scan in zip(source.scans, scans, strict=True):
         results.append(step.apply(pieces, Context(seed, scan, taken)))
     if not isinstance(step, SegmentStep):
         return _dataset(step.declared(), results, source.dims, source)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cyclicdask.core.output import PAIR, Shape
+from cyclicdask.core.output import ANY_ARRAY, PAIR, SERIES, Shape
 from cyclicdask.core.result import Result
 from cyclicdask.core.sheet import Variable
 from cyclicdask.core.table import Cell, ScanTable
@@ -92,6 +92,8 @@ def _from_plain(data: Any, shape: Shape, rate: float | None) -> Unlabelled:
     values = _numbers(data if frame is None else frame.to_numpy(na_value=np.nan), float)
     if values.ndim == 3:
         return unlabel(list(values), shape, rate)
+    if values.ndim == 2 and dims == ("...",):
+        dims = PAIR if values.shape[0] == values.shape[1] else ("time", "channel")
     if values.ndim != 2 or (dims == PAIR and values.shape[0] != values.shape[1]):
         raise UsageError(f"this step takes {shape.description}, but got an array of shape {values.shape}.")
     channels, start = _names(range(values.shape[1]) if frame is None else frame.columns.tolist()), 0.0
@@ -110,6 +112,15 @@ def _as_dataset(array: xr.DataArray, shape: Shape) -> xr.Dataset:
     if len(unknown) == len(absent) and dims != ("...",):
         array = array.rename(dict(zip(unknown, absent, strict=True)))
     return array.to_dataset(name=name).assign_attrs(array.attrs)
+
+
+def _segment_starts(data: xr.Dataset, row_dims: tuple[str, ...]) -> np.ndarray:
+    """Seconds from the scan's beginning to each segment's, from which its `time` counts; 0 for whole scans."""
+    sizes = {dim: data.sizes[dim] for dim in row_dims}
+    start = data.variables.get("start")
+    if start is None or "segment" not in data.variables or start.dtype.kind != "f" or not set(start.dims) <= set(sizes):
+        return np.zeros(tuple(sizes.values()))
+    return np.nan_to_num(start.set_dims(sizes).values)
 
 
 def _from_xarray(data: xr.Dataset, shape: Shape, rate: float | None) -> Unlabelled:
@@ -143,8 +154,12 @@ def _from_xarray(data: xr.Dataset, shape: Shape, rate: float | None) -> Unlabell
     if rates[0] is None and "rate" in coordinates:
         rates = cells(coordinates["rate"].values)
     labels = {"channel": tuple(channels)}
+    offsets = _segment_starts(data, row_dims).reshape(scans, pieces) if clock is not None else np.zeros((scans, pieces))
     results = [
-        [Result({name: array[i, j] for name, array in arrays.items()}, labels, rates[i], start) for j in range(pieces)]
+        [
+            Result({name: array[i, j] for name, array in arrays.items()}, labels, rates[i], start + shift)
+            for j, shift in enumerate((offsets[i] * (rates[i] or 0)).round(6).tolist())
+        ]
         for i in range(scans)
     ]
     return Unlabelled(
@@ -161,8 +176,16 @@ def unlabel(data: Any, shape: Shape, rate: float | None) -> Unlabelled:
     if isinstance(data, xr.Dataset):
         return _from_xarray(data, shape, rate)
     if isinstance(data, list | tuple) and data and (isinstance(data[0], xr.Dataset) or np.ndim(data[0]) == 2):
-        parts = [unlabel(item, shape, rate) for item in data]
+        parts = [
+            (unlabel if isinstance(item, xr.Dataset | xr.DataArray) else _from_plain)(item, shape, rate)
+            for item in data
+        ]
         channels = {name: label for part in parts for name, label in part.channels.items()}
         dims = ("scan", "segment") if "segment" in parts[0].dims else ("scan",)
         return Unlabelled([scan for part in parts for scan in part.scans], parts[0].variables, dims, channels=channels)
+    if shape == ANY_ARRAY and np.ndim(data) == 2:  # a table of features, with a row for each scan
+        table = _from_plain(data, SERIES, None)
+        [[whole]] = table.scans
+        rows = [[whole.derive(values=row)] for row in whole["series"]]
+        return Unlabelled(rows, {"values": ("channel",)}, ("scan",), channels=table.channels)
     return _from_plain(data, shape, rate)

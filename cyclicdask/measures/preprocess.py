@@ -48,6 +48,7 @@ class Preprocess(ScanStep):
         "kept_samples": Output((), "Samples that are not censored"),
         "live_channels": Output((), "Channels that are not missing"),
         "global_signal": Output((), "What was regressed out: confound or channel mean", "text", only_with="gsr"),
+        "skipped": Output((), "Filters that the rate did not allow", "text", only_with="skip_above_nyquist"),
     }
 
     recipe: Literal["default", "published"] = Field(
@@ -70,6 +71,9 @@ class Preprocess(ScanStep):
     )
     notch: Annotated[Positive | tuple[Positive, ...] | None, Off] = Field(
         None, description="A frequency to remove, in Hz, or several."
+    )
+    skip_above_nyquist: bool = Field(
+        False, description="Leave out, and record, a high edge or a notch that a scan's rate does not allow."
     )
     filter: Literal["bessel", "butterworth"] = Field(
         "bessel", description="Run forward and backward; each pass is 3 dB down at the edges."
@@ -116,6 +120,17 @@ class Preprocess(ScanStep):
     def _notches(self) -> tuple[float, ...]:
         return self.notch if isinstance(self.notch, tuple) else (self.notch,) if self.notch else ()
 
+    def _allowed(self, rate: float | None) -> tuple[Self, str]:
+        """This step without the filters that it skips at a rate, and their names."""
+        if not (self.skip_above_nyquist and rate):
+            return self, ""
+        low, high = self.band or (None, None)
+        skipped = [f"notch {notch:g} Hz" for notch in self._notches() if notch >= rate / 2]
+        if high and high >= rate / 2:
+            skipped, high = [f"band edge {high:g} Hz", *skipped], None
+        notches = tuple(notch for notch in self._notches() if notch < rate / 2)
+        return self.vary(band=(low, high), notch=notches or None), ", ".join(skipped)
+
     def companions(self) -> dict[str, Selection]:
         return {"mvc": self.mvc or {}} if self.scale == "mvc" else {}
 
@@ -137,8 +152,12 @@ class Preprocess(ScanStep):
         elif self.resample:
             slowest, _ = outline.slowest_rate("resample")
             step = self.vary(resample=slowest) if self.resample == "slowest" else self
-        _below_nyquist(outline, "band", "band edge", [edge for edge in self.band or () if edge])
-        _below_nyquist(outline, "notch", "notch", list(self._notches()))
+        if self.skip_above_nyquist and (self.band or self.notch):
+            allowed, _ = self._allowed(outline.slowest_rate("band" if self.band else "notch")[0])
+        else:
+            allowed = self
+        _below_nyquist(outline, "band", "band edge", [edge for edge in allowed.band or () if edge])
+        _below_nyquist(outline, "notch", "notch", list(allowed._notches()))
         _below_nyquist(step.reshape(outline), "envelope", "envelope", [self.envelope] if self.envelope else [])
         if not step.reshape(outline).channels:
             raise JobError([(("exclude",), "leaves no channel. Exclude fewer.")])
@@ -183,6 +202,8 @@ class Preprocess(ScanStep):
         if not live:
             raise ScanError("nothing is left of any channel after detrending and regression. Regress out less.")
         values = {"series": raw.channels(x), "kept_samples": np.count_nonzero(kept), "live_channels": live}
+        if self.skip_above_nyquist:
+            values["skipped"] = self._allowed(data.rate)[1]
         return Result(values | ({"global_signal": source} if self.gsr else {}), {"channel": channels}, rate, start)
 
     def _censored(self, x: np.ndarray, confounds: Confounds) -> np.ndarray:
@@ -201,12 +222,13 @@ class Preprocess(ScanStep):
         return np.stack(columns, axis=1) if columns else None, "confound" if recorded else "channel mean"
 
     def _filter(self, x: np.ndarray, kept: np.ndarray, rate: float | None) -> None:
-        if rate and (self.band or self.notch):
+        allowed, _ = self._allowed(rate)
+        if rate and (allowed.band or allowed.notch):
             bridge_gaps(x, kept)
-            if self.band:
+            if allowed.band:
                 family = "bessel_phase" if (self.recipe, self.filter) == ("published", "bessel") else self.filter
-                filter_both_ways(band_sections(family, self.order, *self.band, rate), x)
-            for frequency in self._notches():
+                filter_both_ways(band_sections(family, self.order, *allowed.band, rate), x)
+            for frequency in allowed._notches():
                 filter_both_ways(notch_section(frequency, rate), x)
 
     def _scaled(

@@ -1,0 +1,132 @@
+"""Embedding a cohort's scans, or the time points of each subject's scans together (Abraham 2022, section 5.5)."""
+
+import functools
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from cyclicdask.core.embedder import RECORD, Embedder, for_each_scan, stated_by
+from cyclicdask.core.features import FeatureMap
+from cyclicdask.core.outline import Outline
+from cyclicdask.core.output import ANY_ARRAY, Output
+from cyclicdask.core.pooling import pooled
+from cyclicdask.core.result import Result
+from cyclicdask.core.stack import Cohort, Stack
+from cyclicdask.core.step import CohortStep, Context, Step
+from cyclicdask.errors import JobError, ScanError, UsageError
+from cyclicdask.kernels.embeddings import embed
+from cyclicdask.kernels.missing import FEWEST_SAMPLES, MOST_MISSING
+
+MOST_VALUES = 2**28
+
+
+class CohortEmbedding(Embedder, CohortStep):
+    """Embed scans, each as one point, or the time points of a subject's scans in one space; see `embedding`.
+
+    A scan's features are the entries of any per-scan result; of a pair matrix, each pair once. Those that over 10%
+    of the scans lack are left out, and other gaps take the feature's mean. With `points = "time"`, `coordinates` is
+    `(scan, time, component)`, and every other output has the subject's value for each scan.
+    """
+
+    kind = "cohort_embedding"
+    takes = ANY_ARRAY
+    outputs: ClassVar = {
+        "coordinates": Output(("scan", "component"), "Each scan, embedded"),
+        **RECORD,
+        "scans": Output((), "Scans or segments that were embedded", "int"),
+        "features": Output((), "Features or channels that were used", "int"),
+    }
+
+    points: Literal["scans", "time"] = Field(
+        "scans", description="What a point is: a scan, or a time point among those of its subject's scans."
+    )
+
+    def declared(self) -> dict[str, Output]:
+        if self.points == "scans":
+            return dict(self.outputs)
+        coordinates = Output(("scan", "time", "component"), "Each time point, embedded with its subject's others")
+        return for_each_scan(self.outputs) | {"coordinates": coordinates}
+
+    def expansion(self, name: str) -> dict[str, Step]:
+        own = {key: getattr(self, key) for key in self.model_fields_set}
+        return {name: _Swept(**own, stated=stated_by(self.sweep)) if self.sweep else self}
+
+    def plan(self, outline: Outline) -> Self:
+        outline.require_one_rate()
+        if outline.variable:
+            self._check(outline.variable)
+        if self.points == "scans" and len(outline.table) < FEWEST_SAMPLES and not outline.pending:
+            text = (
+                f'has {len(outline.table)} scans to embed, and needs {FEWEST_SAMPLES}. Add some, or set it to "time".'
+            )
+            raise JobError([(("points",), text)])
+        return self
+
+    def _check(self, variable: Output) -> None:
+        if self.points == "time" and (variable.dims[:1] != ("time",) or variable.kind == "complex"):
+            text = f'is "time", but the input is over ({", ".join(variable.dims)}). Read a series, or embed "scans".'
+            raise JobError([(("points",), text)])
+
+    def compute(self, cohort: Cohort, context: Context) -> Result:
+        stack = cohort.data
+        self._check(stack.axes.outputs[stack.names["values"]])
+        if self.points == "scans":
+            try:
+                return Result(self._scans(stack))
+            except ScanError as error:
+                raise UsageError(f"the cohort cannot be embedded: {error}") from None
+        _, groups = cohort.table.groups("subject")
+        parts = list(context.map(functools.partial(_pool, self), [stack.take(np.flatnonzero(g)) for g in groups]))
+        fitted = [(rows, part) for rows, part in zip(groups, parts, strict=True) if not isinstance(part, str)]
+        if not fitted:
+            raise UsageError(f"no subject can be embedded: {parts[0]}")
+        values = {}
+        for name, output in self.declared().items():
+            shape = np.shape(fitted[0][1][name])[name == "coordinates" :]
+            values[name] = np.full((len(stack), *shape), 0 if output.kind == "int" else np.nan)
+            for rows, part in fitted:
+                values[name][rows] = part[name]
+        return Result(values, {}, stack.axes.rate, stack.axes.start)
+
+    def _scans(self, stack: Stack) -> dict[str, Any]:
+        entries = FeatureMap.of_stack(stack).entries
+        if len(stack) * len(entries) > MOST_VALUES:
+            raise ScanError(
+                f"{len(stack):,} scans of {len(entries):,} features need {8e-9 * len(stack) * len(entries):.2g} GB, "
+                "several times over. Select fewer scans or channels."
+            )
+        x = np.array([np.take(values, entries) for values in stack.each("values")])
+        x = np.hstack([x.real, x.imag]) if np.iscomplexobj(x) else x.astype(float, copy=False)
+        known = np.isfinite(x)
+        counts = known.sum(axis=0)
+        used = (counts >= (1 - MOST_MISSING) * counts.max(initial=0)) & (counts > 0)
+        rows = known[:, used].any(axis=1)
+        if rows.sum() < FEWEST_SAMPLES:
+            raise ScanError(f"only {rows.sum()} scans have values, and {FEWEST_SAMPLES} are needed. Add some.")
+        x, known = x[np.ix_(rows, used)], known[np.ix_(rows, used)]
+        fit = embed(np.where(known, x, x.mean(axis=0, where=known)), self.settings())
+        values = self.spread(fit, rows) | {"scans": rows.sum(), "features": used.sum()}
+        return {name: values[name] for name in self.declared()}
+
+    def finding(self, result: Result) -> str | None:
+        trust = result["trustworthiness"].ravel()
+        known = trust[np.isfinite(trust)]
+        return f"{self.method} has a trustworthiness of {known.mean():.3f}" if len(known) else None
+
+
+def _pool(step: CohortEmbedding, stack: Stack) -> dict[str, Any] | str:
+    """One subject's results, or the reason why there are none."""
+    try:
+        x, kept = pooled(stack)
+        values = step.spread(embed(x, step.settings()), kept)
+    except ScanError as error:
+        return str(error)
+    return values | {"scans": kept.any(axis=1).sum(), "features": x.shape[1]}
+
+
+class _Swept(CohortEmbedding):
+    stated: tuple[str, ...]
+
+    def declared(self) -> dict[str, Output]:
+        return {name: output for name, output in super().declared().items() if name not in self.stated}

@@ -1,0 +1,68 @@
+"""The eleven methods of embedding behind one call."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cyclicdask.errors import ScanError
+from cyclicdask.kernels.embedded import Embedded, Settings
+from cyclicdask.kernels.factorisations import independent, non_negative, principal
+from cyclicdask.kernels.layouts import layout
+from cyclicdask.kernels.neighbors import Neighbors, distinct, enough_neighbors, nearest
+from cyclicdask.kernels.trustworthiness import trustworthiness
+
+LINEAR = {"pca": principal, "ica": independent, "nmf": non_negative}
+ON_GRAPHS = ("diffusion_map", "laplacian_eigenmap", "spectral")
+DENSE_POINTS = 2000
+"""The most points for which a full matrix is made unasked."""
+WIDE_NEIGHBORS = 64
+
+
+def neighbors_needed(points: np.ndarray, settings: Settings) -> int:
+    """How many neighbours of these distinct points a graph needs; 0 if it joins them all, or there is no graph.
+
+    A width that is given decides alone what is near, as far as memory allows.
+    """
+    if settings.method not in ON_GRAPHS:
+        return 0
+    if settings.sigma and not settings.neighbors:
+        return 0 if len(points) <= DENSE_POINTS else max(WIDE_NEIGHBORS, enough_neighbors(points))
+    count = min(settings.neighbors or enough_neighbors(points), len(points) - 1)
+    return 0 if count == len(points) - 1 < DENSE_POINTS else count
+
+
+def _nonlinear(points: np.ndarray, settings: Settings, found: Neighbors | None) -> Embedded:
+    most = settings.landmarks or (len(points) if settings.method in ON_GRAPHS else DENSE_POINTS)
+    if len(points) > most:
+        chosen = np.sort(np.random.default_rng(0).choice(len(points), most, replace=False))
+        fit = _nonlinear(points[chosen], settings, None)
+        coordinates = fit.extend(points)
+        coordinates[chosen] = fit.coordinates
+        return replace(fit, coordinates=coordinates)
+    if settings.method in ON_GRAPHS:
+        from cyclicdask.kernels.graph_embeddings import graph_embedding
+
+        count = neighbors_needed(points, settings)
+        fit = graph_embedding(points, settings, (found or nearest(points, count)).first(count) if count else None)
+    else:
+        fit = layout(points, settings)
+    return replace(fit, record={**fit.record, "fitted_points": len(points)})
+
+
+def embed(x: np.ndarray, settings: Settings, found: Neighbors | None = None) -> Embedded:
+    """Embed finite rows. `found` may hold enough neighbours of the distinct ones.
+
+    Nonlinear methods see a repeated point once, or its copies would be all its neighbours. There are fewer
+    components than asked for if the data have no more.
+    """
+    points, copy_of = distinct(x)
+    if len(points) < 2:
+        raise ScanError(f"its {len(x)} samples are all the same point. Check the input.")
+    if settings.method in LINEAR:
+        fit = LINEAR[settings.method](x, settings)
+        own = fit.coordinates if len(points) == len(x) else fit.coordinates[np.unique(copy_of, return_index=True)[1]]
+        coordinates, record = fit.coordinates, {**fit.record, "fitted_points": len(x)}
+    else:
+        fit = _nonlinear(points, settings, found)
+        own, coordinates, record = fit.coordinates, fit.coordinates[copy_of], dict(fit.record)
+    return Embedded(coordinates, fit.extend, record | {"trustworthiness": trustworthiness(points, own)})

@@ -1,0 +1,61 @@
+"""The linear embeddings: principal, independent and non-negative components."""
+
+import warnings
+
+import numpy as np
+
+from cyclicdask.errors import ScanError
+from cyclicdask.kernels.embedded import Embedded, Settings, signs
+
+
+def principal(x: np.ndarray, settings: Settings) -> Embedded:
+    """Components beyond the rank of the data are left out."""
+    centre = x.mean(axis=0)
+    centred, tall = x - centre, len(x) >= x.shape[1]
+    power, vectors = np.linalg.eigh(centred.T @ centred if tall else centred @ centred.T)
+    best = np.flatnonzero(power > 1e-13 * power[-1])[::-1][: settings.components]
+    axes = vectors[:, best] if tall else centred.T @ vectors[:, best] / np.sqrt(power[best])
+    axes = axes * signs(centred @ axes)
+    record = {"eigenvalue": power[best] / (len(x) - 1), "explained": power[best] / power.sum()}
+    return Embedded(centred @ axes, lambda new: (new - centre) @ axes, record)
+
+
+def independent(x: np.ndarray, settings: Settings) -> Embedded:
+    """FastICA within the principal subspace. Sources have unit variance, and go by the variance they explain."""
+    from sklearn.decomposition import FastICA
+    from sklearn.exceptions import ConvergenceWarning
+
+    subspace = principal(x, settings)
+    spread = subspace.coordinates.std(axis=0)
+    white = subspace.coordinates / spread
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = FastICA(whiten=False, max_iter=500, tol=1e-7, random_state=0).fit(white)
+    explained = model.components_**2 @ subspace.record["explained"]
+    order = np.argsort(-explained)
+    turn = model.components_[order].T
+    turn = turn * signs(white @ turn)
+    record = {"explained": explained[order], "converged": model.n_iter_ < model.max_iter}
+    return Embedded(white @ turn, lambda new: subspace.extend(new) / spread @ turn, record)
+
+
+def non_negative(x: np.ndarray, settings: Settings) -> Embedded:
+    """Activations of patterns of unit length. `explained` adds up to the uncentred variance accounted for."""
+    from sklearn.decomposition import NMF
+    from sklearn.exceptions import ConvergenceWarning
+
+    if x.min() < 0:
+        raise ScanError(
+            f"nmf needs values of 0 or more, and the lowest is {x.min():.3g}. Set `envelope` in preprocess, or use "
+            "another method."
+        )
+    size, model = x.mean(), NMF(min(settings.components, *x.shape), init="nndsvda", max_iter=1000, random_state=0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        activations = model.fit_transform(x / size) * size
+    patterns = model.components_
+    explained = (activations * (x @ patterns.T)).sum(axis=0) / np.vdot(x, x)
+    order, length = np.argsort(-explained), np.linalg.norm(patterns, axis=1)
+    return Embedded(
+        (activations * length)[:, order],
+        lambda new: (model.transform(np.maximum(new, 0) / size) * size * length)[:, order],
+        {"explained": explained[order], "converged": model.n_iter_ < model.max_iter},
+    )
