@@ -1,6 +1,5 @@
 """The slowest modes of a random walk on a weighted graph."""
 
-import contextlib
 from collections.abc import Callable
 
 import numpy as np
@@ -13,7 +12,7 @@ from cyclicdask.errors import ScanError
 DENSE_UP_TO, DENSE_IF_STUCK, FACTOR_IF_STUCK = 128, 3000, 25_000
 MOST_BAND_VALUES = 2**26
 SHIFT = 1e-10
-TOLERANCE = 1e-9
+TOLERANCE = 1e-8
 Pairs = tuple[np.ndarray, np.ndarray]
 """Eigenvalues, and eigenvectors as columns."""
 
@@ -21,11 +20,12 @@ Pairs = tuple[np.ndarray, np.ndarray]
 def _lanczos(
     apply: Callable[[np.ndarray], np.ndarray], trivial: np.ndarray, count: int, spare: int, restarts: int
 ) -> np.ndarray:
-    """The leading eigenvectors of a positive operator, apart from the `trivial` one."""
+    """The leading eigenvectors of an operator, apart from the `trivial` one, which is sent to the bottom."""
 
     def deflated(vector: np.ndarray) -> np.ndarray:
-        image = apply(vector - trivial * (trivial @ vector))
-        return image - trivial * (trivial @ image)
+        along = trivial @ vector
+        image = apply(vector - along * trivial)
+        return image - trivial * (trivial @ image + along)
 
     size = len(trivial)
     operator, start = LinearOperator((size, size), deflated, dtype=float), np.random.default_rng(0).normal(size=size)
@@ -48,10 +48,14 @@ def _iterated(matrix: sparse.csr_array, trivial: np.ndarray, count: int) -> np.n
         factor = linalg.cholesky_banded(band.T, overwrite_ab=True, lower=True, check_finite=False)
         return _lanczos(lambda v: linalg.lapack.dpbtrs(factor, v, lower=1)[0], trivial[order], count, 10, 100)[place]
     del columns, below
-    with contextlib.suppress(ArpackNoConvergence):
-        return _lanczos(lambda v: matrix @ v + v, trivial, count, 26, 100 if size <= FACTOR_IF_STUCK else 1500)
-    if size > FACTOR_IF_STUCK:
-        raise ArpackNoConvergence("too large to factorise", [], [])
+    patience = 60 if size <= FACTOR_IF_STUCK else 1000
+    sheet = width**2 < 16 * size and size * width > MOST_BAND_VALUES  # too large for a band, but it fills in little
+    if not sheet:
+        try:  # λ³ + λ² + λ/2 keeps the order, and needs fewer rounds of orthogonalisation
+            return _lanczos(lambda v: matrix @ (matrix @ (matrix @ v + v) + v / 2), trivial, count, 18, patience)
+        except ArpackNoConvergence:
+            if size > FACTOR_IF_STUCK:
+                raise
     shifted = sparse.csc_array((1 + SHIFT) * sparse.eye_array(size) - matrix)
     solver = splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
     return _lanczos(solver.solve, trivial, count, 20, 100)

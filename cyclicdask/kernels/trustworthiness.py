@@ -3,7 +3,6 @@
 import numpy as np
 
 from cyclicdask.kernels.jit import finite_kernel
-from cyclicdask.kernels.neighbors import admit
 
 NEIGHBORS = 5
 EXACT_UP_TO, PROBES = 1000, 128
@@ -14,7 +13,7 @@ def _intrusion(probes: np.ndarray, products: np.ndarray, norms: np.ndarray, axes
     """By how many places the probes' embedded neighbours rank beyond `count` in the data."""
     total, points = 0, len(norms)
     embedded, original = np.empty(points), np.empty(points)
-    others, squared = np.zeros((1, count), np.int32), np.empty((1, count))
+    others, squared = np.zeros(count, np.int64), np.empty(count)
     for row in range(len(probes)):
         for i in range(points):
             embedded[i], original[i] = 0.0, norms[i] - 2 * products[row, i]
@@ -26,9 +25,10 @@ def _intrusion(probes: np.ndarray, products: np.ndarray, norms: np.ndarray, axes
         squared[:] = np.inf
         for i in range(points):
             if embedded[i] < worst:
-                admit(others, squared, 0, i, embedded[i])
-                worst = squared[0, count - 1]
-        for other in others[0]:
+                farthest = squared.argmax()
+                others[farthest], squared[farthest] = i, embedded[i]
+                worst = squared.max()
+        for other in others:
             rank, distance = 1, original[other]
             for i in range(points):
                 rank += original[i] < distance

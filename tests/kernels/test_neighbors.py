@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+from cyclicdask.kernels.neighbors import distinct, nearest, nearest_among
+
+
+@given(st.integers(2, 400), st.sampled_from([1, 2, 7, 40, 300]), st.integers(1, 150), st.booleans())
+def test_the_search_is_exact_and_a_shorter_one_is_its_beginning(points, channels, count, on_a_grid):
+    x, count = np.random.default_rng(points).normal(size=(points, channels)), min(count, points - 1)
+    x = x.round() if on_a_grid else x
+    squared = cdist(x, x, "sqeuclidean") + np.diag(np.full(points, np.inf))
+    found = nearest(x, count)
+    np.testing.assert_allclose(found.squared, np.sort(squared)[:, :count], atol=1e-9)
+    np.testing.assert_allclose(found.squared, np.take_along_axis(squared, found.others, 1), atol=1e-9)
+    assert all(len(set(row)) == count for row in found.others.tolist())
+    np.testing.assert_array_equal(nearest(x, 1 + count // 2).others, found.others[:, : 1 + count // 2])
+
+
+def test_new_points_find_known_ones(rng):
+    known, new = 1e4 + rng.normal(size=(2, 80, 3))
+    np.testing.assert_array_equal(nearest_among(known, new, 4).others, cdist(new, known).argsort()[:, :4])
+
+
+@pytest.mark.parametrize("zero", [0.0, -0.0])
+def test_distinct_rows_keep_their_order(zero):
+    points, copy_of = distinct(np.array([[3, 1], [0, 2], [3, 1], [zero, 2], [3, 0]]))
+    assert (points.tolist(), copy_of.tolist()) == ([[3, 1], [0, 2], [3, 0]], [0, 1, 0, 1, 2])
