@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from cyclicdask.core.embedder import RECORD, Embedder, for_each_scan, stated_by
+from cyclicdask.core.embedder import RECORD, Embedder, for_each_scan
 from cyclicdask.core.features import FeatureMap
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import ANY_ARRAY, Output
@@ -49,8 +49,7 @@ class CohortEmbedding(Embedder, CohortStep):
         return for_each_scan(self.outputs) | {"coordinates": coordinates}
 
     def expansion(self, name: str) -> dict[str, Step]:
-        own = {key: getattr(self, key) for key in self.model_fields_set}
-        return {name: _Swept(**own, stated=stated_by(self.sweep)) if self.sweep else self}
+        return {name: _Swept(**self.swept()) if self.sweep else self}
 
     def plan(self, outline: Outline) -> Self:
         outline.require_one_rate()

@@ -60,6 +60,14 @@ class Embedder(Step):
     def settings(self) -> Settings:
         return Settings(*(getattr(self, name) for name in Settings._fields))
 
+    def swept(self, **changes: Any) -> dict[str, Any]:
+        """Settings for a variant that does not record what its sweep's labels have `stated`.
+
+        The sweep's dimension can then take the parameter's own name.
+        """
+        stated = tuple(name for name, values in self.sweep.items() if name in RECORD and all(values))
+        return {name: getattr(self, name) for name in self.model_fields_set} | changes | {"stated": stated}
+
     def spread(self, fit: Embedded, rows: np.ndarray) -> dict[str, Any]:
         """The coordinates at the `rows` of a mask, and the record, with NaN for whatever is lacking."""
         coordinates = np.full((*rows.shape, self.components), np.nan)
@@ -72,11 +80,6 @@ class Embedder(Step):
             else:
                 values[name] = float(fit.record.get(name, np.nan))
         return values
-
-
-def stated_by(sweep: Mapping[str, tuple[Any, ...]]) -> tuple[str, ...]:
-    """Recorded parameters that a sweep's labels state in full, so that its dimension can take their name."""
-    return tuple(name for name in sweep if name in RECORD and all(sweep[name]))
 
 
 def for_each_scan(outputs: Mapping[str, Output]) -> dict[str, Output]:

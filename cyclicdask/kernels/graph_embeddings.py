@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from cyclicdask.kernels.embedded import Embedded, Settings, signs, unit_rows
-from cyclicdask.kernels.graph_spectrum import walk_modes
+from cyclicdask.kernels.graph_spectrum import scaled_both_ways, walk_modes
 from cyclicdask.kernels.neighbors import Neighbors, nearest_among, squared_distances
 
 NEGLIGIBLE = 36.0
@@ -46,7 +46,7 @@ def graph_embedding(x: np.ndarray, settings: Settings, found: Neighbors | None) 
     if loops.any():
         weights = weights + sparse.diags_array(loops.astype(float), format="csr")
     damping = weights.sum(axis=1) ** (-settings.alpha if method == "diffusion_map" else 0)
-    weights.data *= np.repeat(damping, np.diff(weights.indptr)) * damping[weights.indices]
+    weights = scaled_both_ways(weights, damping)
     values, modes, parts = walk_modes(weights, settings.components - (method == "spectral"))
     volume = np.sqrt(weights.data.sum())
     modes *= volume * signs(modes)

@@ -8,6 +8,7 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, splu
 
 from cyclicdask.errors import ScanError
+from cyclicdask.kernels.jit import kernel
 
 DENSE_UP_TO, DENSE_IF_STUCK, FACTOR_IF_STUCK = 128, 3000, 25_000
 MOST_BAND_VALUES = 2**26
@@ -32,27 +33,47 @@ def _lanczos(
     return eigsh(operator, count, which="LA", v0=start, ncv=2 * count + spare, maxiter=restarts, tol=TOLERANCE)[1]
 
 
+@kernel
+def _fill_band(band: np.ndarray, place: np.ndarray, starts: np.ndarray, columns: np.ndarray, data: np.ndarray) -> None:
+    """Write the lower band of `(1 + SHIFT) I - matrix`, with each row and column moved to its `place`."""
+    for row in range(len(place)):
+        band[place[row], 0] = 1 + SHIFT
+        for entry in range(starts[row], starts[row + 1]):
+            below = place[columns[entry]] - place[row]
+            band[place[row], max(below, 0)] -= data[entry] * (below >= 0)
+
+
+@kernel
+def _scale(factor: np.ndarray, starts: np.ndarray, columns: np.ndarray, data: np.ndarray) -> np.ndarray:
+    out = np.empty(len(data))
+    for row in range(len(factor)):
+        for entry in range(starts[row], starts[row + 1]):
+            out[entry] = data[entry] * factor[row] * factor[columns[entry]]
+    return out
+
+
+def scaled_both_ways(matrix: sparse.csr_array, factor: np.ndarray) -> sparse.csr_array:
+    """`F M F`, for the diagonal matrix of the `factor`."""
+    data = _scale(factor, matrix.indptr, matrix.indices, matrix.data)
+    return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
+
+
 def _iterated(matrix: sparse.csr_array, trivial: np.ndarray, count: int) -> np.ndarray:
     """A long, thin graph has close eigenvalues but a narrow band, so it is factorised; a compact one is multiplied."""
     size = len(trivial)
     order = csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True)
     place = np.argsort(order)
-    columns = np.repeat(place, np.diff(matrix.indptr))
-    below = place[matrix.indices] - columns
-    width = int(below.max()) + 1
+    width = int((np.maximum.reduceat(place[matrix.indices], matrix.indptr[:-1]) - place).max()) + 1
     products = 60 + 30 * size / width  # a guess at what plain Lanczos would take
     if size * width <= MOST_BAND_VALUES and size * width * (width + 600) < 40 * products * (matrix.nnz + 30 * size):
-        band, lower = np.zeros((size, width)), np.flatnonzero(below >= 0)
-        band.ravel()[columns[lower] * width + below[lower]] = -matrix.data[lower]
-        band[:, 0] += 1 + SHIFT
+        band = np.zeros((size, width))
+        _fill_band(band, place, matrix.indptr, matrix.indices, matrix.data)
         factor = linalg.cholesky_banded(band.T, overwrite_ab=True, lower=True, check_finite=False)
-        return _lanczos(lambda v: linalg.lapack.dpbtrs(factor, v, lower=1)[0], trivial[order], count, 10, 100)[place]
-    del columns, below
-    patience = 60 if size <= FACTOR_IF_STUCK else 1000
+        return _lanczos(lambda v: linalg.lapack.dpbtrs(factor, v, lower=1)[0], trivial[order], count, 8, 100)[place]
     sheet = width**2 < 16 * size and size * width > MOST_BAND_VALUES  # too large for a band, but it fills in little
     if not sheet:
-        try:  # λ³ + λ² + λ/2 keeps the order, and needs fewer rounds of orthogonalisation
-            return _lanczos(lambda v: matrix @ (matrix @ (matrix @ v + v) + v / 2), trivial, count, 18, patience)
+        try:
+            return _lanczos(matrix.__matmul__, trivial, count, 24, 120 if size <= FACTOR_IF_STUCK else 1500)
         except ArpackNoConvergence:
             if size > FACTOR_IF_STUCK:
                 raise
@@ -96,8 +117,7 @@ def walk_modes(weights: sparse.csr_array, count: int) -> tuple[np.ndarray, np.nd
     parts, part = csgraph.connected_components(weights, connection="strong")
     part = np.argsort(np.argsort(np.unique(part, return_index=True)[1]))[part]
     between = _contrasts(np.bincount(part, degree), min(count, parts - 1))[part]
-    scaled = weights.data / (np.repeat(root, np.diff(weights.indptr)) * root[weights.indices])
-    matrix = sparse.csr_array((scaled, weights.indices, weights.indptr), weights.shape)
+    matrix = scaled_both_ways(weights, 1 / root)
     wanted, values, vectors = count - between.shape[1], np.empty(0), np.empty((len(root), 0))
     for rows in (np.flatnonzero(part == i) for i in range(parts if wanted else 0)):
         if len(rows) > 1:

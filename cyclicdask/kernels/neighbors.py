@@ -67,7 +67,7 @@ def enough_neighbors(x: np.ndarray) -> int:
     On oversampled noise, such as an envelope, so few are only the samples just before and after, and the graph is
     a chain that knows nothing but time. There the neighbourhood is made to span several turns of the path.
     """
-    across_turns = min(6 * _turning_time(x), len(x) // 3, USUAL_EDGES // len(x))
+    across_turns = min(5 * _turning_time(x), len(x) // 4, USUAL_EDGES // len(x))
     return min(max(2 * round(math.log(len(x))), across_turns), len(x) - 1)
 
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cyclicdask.core.embedder import RECORD, Embedder, stated_by
+from cyclicdask.core.embedder import RECORD, Embedder
 from cyclicdask.core.output import SERIES, Output, Shape
 from cyclicdask.core.result import Result
 from cyclicdask.core.step import Context, ScanStep, Step
@@ -42,10 +42,9 @@ class Embedding(Embedder, ScanStep):
             raise error.under("steps", name, "sweep") from None
         needs = {(own.method, bool(own.sigma), own.neighbors, own.landmarks): own for own in variants}
         search = f"{name}:neighbors"
-        own = {key: getattr(self, key) for key in self.model_fields_set}
         return {
-            search: _Search(input=self.input, needs=[tuple(settings) for settings in needs.values()]),
-            name: _Swept(**own | {"input": search, "stated": stated_by(self.sweep)}),
+            search: _Search(input=self.input, needs=tuple(needs.values())),
+            name: _Swept(**self.swept(input=search)),
         }
 
     def seconds(self, samples: int, channels: int) -> float:

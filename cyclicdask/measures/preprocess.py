@@ -201,7 +201,11 @@ class Preprocess(ScanStep):
         live = np.count_nonzero(x[0] == x[0])
         if not live:
             raise ScanError("nothing is left of any channel after detrending and regression. Regress out less.")
-        values = {"series": raw.channels(x), "kept_samples": np.count_nonzero(kept), "live_channels": live}
+        values: dict[str, Any] = {
+            "series": raw.channels(x),
+            "kept_samples": np.count_nonzero(kept),
+            "live_channels": live,
+        }
         if self.skip_above_nyquist:
             values["skipped"] = self._allowed(data.rate)[1]
         return Result(values | ({"global_signal": source} if self.gsr else {}), {"channel": channels}, rate, start)

@@ -114,7 +114,7 @@ class Ramps(SegmentStep):
             raise ScanError(
                 f"no channel is left, as {listing(sorted(faulty))} have spikes. Check them, or raise spike."
             )
-        flags = {"faulty": [name in faulty for name in data.channels], "dropped": dropped}
+        flags = {"faulty": np.isin(data.channels, list(faulty)), "dropped": dropped}
         marks = {name: np.where(x.live | dropped, flag, np.nan) for name, flag in flags.items()}
         clean = replace(data, values={"series": np.where(dropped | ~x.live, np.nan, data["series"])})
         kept, segments = np.pad(x.kept, (x.first, 0)), []
