@@ -52,15 +52,26 @@ def test_ramps_changes_and_a_faulty_sensor_are_found_alike_in_a_job_and_a_call(t
     np.testing.assert_allclose(ramps["end"], recording["ramp_end"], atol=0.05)
     missing = ramps["series"].isnull().all(["segment", "time"])
     assert ramps["channel"][missing].values.tolist() == ["muscle03_L", "muscle03_R"]
-    np.testing.assert_allclose(found["change_time"], recording["change_time"], atol=0.04)
+    assert np.nanmin(abs(found["change_time"].values - recording["change_time"].values), axis=1).max() < 0.04
     assert found["correspondence"].min() > 0.7
-    assert found["p"].max() < 0.05
+    single = found["change_time"].count("change") == 1  # a change that was not planted dilutes the match
+    assert single.sum() >= 2
+    assert found["p"][single].max() < 0.05
+    alone = cd.Synergies()(cd.Embedding()(ramps.isel(segment=1)), force=recording["force"])
+    np.testing.assert_allclose(alone["correspondence"], found["correspondence"][1])
     cd.ingest(tmp_path / "s", recording.expand_dims(subject=["a"]))
     assert not cd.run(tmp_path / "s", PRESET).left_out
     results = cd.open_results(tmp_path / "s", PRESET)
     for name in ("cluster", "change_time", "correspondence"):
         np.testing.assert_allclose(results["synergies"][name][0], found[name], atol=1e-9)
     assert results["clean"]["skipped"].isnull().all()
+
+
+@pytest.mark.parametrize("changes", [1, 2])
+def test_the_number_of_changes_is_usually_right(changes):
+    """The silhouette now and then splits a synergy by its strength, or joins two."""
+    _, found = chain(cd.simulate.emg(20, changes=changes))
+    assert (found["change_time"].count("change") == changes).mean() >= 0.9
 
 
 def test_without_a_planted_change_correspondence_is_at_chance():
