@@ -69,9 +69,9 @@ def test_ramps_changes_and_a_faulty_sensor_are_found_alike_in_a_job_and_a_call(t
 
 @pytest.mark.parametrize("changes", [1, 2])
 def test_the_number_of_changes_is_usually_right(changes):
-    """The silhouette now and then splits a synergy by its strength, or joins two."""
-    _, found = chain(cd.simulate.emg(20, changes=changes))
-    assert (found["change_time"].count("change") == changes).mean() >= 0.9
+    """The silhouette now and then splits a synergy by its strength, or joins two; how often depends on the task."""
+    found = [chain(cd.simulate.emg(5, changes=changes, task=task))[1] for task in range(6)]
+    assert np.mean([own["change_time"].count("change") == changes for own in found]) >= 0.9
 
 
 def test_without_a_planted_change_correspondence_is_at_chance():
