@@ -1,4 +1,5 @@
 from . import errors as errors
+from . import plot as plot
 from . import simulate as simulate
 from .analyses.classify import Classify as Classify
 from .analyses.cohort_embedding import CohortEmbedding as CohortEmbedding

@@ -1,0 +1,44 @@
+"""A step's figures as a report or an export shows them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, slots=True)
+class Panel:
+    """`name` is unique in its step, and safe in a file's name. `caption` is plain text on how to read the figure."""
+
+    name: str
+    caption: str
+    draw: Callable[[Figure], object]
+    size: tuple[float, float] = (6, 4.5)
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    """What a figure may use besides its own step's result.
+
+    `steps` has every result of the job by name. `channels` is the channel table, as columns along `channel`.
+    `events` gives a scan's task events by its label, as (onset, duration, type) in seconds.
+    """
+
+    steps: Mapping[str, xr.Dataset] = field(default_factory=dict)
+    channels: xr.Dataset = field(default_factory=xr.Dataset)
+    events: Callable[[str], list[tuple[float, float, str]]] = lambda scan: []
+
+
+Maker = Callable[[xr.Dataset, Surroundings], Iterator[Panel]]
+MAKERS: dict[str, Maker] = {}
+
+
+def panels_of(*kinds: str) -> Callable[[Maker], Maker]:
+    """Declares the figures of these kinds of step. A maker gets a lazy result, at one setting of any sweep."""
+
+    def declare(maker: Maker) -> Maker:
+        MAKERS.update(dict.fromkeys(kinds, maker))
+        return maker
+
+    return declare
