@@ -7,7 +7,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-NAMES = ["main_job", "cyclicity_steps", "ingest_text", "rival_measures", "groups", "embeddings", "eeg"]
+NAMES = [
+    "main_job",
+    "cyclicity_steps",
+    "ingest_text",
+    "rival_measures",
+    "groups",
+    "embeddings",
+    "eeg",
+    "service",
+    "reports",
+]
 
 if __name__ == "__main__":
     for variable in [name for name in os.environ if name.startswith("OPENBLAS_")]:

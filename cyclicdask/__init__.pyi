@@ -25,6 +25,8 @@ from .api.opening import info as info
 from .api.opening import open_cohort as open_cohort
 from .api.opening import open_results as open_results
 from .api.opening import results_path as results_path
+from .api.presenting import export as export
+from .api.presenting import report as report
 from .api.running import run as run
 from .errors import CyclicdaskError as CyclicdaskError
 from .jobs.job import Job as Job

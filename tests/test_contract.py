@@ -25,6 +25,11 @@ STEPS = {
     "cyclicity_test": cd.CyclicityTest(input="preprocess", surrogates=99),
     "windows": cd.Windows(input="preprocess", length=60),
     "epochs": cd.Epochs(input="preprocess"),
+    "embedding": cd.Embedding(input="preprocess"),
+    "ramps": cd.Ramps(input="preprocess"),
+    "synergies": cd.Synergies(input="embedding"),
+    "cohort_embedding": cd.CohortEmbedding(input="lead_matrix"),
+    "separability": cd.Separability(input="preprocess", target="group", samples=200),
     "fingerprint": cd.Fingerprint(input="lead_matrix"),
     "group_difference": cd.GroupDifference(input="lead_matrix", group="group", permutations=99, network_threshold=1.5),
     "wilks": cd.Wilks(input="spectrum", group="group", top=2),
@@ -36,6 +41,9 @@ STEPS = {
 }
 PER_SCAN = [kind for kind, step in STEPS.items() if not isinstance(step, CohortStep) and kind != "tangent"]
 EVENTS = {"onset": [0, 70], "duration": [50, 30], "trial_type": ["a", "b"]}
+FORCE = xr.DataArray(
+    1 - np.cos(np.arange(90) / 5), {"force_time": ("force_time", 2.0 * np.arange(90), {"units": "s"})}, "force_time"
+).expand_dims(force_channel=["Fz"], axis=1)
 CLOSURES = ["chord", "end_match"]
 SEED = 5
 
@@ -54,7 +62,9 @@ def published(series, tmp_path_factory):
     events = zip(("onset", "duration", "condition"), EVENTS.values(), strict=True)
     cd.ingest(
         store,
-        series.to_dataset().assign({f"event_{name}": (("scan", "event"), [values] * 16) for name, values in events}),
+        series.to_dataset()
+        .assign(force=FORCE.expand_dims(scan=series["scan"].values))
+        .assign({f"event_{name}": (("scan", "event"), [values] * 16) for name, values in events}),
     )
     swept = cd.LeadMatrix(input="preprocess", sweep={"closure": CLOSURES})
     assert not cd.run(store, cd.Job(seed=SEED, steps=STEPS | {"swept": swept})).left_out
@@ -70,7 +80,7 @@ def called(kind, data):
 
 
 def attached(kind):
-    return {"events": EVENTS} if kind == "epochs" else {}
+    return {"epochs": {"events": EVENTS}, "ramps": {"force": FORCE}, "synergies": {"force": FORCE}}.get(kind, {})
 
 
 def test_every_kind_is_covered_and_exported():

@@ -95,7 +95,11 @@ def test_a_tls_cluster_runs_the_job_and_turns_strangers_away(store, spawn, cli, 
     environment = os.environ | {"DASK_CONFIG": str(tmp_path / "dask.yaml")}
 
     def security(name):
-        files = {"tls_client_cert": f"{name}/cert.pem", "tls_client_key": f"{name}/key.pem", "tls_ca_file": "tls/ca.pem"}
+        files = {
+            "tls_client_cert": f"{name}/cert.pem",
+            "tls_client_key": f"{name}/key.pem",
+            "tls_ca_file": "tls/ca.pem",
+        }
         return distributed.Security(**{key: str(tmp_path / file) for key, file in files.items()})
 
     cluster = Dask(spawn, protocol="tls", env=environment).ready(security=security("tls"))
@@ -106,6 +110,9 @@ def test_a_tls_cluster_runs_the_job_and_turns_strangers_away(store, spawn, cli, 
         distributed.Client(cluster.address, security=security("other"), timeout=1, set_as_default=False)
     anonymous = ssl.create_default_context(cafile=tmp_path / "tls/ca.pem")
     anonymous.check_hostname = False
-    with contextlib.suppress(ssl.SSLError, ConnectionError), socket.create_connection(("127.0.0.1", int(cluster.address.rpartition(":")[2])), 10) as raw:
+    with (
+        contextlib.suppress(ssl.SSLError, ConnectionError),
+        socket.create_connection(("127.0.0.1", int(cluster.address.rpartition(":")[2])), 10) as raw,
+    ):
         assert anonymous.wrap_socket(raw).recv(1) == b""  # a scheduler greets those whom it accepts
     assert "cannot reach a scheduler" in cli("run", store, "job.toml", "--scheduler", cluster.address, status=2).stderr

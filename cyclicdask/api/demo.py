@@ -8,6 +8,7 @@ import numpy as np
 from cyclicdask import simulate
 from cyclicdask.api.ingesting import ingest
 from cyclicdask.api.opening import open_results
+from cyclicdask.api.presenting import report
 from cyclicdask.api.running import run
 from cyclicdask.engine.batching import Progress
 from cyclicdask.errors import UsageError
@@ -21,6 +22,7 @@ _MARK = ".cyclicdask-demo"
 class Demo:
     recordings: Path
     store: Path
+    report: Path
     tr: float
     scans: int
     true_order: list[str]
@@ -29,7 +31,8 @@ class Demo:
 
 def demo(folder: Path, progress: Progress) -> Demo:
     recordings, store = folder / "recordings", folder / "store"
-    if folder.is_file() or ((recordings.exists() or store.exists()) and not (folder / _MARK).exists()):
+    taken = any((folder / name).exists() for name in ("recordings", "store", "report.html"))
+    if folder.is_file() or (taken and not (folder / _MARK).exists()):
         raise UsageError(f"{folder} holds files that the demonstration would overwrite. Name a new folder.")
     cohort = simulate.cohort()
     recordings.mkdir(parents=True, exist_ok=True)
@@ -45,4 +48,5 @@ def demo(folder: Path, progress: Progress) -> Demo:
     ingest(store, recordings, pattern=PATTERN, tr=tr, progress=progress)
     run(store, PRESET, progress=progress)
     recovered = open_results(store, PRESET)["order"].dataset["order"].values.tolist()
-    return Demo(recordings, store, tr, len(subjects), cohort["order"].values.tolist(), recovered)
+    page = report(store, PRESET, folder / "report.html")
+    return Demo(recordings, store, page, tr, len(subjects), cohort["order"].values.tolist(), recovered)

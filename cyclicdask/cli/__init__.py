@@ -7,13 +7,14 @@ from typing import Annotated
 
 import typer
 
-from cyclicdask.cli import cohort, jobs, service, upkeep
+from cyclicdask.cli import cohort, jobs, presenting, service, upkeep
 from cyclicdask.errors import CyclicdaskError
 from cyclicdask.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for commands in (
     (jobs.demo, cohort.ingest, jobs.run, jobs.path, cohort.info, cohort.remove, jobs.steps, jobs.preset),
+    (presenting.report, presenting.export),
     (service.submit, service.status, service.logs, service.cancel, service.serve),
     (upkeep.history, upkeep.diff, upkeep.verify, upkeep.gc),
 ):

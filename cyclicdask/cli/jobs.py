@@ -15,6 +15,7 @@ from cyclicdask.cli.terminal import (
     Scheduler,
     Settings,
     StoreArgument,
+    Version,
     Workers,
     print_json,
     print_table,
@@ -58,7 +59,7 @@ def run(
 def path(
     store: StoreArgument,
     name: NameArgument,
-    version: Annotated[int | None, typer.Option(help="Default: the newest.")] = None,
+    version: Version = None,
 ) -> None:
     """Print the Zarr group of a job's published results."""
     print(cd.results_path(store, name, version))
@@ -90,7 +91,7 @@ def preset(name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Th
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write.")] = Path("cyclicdask-demo"),
 ) -> None:
-    """Simulate a cohort, ingest it, and recover its cyclic order."""
+    """Simulate a cohort, ingest it, recover its cyclic order, and write a report."""
     from cyclicdask.api import demo as api
 
     with progress() as shown:
@@ -115,6 +116,9 @@ def demo(
     orders = enumerate(zip_longest(done.true_order, done.recovered_order))
     print_table([("position", "true", "recovered"), *((i, *names) for i, names in orders)], "  ")
     same = done.true_order == done.recovered_order
-    print(f"\nThe recovered order {'matches' if same else 'differs from'} the true one. To look further:\n")
+    print(
+        f"\nThe recovered order {'matches' if same else 'differs from'} the true one.\nThe report is "
+        f"{done.report}. To look further:\n"
+    )
     print(f"  import cyclicdask as cd\n  results = cd.open_results({str(done.store)!r}, {api.PRESET!r})")
     raise typer.Exit(0 if same else 1)

@@ -123,7 +123,10 @@ class Step(BaseModel):
         return outline
 
     def __call__(self, data: Any, *, rate: float | None = None, seed: int = 0, **given: Any) -> "xr.Dataset":
-        """Compute without a store. `given` takes `confounds`, `force`, `events` and other steps' results."""
+        """Compute without a store.
+
+        `given` takes `confounds`, `events`, `force`, `force_rate`, `raw` and other steps' results.
+        """
         from cyclicdask.core.direct import call, call_expansion
 
         if len(self.expansion("")) > 1 and not given:

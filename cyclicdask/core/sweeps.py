@@ -2,6 +2,9 @@
 
 from typing import Any
 
+SWEPT = "swept"
+"""The attribute of a sweep's coordinate that names its step and parameter."""
+
 
 def sweep_label(value: Any) -> str:
     """Such as `none` for a parameter that is off, or `0.008-0.08` for a band."""

@@ -16,6 +16,7 @@ from cyclicdask.core.sheet import (
     merge_coordinates,
     scan_coordinates,
 )
+from cyclicdask.core.sweeps import SWEPT
 from cyclicdask.core.table import ScanTable, column_array
 from cyclicdask.engine.ledger import Ledger
 from cyclicdask.jobs.graph import Node
@@ -125,7 +126,8 @@ def lay_out(ledger: Ledger, nodes: list[Node], table: ScanTable) -> tuple[Group,
         )
         for name, output in axes.outputs.items()
     }
-    own = {dim: Variable((dim,), values) for dim, values in labels.items()} | axis_coordinates(axes)
+    marks = {plan.dims[swept]: {SWEPT: ".".join(swept)} for swept in first.setting}
+    own = {dim: Variable((dim,), values, marks.get(dim, {})) for dim, values in labels.items()} | axis_coordinates(axes)
     attrs: dict[str, Any] = {"kind": first.step.kind, "parameters": plan.job.steps[first.name].model_dump_json()}
     attrs |= {"rate": axes.rate} if axes.rate else {}
     group = Group(variables, _coordinates(ledger, nodes, own, variables, table), attrs, first.per_scan)

@@ -86,9 +86,9 @@ class Store:
             return contextlib.nullcontext()
         return Lease(self.folder, [WRITER, *alone]).held([COLLECTOR, *alone], waiting)
 
-    def cohort(self) -> tuple[int, CohortRecord]:
-        """The newest cohort record and its number, which is 0 before the first ingest."""
-        number = max(numbers(self.folder, "cohort"), default=0)
+    def cohort(self, number: int | None = None) -> tuple[int, CohortRecord]:
+        """A cohort record, by default the newest, and its number, which is 0 before the first ingest."""
+        number = number or max(numbers(self.folder, "cohort"), default=0)
         return number, read_record(self.folder, numbered("cohort", number), CohortRecord) if number else CohortRecord()
 
     def change_cohort(self, change: Callable[[CohortRecord], CohortRecord | None]) -> CohortRecord:

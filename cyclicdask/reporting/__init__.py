@@ -1,0 +1,1 @@
+"""Published results for people and for other programs: the report and the exports."""

@@ -1,0 +1,30 @@
+"""The figures of a publication's steps."""
+
+import functools
+
+import xarray as xr
+
+from cyclicdask.plot.gallery import panels
+from cyclicdask.plot.panel import Panel, Surroundings
+from cyclicdask.reporting.publication import Publication, swept
+from cyclicdask.store.series import StoredScan, series_reader
+from cyclicdask.store.tables import channel_coordinates
+
+
+def _events(publication: Publication, label: str) -> list[tuple[float, float, str]]:
+    cohort = publication.cohort
+    blocks = next(scan.blocks for scan in cohort.scans if scan.label == label)
+    if all(block.role != "events" for block in blocks):
+        return []
+    events = StoredScan.of(blocks, cohort).read(series_reader(publication.store.folder)).events
+    return list(zip(events.onset.tolist(), events.duration.tolist(), events.condition, strict=True)) if events else []
+
+
+def step_panels(publication: Publication, step: str) -> list[Panel]:
+    table = publication.cohort.channels
+    names = table.keys if table else []
+    columns = channel_coordinates(publication.cohort, "channel", names)
+    channels = xr.Dataset(coords={name: tuple(column) for name, column in columns.items()} | {"channel": names})
+    around = Surroundings(publication.steps, channels, functools.partial(_events, publication))
+    result = publication.steps[step]
+    return panels(result, around, swept(result))

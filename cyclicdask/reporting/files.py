@@ -1,0 +1,38 @@
+"""Writing a user's output files, and naming them."""
+
+import contextlib
+import re
+import uuid
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from cyclicdask.core.hashing import digest
+
+
+@contextlib.contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """Where to write. `path` is replaced only once all is written."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def written(path: Path, content: str | bytes) -> Path:
+    with whole(path) as draft:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def plain_names(names: Iterable[object], forbidden: str) -> dict[str, str]:
+    """Each name without what matches `forbidden`. Names that would coincide, even in case alone, end in a hash."""
+    stripped = {str(name): re.sub(forbidden, "", str(name))[:40] for name in names}
+    uses = Counter(short.lower() for short in stripped.values())
+    return {
+        name: short if short and uses[short.lower()] == 1 else f"{short}x{digest(name)[:8]}"
+        for name, short in stripped.items()
+    }

@@ -1,0 +1,105 @@
+"""The report's tables."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from cyclicdask.core.table import ScanTable
+from cyclicdask.errors import listing
+from cyclicdask.reporting.publication import swept
+from cyclicdask.store.tables import QUALITY
+
+MOST_ROWS = 60
+MOST_LEVELS = 12
+SPREAD = ("Scans with a value", "Least", "Median", "Most")
+_UNITS = {"rate": "Hz", "duration": "s", "max_translation": "mm", "max_rotation": "°", "mean_displacement": "mm"}
+
+
+class Table(NamedTuple):
+    title: str
+    header: Sequence[Any]
+    rows: Sequence[Sequence[Any]]
+    legend: Sequence[tuple[str, str]] = ()
+
+
+def shown(value: object) -> str:
+    if value is None or value != value:
+        return "-"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return ("no", "yes")[value] if isinstance(value, bool) else f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def _spread(values: Iterable[Any]) -> list[Any]:
+    known = np.array(list(values), float)
+    known = known[np.isfinite(known)]
+    return [len(known), *(np.quantile(known, [0, 0.5, 1]).tolist() if len(known) else [None] * 3)]
+
+
+def cohort_tables(scans: ScanTable) -> Iterator[Table]:
+    levels, numbers, quality = [], [], []
+    for name, cells in scans.columns.items():
+        counts = Counter(cell for cell in cells if cell is not None)
+        textual = any(isinstance(cell, str) for cell in counts)
+        if not counts or name in ("subject", "duplicate_of"):
+            continue
+        if name in (*QUALITY, "rate"):
+            quality.append([name.replace("_", " ") + (f" ({_UNITS[name]})" if name in _UNITS else ""), *_spread(cells)])
+        elif len(counts) > 4 and not textual:
+            numbers.append([name, *_spread(cells)])
+        elif len(counts) <= MOST_LEVELS:
+            levels.append([name, "; ".join(f"{shown(level)}: {counts[level]:,}" for level in sorted(counts, key=str))])
+    yield Table("Scans by column", ("Column", "Scans with each value"), levels)
+    yield Table("Numeric columns", ("Column", *SPREAD), numbers)
+    yield Table("Quality control", ("Figure", *SPREAD), quality)
+    concerns = {
+        "Has a dead channel": scans.columns["dead_channels"],
+        "Has censored samples": scans.columns["censored_share"],
+        "Repeats another scan's samples": scans.columns["duplicate_of"],
+    }
+    found = {concern: list(itertools.compress(scans.labels, cells)) for concern, cells in concerns.items()}
+    rows = [(concern, len(labels), listing(labels, 20)) for concern, labels in found.items() if labels]
+    yield Table("Scans to look at", ("Concern", "Scans", "Which"), rows)
+
+
+def left_out_by_step(result: xr.Dataset) -> dict[str, str]:
+    """The reason for each scan that one cohort step could not use."""
+    if "left_out" not in result or "scan" not in result["left_out"].dims:
+        return {}
+    reasons = result["left_out"].transpose("scan", ...).values.reshape(result.sizes["scan"], -1)
+    found = {
+        scan: next((reason for reason in own if isinstance(reason, str) and reason), "")
+        for scan, own in zip(result["scan"].values.tolist(), reasons, strict=True)
+    }
+    return {scan: reason for scan, reason in found.items() if reason}
+
+
+def _legend(result: xr.Dataset, names: Iterable[Any]) -> list[tuple[str, str]]:
+    return [(name, result[name].attrs.get("long_name", "").replace("`", "")) for name in names]
+
+
+def step_tables(result: xr.Dataset) -> Iterator[Table]:
+    """Small variables in full, and the spread of those with one number a scan."""
+    sweeps, groups = swept(result), dict[tuple[Any, ...], list[Any]]()
+    for name, variable in result.data_vars.items():
+        if variable.dtype.kind != "c" and name != "left_out":
+            groups.setdefault(variable.dims, []).append(name)
+    for dims, names in groups.items():
+        size, own = math.prod(result.sizes[dim] for dim in dims), [dim for dim in dims if dim not in sweeps]
+        if own == ["scan"] and (numeric := [name for name in names if result[name].dtype.kind in "fi"]):
+            first = result[numeric].isel(dict.fromkeys(sweeps, 0)).compute()
+            setting = "".join(f", {dim} = {shown(first[dim].item())}" for dim in sweeps)
+            rows = [[name, *_spread(first[name].values)] for name in numeric]
+            yield Table(f"Over scans{setting}", ("Output", *SPREAD), rows, _legend(result, numeric))
+        elif "scan" not in dims and (size <= MOST_ROWS or not own):
+            values = [variable.values.ravel().tolist() for variable in result[names].compute().data_vars.values()]
+            places = itertools.product(*(result[dim].values.tolist() for dim in dims))
+            rows = [[*place, *cells] for place, *cells in zip(places, *values, strict=True)]
+            title = f"By {' and '.join(dims)}" if dims else "Overall"
+            if any(shown(cell) not in ("", "-") for column in values for cell in column):
+                yield Table(title, (*dims, *names), rows, _legend(result, names))

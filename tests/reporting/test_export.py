@@ -1,0 +1,100 @@
+import json
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from scipy.io import loadmat
+
+import cyclicdask as cd
+from cyclicdask.errors import UsageError
+
+
+def table(path):
+    return pd.read_csv(path, sep="\t", float_precision="round_trip")
+
+
+def defused(names):
+    return [f"'{name}" if name[0] in "=-" else name for name in names]
+
+
+@pytest.fixture
+def results(awkward):
+    return cd.open_results(awkward, "job").compute()
+
+
+def test_tables_hold_every_digit_and_no_formula(awkward, results, names, cli, tmp_path):
+    cli("export", awkward, "job", "-o", "out")
+    lead = table(tmp_path / "out/lead/matrix.tsv")
+    assert list(lead) == ["scan", "subject", "session", "gsr", "channel_a", "channel_b", "matrix"]
+    np.testing.assert_array_equal(lead["matrix"], results["lead"]["matrix"].values.ravel())
+    assert lead["matrix"].isna().any()
+    assert list(lead["channel_b"][:6]) == list(lead["channel_a"][:36:6]) == defused(names)
+    assert list(lead["subject"][::72]) == defused(results["lead"]["subject"].values)
+    vector = table(tmp_path / "out/modes/vector.tsv")
+    np.testing.assert_array_equal(
+        vector["vector_real"] + 1j * vector["vector_imag"], results["modes"]["vector"].values.ravel()
+    )
+    assert set(table(tmp_path / "out/order/order.tsv")["order"].dropna()) == set(defused(names))
+    assert list(table(tmp_path / "out/scans.tsv")["group"]) == defused(results["lead"]["group"].values)
+
+
+def test_netcdf_and_matlab_files_equal_the_results(awkward, results, names, tmp_path):
+    assert len(cd.export(awkward, "job", tmp_path, format=["netcdf", "mat"])) == 12
+    for step, node in results.children.items():
+        netcdf, matlab = (
+            xr.load_dataset(tmp_path / f"{step}.nc"),
+            loadmat(tmp_path / f"{step}.mat", simplify_cells=True),
+        )
+        for name, variable in node.data_vars.items():
+            if variable.dtype.kind in "fibc":
+                own = netcdf[name] if name in netcdf else netcdf[f"{name}_real"] + 1j * netcdf[f"{name}_imag"]
+                np.testing.assert_array_equal(own, variable)
+                np.testing.assert_array_equal(matlab[name], variable.squeeze())
+    netcdf, matlab = xr.load_dataset(tmp_path / "lead.nc"), loadmat(tmp_path / "lead.mat", simplify_cells=True)
+    assert list(netcdf["channel_a"].values) == list(matlab["channel_a"]) == names
+    assert "age_(years)" in netcdf.coords
+    assert list(matlab["dimensions"]["matrix"]) == ["scan", "gsr", "channel_a", "channel_b"]
+
+
+def test_bids_matrices_stay_in_their_folder(awkward, results, names, tmp_path):
+    out = tmp_path / "deep" / "out"
+    files = cd.export(awkward, "job", out, format="bids")
+    assert sorted(files) == sorted(path for path in tmp_path.rglob("*") if path.is_file())
+    assert len(list(out.glob("sub-*/ses-*/*_relmat.tsv"))) == 11 * 2
+    matrix = table(out / "sub-up/ses-2/sub-up_ses-2_desc-LeadMatrixGsrTrue_relmat.tsv").set_index("Node")
+    lead = results["lead"]["matrix"].sel(gsr=True)
+    np.testing.assert_array_equal(matrix, lead[(lead["subject"] == "../up") & (lead["session"] == "2")][0])
+    assert list(matrix) == list(matrix.index) == defused(names)
+    assert json.loads((out / "desc-LeadMatrixGsrTrue_relmat.json").read_text())["Selection"] == {"gsr": True}
+
+
+def test_labels_that_would_coincide_get_their_own_files(tmp_path, rng):
+    series = xr.DataArray(
+        rng.normal(size=(3, 50, 4)), {"subject": ("scan", ["a-b", "a.b", "日本"])}, ("scan", "time", "channel")
+    )
+    cd.ingest(tmp_path / "store", series)
+    cd.run(tmp_path / "store", cd.Job(steps={"lead": cd.LeadMatrix()}))
+    cd.export(tmp_path / "store", "job", tmp_path / "out", format="bids")
+    assert len({path.read_text() for path in tmp_path.glob("out/sub-*/*.tsv")}) == 3
+
+
+def test_figures_keep_names_as_text(awkward, names, tmp_path):
+    files = cd.export(awkward, "job", tmp_path, format=["svg", "pdf"], steps="lead")
+    assert files[1].read_bytes().startswith(b"%PDF")
+    assert set(names) <= {element.text for element in ElementTree.parse(files[0]).iter()}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"format": "cvs"}, "no format"),
+        ({"steps": "laed"}, "lead"),
+        ({"format": "bids", "steps": "order"}, "have none"),
+    ],
+)
+def test_a_wrong_export_writes_nothing(options, message, awkward, tmp_path):
+    with pytest.raises(UsageError, match=message):
+        cd.export(awkward, "job", tmp_path, **options)
+    assert not list(tmp_path.iterdir())
