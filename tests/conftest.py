@@ -1,5 +1,7 @@
 import contextlib
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,7 +13,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import cyclicdask as cd
-from tests.samples import write_scan
+from tests.samples import EXAMPLES, write_scan
 
 settings.register_profile(
     "quick", max_examples=40, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
@@ -98,3 +100,15 @@ def spawn():
             for member in [*process.children(recursive=True), process]:
                 member.kill()
         process.wait()
+
+
+@pytest.fixture
+def example(cli, data, tmp_path):
+    """Ingests real recordings into the store of this name, by the manual's command."""
+
+    def ingest(name):
+        [command] = [command for command, store in EXAMPLES if store == name]
+        cli(*(re.sub("^data/", f"{data}/", word) for word in shlex.split(command.replace("\\\n", ""))))
+        return cd.open_cohort(tmp_path / name)
+
+    return ingest

@@ -1,9 +1,17 @@
 """Small inputs that many tests share."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 
 import cyclicdask as cd
 
+EXAMPLES = re.findall(
+    r"^cyclicdask (ingest (\S+) data/(?:.*\\\n)*.*)",
+    (Path(__file__).parents[1] / "docs/inputs.md").read_text(),
+    re.MULTILINE,
+)
 WAVES = """
 [steps.clean]
 kind = "preprocess"

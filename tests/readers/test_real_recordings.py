@@ -15,21 +15,6 @@ from scipy.io import loadmat
 import cyclicdask as cd
 from tests.samples import stored, write_scan
 
-EXAMPLES = re.findall(
-    r"^cyclicdask (ingest (\S+) data/(?:.*\\\n)*.*)",
-    (Path(__file__).parents[2] / "docs/inputs.md").read_text(),
-    re.MULTILINE,
-)
-
-
-@pytest.fixture
-def example(cli, data, tmp_path):
-    def ingest(name):
-        [command] = [command for command, store in EXAMPLES if store == name]
-        cli(*(re.sub("^data/", f"{data}/", word) for word in shlex.split(command.replace("\\\n", ""))))
-        return cd.open_cohort(tmp_path / name)
-
-    return ingest
 
 
 def assert_scan(cohort, label, expected):

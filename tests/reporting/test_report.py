@@ -4,6 +4,7 @@ import pytest
 from selenium import webdriver
 
 import cyclicdask as cd
+from cyclicdask.jobs.files import presets
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +43,26 @@ def test_names_stay_text_and_the_left_out_are_named(browser, awkward, names, cli
     assert "band = 0.008-0.08" in text
     assert "gsr = false or true" in text
     assert "Zimmerman BJ" in text
+
+
+REAL = {
+    "cortical-waves": ("hcp", {}),
+    "compare-measures": ("kirby", {}),
+    "group-study": ("abide", {"group": "DX_GROUP", "classify.repeats": 3, "difference.permutations": 99}),
+    "muscle-synergies": ("grip", {}),
+    "eeg-complexity": ("eegmat", {}),
+    "coupling-fingerprint": ("eegmat", {}),
+}
+
+
+@pytest.mark.parametrize("preset", presets())
+def test_each_presets_report_on_real_recordings(preset, browser, example, tmp_path):
+    name, settings = REAL[preset]
+    example(name)
+    cd.run(tmp_path / name, preset, settings=settings)
+    opened(browser, cd.report(tmp_path / name, preset, tmp_path / "page.html"))
+    headings = {heading.get_attribute("id") for heading in browser.find_elements("tag name", "h2")}
+    assert {f"step-{step}" for step in cd.open_results(tmp_path / name, preset).children} <= headings
 
 
 def test_an_old_version_is_reported_with_its_own_cohort(store, tmp_path):
