@@ -1,12 +1,13 @@
 """Phase locking between two sets of channels in windows, tested against cut-and-swap surrogates."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from cyclicdask.errors import ScanError
 from cyclicdask.kernels.band_phases import Spectra
-from cyclicdask.kernels.jit import kernel
+from cyclicdask.kernels.jit import inlined, kernel
 
 MOST_ROUNDS = 200
 LEAK_RATIO, LEAK_SPREADS = 0.5, 2.0
@@ -53,10 +54,20 @@ def _magnitudes(x: np.ndarray) -> np.ndarray:
     return out
 
 
+@inlined
+def _tail(value: float, mean_square: float) -> float:
+    """The chance of so large a value, for a correlation coefficient with this mean square about zero.
+
+    A short scan has too few independent surrogates to show their tail, but enough to give their mean square.
+    """
+    freedom = max(1 / mean_square - 1.5, 0.5)
+    return math.erfc(math.sqrt(-0.5 * freedom * math.log1p(-min(value * value, 1 - 1e-15))))
+
+
 @kernel
 def _compare(observed: np.ndarray, null: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For (window, pair) values and each pair's null, whose `most` largest are last and in order: how many
-    of those reach each value, and the null's mean and standard deviation."""
+    reach each value, or should by `_tail` if that is more; and the null's mean and standard deviation."""
     reached, (pairs, draws) = np.empty(observed.shape, np.int32), null.shape
     mean, spread = np.empty(pairs), np.empty(pairs)
     for pair in range(pairs):
@@ -72,7 +83,8 @@ def _compare(observed: np.ndarray, null: np.ndarray, most: int) -> tuple[np.ndar
             while low < high:
                 middle = (low + high) // 2
                 low, high = (middle + 1, high) if own[middle] < value else (low, middle)
-            reached[w, pair] = draws - low
+            expected = int((draws + 1) * _tail(value, squares / draws)) if draws - low < most else 0
+            reached[w, pair] = max(draws - low, expected)
     return reached, mean, spread
 
 
