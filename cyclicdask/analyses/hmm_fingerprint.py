@@ -205,7 +205,7 @@ def _compare(
     Within a level, and only for choosing channels, models of first halves meet second halves.
     """
     scores, middles = np.full((len(sequences), len(spans), len(spans)), np.nan), spans.sum(axis=1) // 2
-    trials = [(spans, spans, np.not_equal)]
+    trials: list[tuple[np.ndarray, np.ndarray, np.ufunc]] = [(spans, spans, np.not_equal)]
     if step.top:
         trials.append((np.stack([spans[:, 0], middles], axis=1), np.stack([middles, spans[:, 1]], axis=1), np.equal))
     for symbols, own in zip(sequences, scores, strict=True):

@@ -68,7 +68,7 @@ def _code(string: np.ndarray, first: int, length: int, bits: int) -> int:
     """A number for a block: a one, then its symbols."""
     code = 1
     for i in range(length):
-        code = (code << bits) | np.int64(string[np.uint64(first + i)])
+        code = (code << bits) | string[np.uint64(first + i)]
     return code
 
 

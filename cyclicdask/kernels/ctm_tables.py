@@ -62,7 +62,7 @@ def pattern_rank(string: np.ndarray, first: int, length: int, completions: np.nd
     """A pattern's place in dictionary order, with symbols renamed as they appear; and how many symbols it has."""
     names = rank = used = 0  # four bits of `names` for each symbol: its new name plus one
     for i in range(length):
-        place = 4 * np.int64(string[first + i])
+        place = 4 * string[first + i]
         name = (names >> place) & 15
         new = name == 0
         name = used + 1 if new else name

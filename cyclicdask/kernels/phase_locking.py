@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -90,7 +91,7 @@ def _compare(observed: np.ndarray, null: np.ndarray, most: int) -> tuple[np.ndar
 
 @kernel
 def _dominant(
-    locking: np.ndarray, reached: np.ndarray, mean: np.ndarray, spread: np.ndarray, level: float
+    level: float, locking: np.ndarray, reached: np.ndarray, mean: np.ndarray, spread: np.ndarray
 ) -> np.ndarray:
     """(window, pair): the test with the largest z among those that Benjamini and Hochberg's rule passes, or -1.
 
@@ -190,9 +191,9 @@ class LockingTest:
     def _choose(
         self, locking: np.ndarray, reached: np.ndarray, mean: np.ndarray, spread: np.ndarray, meanings: np.ndarray
     ) -> np.ndarray:
-        flat = (array.reshape(*array.shape[:-2], -1) for array in (locking, reached, mean, spread))
-        best = _dominant(*flat, self.alpha * (self.null.shape[1] + 1) / len(locking)).reshape(locking.shape[1:])
-        window, a, b = np.indices(best.shape, sparse=True)
+        flat: Any = (array.reshape(*array.shape[:-2], -1) for array in (locking, reached, mean, spread))
+        best = _dominant(self.alpha * (self.null.shape[1] + 1) / len(locking), *flat).reshape(locking.shape[1:])
+        window, a, b = np.ix_(*map(np.arange, best.shape))
         signed, (mode, direction) = locking[best, window, a, b], meanings.T[:, best]
         z = (np.abs(signed) - mean[best, a, b]) / spread[best, a, b]
         return np.where(best >= 0, [mode, np.abs(signed), z, np.where(direction, direction, np.sign(signed))], 0.0)

@@ -110,8 +110,8 @@ class Complexity(ScanStep):
         found = np.full((2, len(sliding.firsts), x.shape[1]), np.nan)
         windows, masks = (sliding_window_view(array, sliding.length, axis=0) for array in (x, kept))
         whole = masks[sliding.firsts].all(axis=1)
-        size, rows = max(1, VALUES_AT_ONCE // windows[0].size), np.flatnonzero(whole)
-        batches = [rows[first : first + size] for first in range(0, len(rows), size)]
+        size, places = max(1, VALUES_AT_ONCE // windows[0].size), np.flatnonzero(whole)
+        batches = [places[first : first + size] for first in range(0, len(places), size)]
         for batch in (*batches, *np.flatnonzero(sliding.valid & ~whole)[:, None]):
             firsts = sliding.firsts[batch]
             rows = np.empty((len(batch) * x.shape[1], sliding.length))
@@ -137,7 +137,7 @@ class Complexity(ScanStep):
         return np.array([found, (found - least) / (most - least)])
 
     def _strings(self, rows: np.ndarray) -> np.ndarray:
-        rows = np.require(rows, requirements="CW")
+        rows = np.require(rows, requirements=["C", "W"])
         if self.binarize == "median":
             return quantile_symbols(rows, self.symbols)
         return above(rows, rows.mean(axis=1) if self.binarize == "mean" else np.zeros(len(rows)))
