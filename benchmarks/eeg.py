@@ -20,8 +20,11 @@ def complexity(rng):
 
 def markov(rng):
     x, step = rng.integers(0, 8, (300, 40)), cd.Hmm(iterations=20, tolerance=0, restarts=1)
-    peers = [CategoricalHMM(3, n_iter=20, tol=-np.inf, implementation="scaling") for _ in x.T]
-    theirs = call(lambda: [peer.fit(own[:, None]) for peer, own in zip(peers, x.T, strict=True)])
+
+    def fitted():
+        return [CategoricalHMM(3, n_iter=20, tol=-np.inf, implementation="scaling").fit(own[:, None]) for own in x.T]
+
+    peers, theirs = fitted(), call(fitted)
     row("`hmm`, training 40 models", call(lambda: step(x)), "hmmlearn", theirs)
     models = Models(*(step(x)[name].values for name in Models._fields))
     symbols, spans = x.T.astype(np.int16).ravel(), 300 * (np.arange(40)[:, None] + np.arange(2))

@@ -193,7 +193,8 @@ class LockingTest:
     ) -> np.ndarray:
         flat: Any = (array.reshape(*array.shape[:-2], -1) for array in (locking, reached, mean, spread))
         best = _dominant(self.alpha * (self.null.shape[1] + 1) / len(locking), *flat).reshape(locking.shape[1:])
-        window, a, b = (np.arange(size).reshape(-1, *[1] * (2 - i)) for i, size in enumerate(best.shape))
+        _, windows, rows, columns = locking.shape
+        window, a, b = np.arange(windows)[:, None, None], np.arange(rows)[:, None], np.arange(columns)
         signed, (mode, direction) = locking[best, window, a, b], meanings.T[:, best]
         z = (np.abs(signed) - mean[best, a, b]) / spread[best, a, b]
         return np.where(best >= 0, [mode, np.abs(signed), z, np.where(direction, direction, np.sign(signed))], 0.0)
