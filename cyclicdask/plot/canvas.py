@@ -1,17 +1,22 @@
 """What all figures share: axes, colours, and labels that stay text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
+from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
 
 DIVERGING, SEQUENTIAL = "RdBu_r", "viridis"
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")  # Okabe and Ito
 MISSING = "#d9d9d9"
 MOST_TICKS = 40
+MOST_ROW_NAMES = 80
+MOST_WRITTEN_CELLS = 150
 LONGEST_LABEL = 28
 
 
@@ -36,15 +41,15 @@ def with_units(name: str, variable: xr.DataArray) -> str:
     return literal(f"{name} ({units})" if units else name, None)
 
 
-def name_ticks(ax: Axes, axis: Literal["x", "y"], names: Iterable[object]) -> None:
+def name_ticks(ax: Axes, axis: Literal["x", "y"], names: Iterable[object], most: int = MOST_TICKS) -> None:
     """Names at 0, 1, 2 and so on; of many, an evenly spaced few."""
     labels = [literal(name) for name in names]
-    places = range(0, len(labels), -(-len(labels) // MOST_TICKS) or 1)
+    places = range(0, len(labels), -(-len(labels) // most) or 1)
     upright = axis == "x" and sum(len(labels[place]) + 2 for place in places) > 50
     getattr(ax, f"set_{axis}ticks")(
         places,
         [labels[place] for place in places],
-        fontsize=9 if len(places) <= 20 else 7,
+        fontsize=9 if len(places) <= 20 else 7 if len(places) <= MOST_TICKS else 5.5,
         rotation=90 if upright else 0,
     )
 
@@ -58,3 +63,78 @@ def heatmap(ax: Axes, values: np.ndarray, label: str, *, signed: bool, **options
     image = ax.imshow(values, **{"cmap": SEQUENTIAL, "interpolation": "nearest"} | options)
     ax.figure.colorbar(image, ax=ax, label=label, shrink=0.85)
     return image
+
+
+def title(ax: Axes, text: str) -> None:
+    ax.set_title(literal(text, 90), fontsize=10)
+
+
+def axis_label(variable: xr.DataArray) -> str:
+    """A variable's meaning, up to any aside, and its units."""
+    meaning = str(variable.attrs.get("long_name", "")).split(";")[0].replace("`", "")
+    return with_units(meaning if 0 < len(meaning) <= 55 else words(variable.name), variable)
+
+
+def words(name: object) -> str:
+    text = str(name).replace("_", " ")
+    return text[:1].upper() + text[1:]
+
+
+def matrix_size(rows: int) -> tuple[float, float]:
+    """Inches in which a square matrix's names can be read."""
+    side = 4.4 + 0.048 * min(rows, MOST_ROW_NAMES)
+    return side + 1.1, side
+
+
+def named_heatmap(ax: Axes, matrix: xr.DataArray, label: str, *, signed: bool, **options: Any) -> AxesImage:
+    """A two-dimensional array, with its coordinates as ticks. Too many to name in full are thinned to a few."""
+    image = heatmap(ax, matrix.values.astype(float), label, signed=signed, **options)
+    rows, columns = matrix.dims
+    for axis, dim in ("y", rows), ("x", columns):
+        most = MOST_ROW_NAMES if matrix.sizes[dim] <= MOST_ROW_NAMES else MOST_TICKS
+        name_ticks(ax, axis, matrix[dim].values.tolist(), most)  # type: ignore[arg-type]
+    ax.tick_params(length=2)
+    ax.set(ylabel=literal(words(rows)), xlabel=literal(words(columns)))
+    return image
+
+
+def write_cells(ax: Axes, image: AxesImage, values: np.ndarray, spec: str) -> None:
+    """Each known value on its cell, in black or white, if the cells are few enough."""
+    if values.size > MOST_WRITTEN_CELLS:
+        return
+    light = image.to_rgba(values)[..., :3] @ (0.3, 0.59, 0.11) > 0.5
+    for row, column in np.argwhere(np.isfinite(values)):
+        colour = "black" if light[row, column] else "white"
+        ax.text(column, row, format(values[row, column], spec), ha="center", va="center", color=colour, fontsize=9)
+
+
+def key(colour: str, marker: str = "", line: str = "") -> Line2D:
+    """A legend's sample."""
+    return Line2D([], [], color=colour, marker=marker, linestyle=line)
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Artist, object]], **options: Any) -> Legend:
+    """Beside the axes. Labels are set afterwards, since matplotlib may drop one that starts with an underscore."""
+    options = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False, "fontsize": 8} | options
+    box = ax.legend([handle for handle, _ in entries], ["-"] * len(entries), **options)
+    for text, (_, label) in zip(box.get_texts(), entries, strict=True):
+        text.set_text(literal(label, 44))
+    return box
+
+
+def number_points(ax: Axes, points: np.ndarray, names: Sequence[object]) -> list[tuple[Artist, object]]:
+    """Number complex points from 1, each on its emptiest side, and return the legend's entries that name them."""
+    reach = 0.035 * np.ptp(ax.get_xlim())
+    sides, taken = np.exp(2j * np.pi * (np.arange(8) + 1) / 8), list(points)
+    for i, point in enumerate(points):
+        others = np.array([*taken[:i], *taken[i + 1 :], np.inf])
+        side = sides[np.abs((point + reach * sides)[:, None] - others).min(axis=1).argmax()]
+        taken.append(point + reach * side)
+        place = {"xytext": (8 * side.real, 8 * side.imag), "textcoords": "offset points"}
+        ax.annotate(str(i + 1), (point.real, point.imag), ha="center", va="center", fontsize=7, **place)
+    return [(key("none"), f"{i}  {name}") for i, name in enumerate(names, 1)]
+
+
+def arrow(ax: Axes, start: Sequence[float], end: Sequence[float], **style: Any) -> None:
+    style = {"arrowstyle": "-|>", "shrinkA": 4, "shrinkB": 4, "mutation_scale": 10} | style
+    ax.annotate("", (end[0], end[1]), (start[0], start[1]), arrowprops=style, zorder=2).set_in_layout(False)

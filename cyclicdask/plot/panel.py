@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import xarray as xr
 from matplotlib.figure import Figure
@@ -42,3 +43,10 @@ def panels_of(*kinds: str) -> Callable[[Maker], Maker]:
         return maker
 
     return declare
+
+
+def panel_of(
+    name: str, caption: str, size: tuple[float, float], plot: Callable[..., object], *data: Any, **options: Any
+) -> Panel:
+    """The panel that `plot(*data, **options)` draws on one pair of axes."""
+    return Panel(name, caption, lambda figure: plot(*data, **options, ax=figure.subplots()), size)

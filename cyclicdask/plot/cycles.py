@@ -1,0 +1,239 @@
+"""Spectra, constellations, and the channels and order of a cohort's cycle."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from cyclicdask.errors import count
+from cyclicdask.kernels.ellipse import fit_ellipses
+from cyclicdask.plot.canvas import (
+    PALETTE,
+    axes,
+    key,
+    legend,
+    matrix_size,
+    name_ticks,
+    named_heatmap,
+    number_points,
+    title,
+    with_units,
+)
+from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
+from cyclicdask.plot.picking import (
+    SCANS,
+    StepResult,
+    each_group,
+    first_of,
+    group_dim,
+    known,
+    naming,
+    of_group,
+    one,
+    only,
+)
+
+BLUE, ORANGE, GREY = PALETTE[0], PALETTE[1], PALETTE[-1]
+COUNTS = ("channel", "position")
+CONSTELLATION = (
+    "each point is a channel, and the wave passes them anticlockwise from the positive real axis. Channels outside "
+    "the fitted ellipse carry the cycle most; the strongest are numbered from leader to follower."
+)
+CONSTELLATION_SIZE = (7.0, 4.8)
+
+
+def _unit(array: xr.DataArray) -> str:
+    return "segment" if "segment" in array.dims else "scan"
+
+
+def spectrum(result: StepResult, *, scan: object = None, ax: Axes | None = None) -> Axes:
+    """The modulus of each eigenvalue pair: every scan's and their median, or one scan's."""
+    array = only(first_of(result, "eigenvalue"), ["mode"])
+    array = array if scan is None else one(array, "scan", scan)
+    modes, rows = array["mode"].values, array.values.reshape(-1, array.sizes["mode"])
+    rows = rows[np.isfinite(rows).any(axis=1)]
+    ax = axes(ax)
+    median = np.ma.median(np.ma.masked_invalid(rows), axis=0).filled(np.nan) if len(rows) else modes * np.nan
+    [line] = ax.plot(modes, median, "o-", color=BLUE, zorder=3, clip_on=False)
+    if len(rows) > 1:
+        lines = list(np.stack(np.broadcast_arrays(modes, rows), axis=-1))
+        alpha = float(np.clip(20 / len(rows), 0.02, 0.6))
+        ax.add_collection(LineCollection(lines, colors=GREY, linewidths=0.7, alpha=alpha, rasterized=len(rows) > 200))
+        ax.autoscale_view()
+        entries = [(line, "Median"), (key(GREY, line="-"), count(len(rows), _unit(array)))]
+        legend(ax, entries, loc="upper right", bbox_to_anchor=None)
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    ax.set(xlabel="Mode (conjugate pair)", ylabel=with_units("Eigenvalue modulus |λ|", array), ylim=(0, None))
+    title(ax, naming(array, *SCANS))
+    return ax
+
+
+def ratio_histogram(result: StepResult, *, ax: Axes | None = None) -> Axes:
+    """How far the first eigenvalue pair exceeds the second, over scans. Infinite ratios are counted in the title."""
+    array = only(first_of(result, "ratio"), []).compute()
+    ratios, infinite = array.values[np.isfinite(array.values)], int(np.isinf(array.values).sum())
+    ax = axes(ax)
+    if len(ratios):
+        bins = int(np.clip(2 * np.sqrt(len(ratios)), 5, 50))
+        ax.hist(ratios, bins, (min(1, ratios.min()), max(ratios.max(), 1.1)), color=BLUE, edgecolor="white")
+        line = ax.axvline(np.median(ratios), color="black", linestyle="--", linewidth=1)
+        legend(ax, [(line, f"Median {np.median(ratios):.3g}")], loc="upper right", bbox_to_anchor=None)
+    ax.locator_params(axis="y", integer=True)
+    ax.set(xlabel="Eigenvalue ratio |λ₁| / |λ₃|", ylabel=f"{_unit(array).capitalize()}s")
+    title(ax, count(len(ratios), _unit(array)) + (f", and {infinite:,} with an infinite ratio" if infinite else ""))
+    return ax
+
+
+def constellation(
+    result: StepResult,
+    *,
+    scan: object = None,
+    mode: int = 0,
+    group: object = None,
+    named: int = 15,
+    ax: Axes | None = None,
+) -> Axes:
+    """One scan's eigenvector, or one group's template, in the complex plane with its least-squares ellipse.
+
+    The `named` channels of largest modulus are numbered in cyclic order.
+    """
+    array = first_of(result, "vector", "template")
+    if array.name == "template":
+        array, shows = of_group(result, "template", ["channel"], group)
+    else:
+        array = only(one(one(array, "scan", scan), "mode", mode), ["channel"], ()).compute()
+        shows = naming(array, *SCANS, "mode")
+    array = array[np.isfinite(array.values)]
+    points, outside = array.values.astype(complex), np.zeros(len(array), bool)
+    ax, limit, entries = axes(ax, CONSTELLATION_SIZE), 1.15 * np.abs(points).max(initial=0) or 1, []
+    if len(points) > 2:
+        [(a, b, c)], [levels] = fit_ellipses(points[None])
+        outside, turn = levels > 1 + 1e-9, np.exp(1j * np.linspace(0, 2 * np.pi, 721))
+        form = a * turn.real**2 + 2 * b * turn.real * turn.imag + c * turn.imag**2
+        ellipse = turn / np.sqrt(np.where(form > 1e-4 / limit**2, form, np.nan))
+        ax.plot(ellipse.real, ellipse.imag, color="black", linewidth=0.9)
+        entries = [(key(ORANGE, "o"), "Outside the ellipse"), (key(BLUE, "."), "Inside")]
+    size = 30 if len(points) <= 100 else 14
+    ax.scatter(points.real, points.imag, np.where(outside, size, size / 2), np.where(outside, ORANGE, BLUE), zorder=3)
+    for rule in ax.axhline, ax.axvline:
+        rule(0, color=GREY, linewidth=0.5, zorder=0)
+    ax.set(xlim=(-limit, limit), ylim=(-limit, limit), aspect="equal", xlabel="Real part", ylabel="Imaginary part")
+    chosen = np.argsort(-np.abs(points), kind="stable")[:named]
+    chosen = chosen[np.argsort(np.angle(points[chosen]) % (2 * np.pi))]
+    legend(ax, [*entries, *number_points(ax, points[chosen], array["channel"].values[chosen].tolist())])
+    title(ax, shows)
+    return ax
+
+
+def _list_size(channels: int, top: int = 30) -> tuple[float, float]:
+    return 6.5, 1.8 + 0.15 * min(channels, top)
+
+
+def _list_channels(ax: Axes, shares: xr.DataArray, top: int) -> np.ndarray:
+    """Name the channels of largest share from the top down, and return their places."""
+    rows = np.argsort(-shares.values, kind="stable")[:top]
+    name_ticks(ax, "y", shares["channel"].values[rows].tolist(), top)
+    ax.set(ylim=(len(rows) - 0.4, -0.6), ylabel="Channel")
+    title(ax, f"The {len(rows)} highest of {len(shares)} channels" if len(rows) < len(shares) else "")
+    return rows
+
+
+def dominant_channels(result: StepResult, *, top: int = 30, ax: Axes | None = None) -> Axes:
+    """How often each of the `top` channels lies outside its scan's ellipse, against the mean over all channels."""
+    share, dominant = (only(first_of(result, name), ["channel"], ()).compute() for name in ("share", "dominant"))
+    ax = axes(ax, _list_size(len(share), top))
+    rows = _list_channels(ax, share, top)
+    ax.barh(range(len(rows)), share.values[rows], color=np.where(dominant.values[rows], ORANGE, GREY))
+    entries = [(key(ORANGE, "s"), f"Dominant ({int(dominant.sum())})"), (key(GREY, "s"), "Not dominant")]
+    if known(share):
+        entries.append((ax.axvline(float(share.mean()), color="black", linestyle="--", linewidth=1), "Mean share"))
+    legend(ax, entries)
+    ax.set(xlabel="Share of scans outside the ellipse", xlim=(0, None))
+    return ax
+
+
+def largest_moduli(result: StepResult, *, top: int = 30, ax: Axes | None = None) -> Axes:
+    """How often each of the `top` channels is among a scan's ten largest moduli, in each group."""
+    array = first_of(result, "top_share")
+    dim = group_dim(result, array, ["channel"])
+    array = only(array, ["channel"], [dim]).compute()
+    ax = axes(ax, _list_size(array.sizes["channel"], top))
+    rows, entries = _list_channels(ax, array.fillna(0).mean(dim) if dim else array, top), []
+    for i, own in enumerate(array if dim else [array]):
+        style = {"marker": "os^Dv"[i % 5], "color": PALETTE[i % len(PALETTE)], "markersize": 5, "alpha": 0.85}
+        entries.append((*ax.plot(own.values[rows], range(len(rows)), linestyle="", **style), naming(own, dim)))
+    if dim:
+        legend(ax, entries)
+    ax.grid(axis="y", color="0.92")
+    ax.set(xlabel="Share of scans among the 10 largest moduli", xlim=(0, None))
+    return ax
+
+
+def permutation_counts(result: StepResult, *, group: object = None, ax: Axes | None = None) -> Axes:
+    """How many of a group's scans put each channel at each position, with the channels in the group's order."""
+    counts, shows = of_group(result, "counts", COUNTS, group)
+    names = [str(name) for name in counts["channel"].values]
+    order = [names.index(str(name)) for name in of_group(result, "order", ["position"], group)[0].values if name != ""]
+    counts = counts.isel(channel=order or slice(None))
+    ax = axes(ax, matrix_size(len(counts)))
+    image = named_heatmap(ax, counts, "Scans", signed=False, cmap="Blues", vmin=0, vmax=max(int(counts.max()), 1))
+    if image.colorbar:
+        image.colorbar.ax.locator_params(integer=True)
+    name_ticks(ax, "x", counts["position"].values.tolist(), 12)
+    ax.set(xlabel="Position in a scan's order, from 0", ylabel="Channel, from leader to follower")
+    scans = count(int(of_group(result, "scans", [], group)[0]), "scan")
+    title(ax, f"{shows}: {scans}" if shows else scans)
+    return ax
+
+
+@panels_of("spectrum")
+def _spectrum_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
+    small = result[["eigenvalue", "ratio"]].compute()
+    if not known(small["eigenvalue"]):
+        return
+    caption = "The size of each conjugate pair of eigenvalues. A first mode well above the rest means one main cycle."
+    yield panel_of("spectrum", caption, (5.5, 3.8), spectrum, small)
+    ratios = small["ratio"].values.ravel()
+    if np.isfinite(ratios).sum() > 1:
+        caption = (
+            "The first eigenvalue pair over the second: higher means that one cycle explains more of the matrix. "
+            "A shared signal without lags raises it too, so it is no test of cyclicity."
+        )
+        yield panel_of("ratio", caption, (5.5, 3.8), ratio_histogram, small)
+    if usable := np.count_nonzero(~np.isnan(ratios)):
+        middle = np.unravel_index(np.argsort(ratios)[usable // 2], small["ratio"].shape)
+        scan = result[["vector"]].isel(dict(zip(small["ratio"].dims, middle, strict=True))).compute()
+        caption = f"The leading eigenvector{' of the scan with the median ratio' * (usable > 1)}: {CONSTELLATION}"
+        yield panel_of("constellation", caption, CONSTELLATION_SIZE, constellation, scan)
+
+
+@panels_of("dominant_channels")
+def _dominant_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
+    small, size = result[["share", "dominant", "top_share"]].compute(), _list_size(result.sizes["channel"])
+    if known(small["share"]):
+        caption = (
+            "How often each channel lies outside the ellipse of its scan's constellation, averaged over subjects. "
+            "Orange channels are those that the step chose as dominant."
+        )
+        yield panel_of("dominant", caption, size, dominant_channels, small)
+    if small["top_share"].ndim > 1 and known(small["top_share"]) and result.sizes["channel"] > 10:
+        caption = "How often each channel is among the ten strongest of a scan's cycle, in each group."
+        yield panel_of("largest-moduli", caption, size, largest_moduli, small)
+
+
+@panels_of("cyclic_order")
+def _order_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
+    small = result[["counts", "order", "scans", "template", "note"]].compute()
+    for suffix, group in each_group(small, "counts", COUNTS):
+        if not of_group(small, "scans", [], group)[0]:
+            continue
+        caption = (
+            "How many scans put each channel at each position of their cyclic order. "
+            "A dark diagonal means that the scans agree on the order."
+        )
+        size = matrix_size(small.sizes["channel"])
+        yield panel_of(f"counts{suffix}", caption, size, permutation_counts, small, group=group)
+        caption = f"The template of the scans' eigenvectors: {CONSTELLATION}"
+        yield panel_of(f"template{suffix}", caption, CONSTELLATION_SIZE, constellation, small, group=group)

@@ -1,0 +1,171 @@
+"""Area curves, their events, and bursts over time."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from cyclicdask.core.output import PAIR
+from cyclicdask.errors import UsageError
+from cyclicdask.kernels.persistence_events import sublevel_pairs
+from cyclicdask.plot.canvas import PALETTE, axes, key, legend, title, with_units
+from cyclicdask.plot.matrices import matrix_panel
+from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
+from cyclicdask.plot.picking import (
+    SCANS,
+    StepResult,
+    cohort_mean,
+    dataset,
+    first_of,
+    first_scan,
+    known,
+    naming,
+    one,
+    only,
+    parameter,
+)
+
+FOLLOWS, LEADS = PALETTE[:2]
+WIDE = (7.5, 3.4)
+MOST_PAIRS = 4
+SECONDS = "Time (s)"
+
+
+def clock(array: xr.DataArray, result: StepResult | None = None) -> tuple[np.ndarray, str]:
+    """The times of one scan's or segment's samples, from the start of the scan, and the axis label."""
+    times, label = array["time"].values.astype(float), SECONDS
+    if "seconds" in array.coords:
+        times = array["seconds"].values
+    elif result is not None and "seconds" in dataset(result):
+        times = dataset(result)["seconds"].sel({dim: array[dim] for dim in SCANS if dim in dataset(result).dims}).values
+    elif array["time"].attrs.get("units") != "s":
+        label = "Time (samples)"
+    if label == SECONDS and not np.isfinite(times).any():
+        times, label = array["time"].values.astype(float), "Time (samples)"
+    if "segment" in array.coords and "start" in array.coords:
+        times = times + float(array["start"])
+    return times, label
+
+
+def _of_pair(result: StepResult, name: str, dim: str, scan: object, pair: str | None) -> xr.DataArray:
+    if "bursts" in dataset(result) and name not in dataset(result):
+        raise UsageError('the step stored no curves. Give it `pairs`, such as [["V1", "M1"]].')
+    return only(one(one(first_of(result, name), "scan", scan), "pair", pair), [dim], ()).compute()
+
+
+def _pair_title(ax: Axes, curve: xr.DataArray) -> None:
+    title(ax, ", ".join(filter(None, [str(curve["pair"].item()), naming(curve, *SCANS)])))
+
+
+def area_curve(result: StepResult, *, scan: object = None, pair: str | None = None, ax: Axes | None = None) -> Axes:
+    """One pair's running area in one scan, with its events shaded by direction. A pair is named as in `V1 → M1`."""
+    curve = _of_pair(result, "curve", "time", scan, pair)
+    events = [_of_pair(result, f"event_{part}", "event", scan, pair).values for part in ("start", "end", "direction")]
+    ax, (times, label) = axes(ax, WIDE), clock(curve, result)
+    ax.plot(times, curve.values, color="black", linewidth=1.2)
+    for start, end, direction in zip(*events, strict=True):
+        if np.isfinite(start):
+            ax.axvspan(start, end, color=LEADS if direction > 0 else FOLLOWS, alpha=0.3, linewidth=0)
+    sides = (LEADS, "First channel leads"), (FOLLOWS, "Second channel leads")
+    legend(ax, [(Patch(color=colour, alpha=0.3, linewidth=0), text) for colour, text in sides])
+    ax.margins(x=0)
+    ax.set(xlabel=label, ylabel=with_units("Running signed area", curve))
+    _pair_title(ax, curve)
+    return ax
+
+
+def _persistence(curve: np.ndarray) -> np.ndarray:
+    """The (birth, death) levels of the detrended curve's sublevel sets."""
+    times = np.flatnonzero(np.isfinite(curve))
+    if len(times) < 2:
+        return np.empty((0, 2))
+    level = curve[times] - np.polyval(np.polyfit(times, curve[times], 1), times)
+    level = level[np.r_[True, np.diff(np.diff(level) > 0), True]]
+    pairs, stack = np.empty((2, len(level), 2), np.int64)
+    return level[pairs[: sublevel_pairs(level, 1, pairs, stack)]]
+
+
+def persistence_diagram(
+    result: StepResult,
+    *,
+    scan: object = None,
+    pair: str | None = None,
+    threshold: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each minimum of one detrended area curve against the maximum at which its basin merges.
+
+    `threshold` is a share of the largest persistence. Its default is the job's, or 0.5 after a direct call.
+    """
+    curve = _of_pair(result, "curve", "time", scan, pair)
+    births, deaths = _persistence(curve.values).T
+    share = parameter(result, "threshold", 0.5) if threshold is None else threshold
+    cut = share * (deaths - births).max(initial=0)
+    ax = axes(ax, (6.5, 4.4))
+    colours = np.where(deaths - births > cut, LEADS, PALETTE[-1])
+    ax.scatter(births, deaths, 22, colours, zorder=3, rasterized=len(births) > 1000)
+    limit = 1.1 * np.abs([births, deaths]).max(initial=0) or 1
+    ends = np.array([-limit, limit])
+    ax.plot(ends, ends, color="black", linewidth=0.8)
+    [line] = ax.plot(ends, ends + cut, color="black", linewidth=0.8, linestyle="--")
+    legend(ax, [(key(LEADS, "o"), "Over the threshold"), (line, f"{100 * share:g}% of the largest")])
+    ax.set(xlim=ends, ylim=ends, aspect="equal", xlabel="Birth (detrended area)", ylabel="Death (detrended area)")
+    _pair_title(ax, curve)
+    return ax
+
+
+def bursts(
+    result: StepResult,
+    *,
+    scan: object = None,
+    events: Sequence[tuple[float, float, str]] = (),
+    ax: Axes | None = None,
+) -> Axes:
+    """How many pairs are in an event at each time of one scan. Task `events` are (onset, duration, type) in seconds."""
+    array = only(one(first_of(result, "bursts"), "scan", scan), ["time"], ()).compute()
+    times, label = clock(array, result)
+    if len(events) and label != SECONDS:
+        raise UsageError("events are in seconds, and this scan has no sampling rate. Give it one, or leave them out.")
+    ax = axes(ax, WIDE)
+    ax.plot(times, array.values, color="black", linewidth=1, drawstyle="steps-post")
+    ax.margins(x=0)
+    ax.set(xlim=ax.get_xlim(), ylim=(0, None), xlabel=label, ylabel="Pairs in an event")
+    ax.locator_params(axis="y", integer=True)
+    kinds = list(dict.fromkeys(kind for _, _, kind in events))
+    colours = {kind: PALETTE[i % 6] for i, kind in enumerate(kinds)}
+    for onset, duration, kind in events:
+        ax.axvspan(onset, onset + duration, color=colours[kind], alpha=0.25, linewidth=0 if duration > 0 else 1)
+    if kinds:
+        legend(ax, [(Patch(color=colours[kind], alpha=0.25, linewidth=0), kind) for kind in kinds[:12]])
+    title(ax, naming(array, *SCANS))
+    return ax
+
+
+@panels_of("area_dynamics")
+def _dynamics_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
+    share = cohort_mean(result["directed_fraction"])
+    net = share.copy(data=share.values - share.values.T).assign_attrs(long_name="Net share of time in which a leads b")
+    caption = (
+        "The share of time in events in which the row's channel leads the column's, less the share in which it "
+        "follows. Red means that it mostly leads."
+    )
+    yield from matrix_panel("direction", caption, net)
+    scan = first_scan(result.drop_dims(PAIR)).compute()
+    if known(scan["bursts"]):
+        timed = "scan" in scan.coords and clock(scan["bursts"], scan)[1] == SECONDS
+        events = around.events(str(scan["scan"].item())) if timed else []
+        caption = "How many pairs are in an event at each moment of the first scan; peaks are bursts that many share."
+        yield panel_of("bursts", caption + " Task blocks are shaded." * bool(events), WIDE, bursts, scan, events=events)
+    for i, pair in enumerate(scan["pair"].values[:MOST_PAIRS].tolist() if "curve" in scan else [], 1):
+        if not known(scan["curve"].sel(pair=pair)):
+            continue
+        caption = "The area that a pair has enclosed so far. It rises while the first channel leads; events are shaded."
+        yield panel_of(f"curve-{i}", caption, WIDE, area_curve, scan, pair=pair)
+        if parameter(result, "method", "slope") == "persistence":
+            caption = (
+                "Each point pairs a minimum of the detrended area curve with a maximum. "
+                "Those above the dashed line are swings large enough to be events."
+            )
+            yield panel_of(f"persistence-{i}", caption, (6.5, 4.4), persistence_diagram, scan, pair=pair)

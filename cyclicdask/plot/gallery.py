@@ -1,0 +1,52 @@
+"""Every figure of a step, and each one as a file's bytes."""
+
+import io
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import matplotlib
+import xarray as xr
+from matplotlib.figure import Figure
+
+from cyclicdask.plot.default import default_panels
+from cyclicdask.plot.panel import MAKERS, Panel, Surroundings
+from cyclicdask.plot.picking import SCANS, dataset, naming
+from cyclicdask.plot.scores import sweep_panels
+
+STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "cyclicdask",
+    "pdf.fonttype": 42,
+    "text.usetex": False,
+    "text.parse_math": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+_STYLING = threading.Lock()  # matplotlib's settings belong to the process
+
+
+def panels(result: xr.Dataset, around: Surroundings, swept: Sequence[str] = ()) -> list[Panel]:
+    """The figures of a step's result, at the first setting of the `swept` dimensions."""
+    result = dataset(result)
+    if any(result.sizes.get(dim) == 0 for dim in (*SCANS, *swept)):
+        return []
+    swept = [dim for dim in swept if dim in result.dims]
+    first = result.isel(dict.fromkeys(swept, 0))
+    found = list(MAKERS.get(result.attrs.get("kind", ""), default_panels)(first, around))
+    if not swept:
+        return found
+    setting = f"Shown for the sweep's first setting: {naming(first, *swept)}."
+    return [*sweep_panels(result), *(replace(panel, caption=f"{panel.caption} {setting}") for panel in found)]
+
+
+def render(panel: Panel, format: Literal["svg", "pdf", "png"], dpi: float = 150) -> bytes:
+    """SVG and PDF keep text as text; `dpi` applies to their images. One panel always gives the same bytes."""
+    file = io.BytesIO()
+    with _STYLING, matplotlib.rc_context(STYLE):
+        figure = Figure(figsize=panel.size, dpi=dpi, layout="constrained")
+        panel.draw(figure)
+        figure.savefig(file, format=format, dpi=dpi, metadata=UNDATED[format])
+    return file.getvalue()

@@ -1,0 +1,191 @@
+"""Where groups differ, and who leads whom in each."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from cyclicdask.core.output import PAIR
+from cyclicdask.errors import UsageError, count
+from cyclicdask.plot.canvas import (
+    PALETTE,
+    arrow,
+    axes,
+    key,
+    legend,
+    literal,
+    matrix_size,
+    name_ticks,
+    named_heatmap,
+    title,
+    words,
+)
+from cyclicdask.plot.default import default_panels, variable_panel
+from cyclicdask.plot.matrices import matrix_panel
+from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
+from cyclicdask.plot.picking import StepResult, each_group, first_of, known, of_group, only, own_dims
+from cyclicdask.plot.salience import salience_panels, strongest_pairs
+
+BLUE, ORANGE, GREY = PALETTE[0], PALETTE[1], PALETTE[-1]
+CORRECTIONS = {"p_fwe": "family-wise p", "q": "FDR q", "p_network": "network p", "p": "uncorrected p"}
+MOST_ARROWS = 30
+
+
+def _difference_size(array: xr.DataArray) -> tuple[float, float]:
+    return matrix_size(max(array.shape)) if array.ndim == 2 else (7, 4)
+
+
+def group_differences(
+    result: StepResult, *, variable: str = "t", p: str = "p_fwe", alpha: float = 0.05, ax: Axes | None = None
+) -> Axes:
+    """The statistic or `effect_size` of each pair or channel, marked where the variable `p` is at most `alpha`."""
+    array = first_of(result, variable)
+    dims = own_dims(result, array)
+    if len(dims) > 2:
+        raise UsageError(f"{variable!r} has {len(dims)} dimensions, and two can be drawn. Choose a {dims[0]} by .sel.")
+    array, chance = (only(own, dims, ()).compute() for own in (array, first_of(result, p)))
+    values, found = np.atleast_1d(array.values), np.atleast_1d(chance.values <= alpha)
+    ax, label = axes(ax, _difference_size(array)), "Test statistic" if variable == "t" else literal(words(variable))
+    tested = np.isfinite(values)
+    if array.ndim == 2:
+        named_heatmap(
+            ax, array, label, signed=bool((values < 0).any()), aspect="equal" if tuple(dims) == PAIR else "auto"
+        )
+        size = np.clip((150 / max(values.shape)) ** 2, 2, 30)
+        ax.scatter(
+            *np.nonzero(found)[::-1],
+            size,
+            "black",
+            edgecolors="white",
+            linewidths=size / 30,
+            rasterized=bool(found.sum() > 1000),
+        )
+        if (
+            tuple(dims) == PAIR
+            and len(set(values.shape)) == 1
+            and np.allclose(abs(values), abs(values.T), equal_nan=True)
+        ):
+            tested = np.triu(tested)
+    else:
+        ax.bar(range(len(values)), values, color=np.where(found, ORANGE, GREY))
+        ax.axhline(0, color="black", linewidth=0.8)
+        name_ticks(ax, "x", array[dims[0]].values.tolist() if dims else [""])
+        ax.set(xlabel=literal(words(dims[0])) if dims else "", ylabel=label)
+    mark, tests = "Dots" if array.ndim == 2 else "Orange", count(int(tested.sum()), "test")
+    title(ax, f"{mark}: {CORRECTIONS.get(p, p)} ≤ {alpha:g}, in {(found & tested).sum():,} of {tests}")
+    return ax
+
+
+def _heights(edges: np.ndarray, layer: np.ndarray) -> np.ndarray:
+    """Spread each layer's nodes over 0 to 1, near their neighbours so that few arrows cross."""
+    linked = np.zeros((len(layer),) * 2)
+    linked[edges[:, 0], edges[:, 1]] = linked[edges[:, 1], edges[:, 0]] = 1
+    height = np.linspace(0, 1, len(layer))
+    for level in np.tile(np.unique(layer), 8):
+        nodes = np.flatnonzero(layer == level)
+        wanted = linked[nodes] @ height / linked[nodes].sum(axis=1)
+        height[nodes[np.argsort(wanted, kind="stable")]] = (np.arange(len(nodes)) + 0.5) / len(nodes)
+    return height
+
+
+def leader_graph(result: StepResult, *, group: object = None, top: int = MOST_ARROWS, ax: Axes | None = None) -> Axes:
+    """One group's `top` most consistent pairs, as arrows from leader to follower between layers of channels."""
+    consistency, shows = of_group(result, "consistency", PAIR, group)
+    flipped = only(first_of(result, "flipped"), PAIR, ()).values
+    pairs = strongest_pairs(consistency.values, top)
+    nodes = np.unique(pairs)
+    edges, layers = np.searchsorted(nodes, pairs), of_group(result, "layer", ["channel"], group)[0].values[nodes]
+    levels, layer = np.unique(layers, return_inverse=True)
+    places, ax = np.stack([layer, _heights(edges, layer)], axis=1), axes(ax, _graph_size(layers))
+    for (a, b), (start, end) in zip(pairs, places[edges], strict=True):
+        bend = 0.25 if start[0] == end[0] else 0.08 * (end[0] - start[0] > 1)
+        style = {"linewidth": _width(consistency.values[a, b]), "connectionstyle": f"arc3,rad={bend}"}
+        arrow(ax, start, end, color=ORANGE if flipped[a, b] else BLUE, **style)
+    ax.scatter(*places.T, 24, "black", zorder=3)
+    for name, (x, y) in zip(consistency[PAIR[0]].values[nodes].tolist(), places, strict=True):
+        side, offset = ("right", (-6, 0)) if x == 0 else ("left", (6, 0)) if x == layer.max() else ("center", (0, 9))
+        box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5}
+        ax.annotate(
+            literal(name), (x, y), offset, textcoords="offset points", ha=side, va="center", fontsize=8, bbox=box
+        )
+    name_ticks(ax, "x", levels.astype(int).tolist())
+    ax.set(
+        xlabel="Layer, from leaders to followers", yticks=[], ylim=(1.02, -0.02), xlim=(-0.3, max(len(levels), 1) - 0.7)
+    )
+    ax.spines[["left", "top", "right"]].set_visible(False)
+    entries = [(key(ORANGE, line="-"), "Reversed in another group")] if flipped.any() else []
+    for level in 0.2, 1:
+        entries.append((key(BLUE, line="-"), f"Mean sign {level:g}"))
+        entries[-1][0].set_linewidth(_width(level))
+    legend(ax, entries, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
+    total = np.count_nonzero(consistency.values > 0)
+    some = f"the {len(pairs)} most consistent of {total:,} pairs" if total > len(pairs) else count(total, "pair")
+    ax.set_title(literal(f"{shows}: {some}" if shows else words(some), 90), fontsize=10, pad=24)
+    return ax
+
+
+def _width(consistency: float) -> float:
+    return 0.4 + 3 * consistency
+
+
+def _graph_size(layers: np.ndarray) -> tuple[float, float]:
+    sizes = np.unique(layers, return_counts=True)[1]
+    return float(np.clip(4 + 1.2 * len(sizes), 7, 13)), float(np.clip(2 + 0.2 * sizes.max(initial=0), 4.5, 11))
+
+
+@panels_of("group_difference")
+def _difference_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
+    small = result[["t", "p_fwe", "note"]].compute()
+    if small["t"].ndim > 2:
+        yield from default_panels(result[["t", "effect_size"]], around)
+    elif known(small["t"]):
+        caption = (
+            "The test statistic; with two groups, positive means larger in the first. "
+            f"What was tested: {small['note'].item()}."
+        )
+        yield panel_of("difference", caption, _difference_size(small["t"]), group_differences, small)
+        if small["t"].dims == PAIR:
+            yield from salience_panels(small, "t", "with the largest statistic, significant or not,", around)
+
+
+@panels_of("wilks")
+def _wilks_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
+    if result["selected_share"].dims != PAIR:
+        yield from default_panels(result, around)
+        return
+    share = result["selected_share"].compute().assign_attrs(long_name="Share of half-samples among the best")
+    caption = (
+        "How often each pair is among those that separate the groups best, over random halves of the subjects. "
+        "A share near 1 is a stable choice."
+    )
+    yield from matrix_panel("stability", caption, share)
+    yield from salience_panels(share.to_dataset(), "selected_share", "chosen most often", around)
+
+
+@panels_of("leader_graph")
+def _graph_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
+    small = result[["consistency", "flipped", "layer"]].compute()
+    caption = (
+        "Arrows run from leader to follower, and are thicker where more subjects agree. "
+        "Each channel is one layer after the last that leads it; channels on a cycle share a layer."
+    )
+    for suffix, group in each_group(small, "consistency", PAIR):
+        nodes = np.unique(strongest_pairs(of_group(small, "consistency", PAIR, group)[0].values, MOST_ARROWS))
+        if len(nodes):
+            size = _graph_size(of_group(small, "layer", ["channel"], group)[0].values[nodes])
+            yield panel_of(f"graph{suffix}", caption, size, leader_graph, small, group=group)
+
+
+@panels_of("loadings")
+def _loading_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
+    if result["loading"].dims[-2:] != PAIR:
+        yield from filter(None, [variable_panel(result, "loading")])
+        return
+    first = result[["loading", "explained", "left_out"]].isel(component=0)
+    caption = "The direction in which the subjects' matrices differ most, as a matrix. Its overall sign is arbitrary."
+    for suffix, group in each_group(first, "loading", PAIR):
+        loading, name = of_group(first, "loading", PAIR, group)
+        shows = f"First component, {float(of_group(first, 'explained', [], group)[0]):.0%} of the variance"
+        loading = loading.assign_attrs(long_name="Loading", shows=f"{name}: {shows.lower()}" if name else shows)
+        yield from matrix_panel(f"component{suffix}", caption, loading)

@@ -1,0 +1,84 @@
+"""Pair matrices, in cyclic order where they have one."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from cyclicdask.core.output import PAIR
+from cyclicdask.errors import UsageError, suggestion
+from cyclicdask.kernels.missing import frozen
+from cyclicdask.kernels.skew_spectrum import leading_modes
+from cyclicdask.plot.canvas import axes, axis_label, matrix_size, named_heatmap, title
+from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
+from cyclicdask.plot.picking import StepResult, cohort_mean, first_of, known, one, only
+
+DIRECTED = (
+    "Red means that the row's channel leads the column's, and blue that it follows. Channels are in the cyclic order "
+    "of this matrix's leading eigenvector, so a travelling wave is red just above the diagonal."
+)
+
+
+def is_directed(matrix: np.ndarray) -> bool:
+    values = np.where(np.isfinite(matrix), matrix, 0)
+    return bool(values.any() and np.abs(values + values.T).max() <= 1e-5 * np.abs(values).max())
+
+
+def _cyclic_order(matrix: np.ndarray) -> np.ndarray:
+    """Rows from leader to follower, then those without any value."""
+    values = np.where(np.isfinite(matrix), matrix, 0).astype(float)
+    live = np.flatnonzero(values.any(axis=1))
+    rank = np.full(len(values), np.inf)
+    rank[live] = leading_modes(frozen(values[np.ix_(live, live)]), np.abs(values).max(), 1)[3]
+    return np.argsort(rank, kind="stable")
+
+
+def pair_matrix(
+    result: StepResult,
+    *,
+    variable: str = "matrix",
+    scan: object = None,
+    order: Literal["cyclic"] | Sequence[str] | None = "cyclic",
+    ax: Axes | None = None,
+) -> Axes:
+    """The cohort's mean matrix, or one scan's.
+
+    An antisymmetric matrix is put in the cyclic order of its own leading eigenvector. `order` may instead list the
+    channels to show, or be None for the stored order. A symmetric matrix's diagonal is left out of the colours.
+    """
+    array = only(first_of(result, variable), PAIR)
+    matrix = cohort_mean(array if scan is None else one(array, "scan", scan)).astype(float)
+    values, names = matrix.values, [str(name) for name in matrix[PAIR[0]].values]
+    square = names == [str(name) for name in matrix[PAIR[1]].values]
+    directed, note = square and is_directed(values), ""
+    if square and not directed and np.allclose(values, values.T, equal_nan=True):
+        matrix = matrix.where(~np.eye(len(values), dtype=bool))
+    if isinstance(order, str) and order == "cyclic":
+        if directed:
+            matrix, note = matrix.isel(dict.fromkeys(PAIR, _cyclic_order(values))), ", in cyclic order"
+    elif order is not None:
+        for name in [order] if isinstance(order, str) else order:
+            if str(name) not in names:
+                raise UsageError(f"order names no channel {str(name)!r}. {suggestion(str(name), names)}")
+        matrix = matrix.sel(dict.fromkeys(PAIR, list(order)))
+    ax = axes(ax, matrix_size(len(matrix)))
+    named_heatmap(ax, matrix, axis_label(matrix), signed=directed or bool((matrix < 0).any()))
+    ax.set(ylabel=f"Channel a{note}", xlabel=f"Channel b{note}")
+    title(ax, matrix.attrs["shows"])
+    return ax
+
+
+def matrix_panel(name: str, caption: str, matrix: xr.DataArray) -> Iterator[Panel]:
+    """The panel of a matrix that is already reduced, unless it is empty."""
+    if known(matrix):
+        yield panel_of(name, caption, matrix_size(len(matrix)), pair_matrix, matrix.to_dataset(name="matrix"))
+
+
+@panels_of("lead_matrix", "winding_number", "correlation", "lagged_correlation", "dtw", "tangent")
+def _matrix_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
+    for name in [name for name in ("matrix", "delay") if name in result]:
+        mean = cohort_mean(result[name])
+        plain = f"{mean.attrs.get('long_name', 'The value')}, for each pair of channels. Grey cells have no value."
+        yield from matrix_panel(name, DIRECTED if is_directed(mean.values) else plain, mean)

@@ -1,0 +1,167 @@
+"""The pairs that stand out in a result, by network and by anatomical position."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+
+from cyclicdask.core.networks import membership, scalp_regions
+from cyclicdask.core.output import PAIR
+from cyclicdask.errors import UsageError, count, suggestion
+from cyclicdask.plot.canvas import (
+    DIVERGING,
+    PALETTE,
+    SEQUENTIAL,
+    arrow,
+    axes,
+    axis_label,
+    legend,
+    matrix_size,
+    named_heatmap,
+    number_points,
+    title,
+    write_cells,
+)
+from cyclicdask.plot.matrices import is_directed
+from cyclicdask.plot.panel import Panel, Surroundings, panel_of
+from cyclicdask.plot.picking import StepResult, cohort_mean, first_of, only
+
+SALIENT = ("weight", "t", "selected_share", "matrix")
+VIEWS = {"axial": "xy", "coronal": "xz", "sagittal": "yz"}
+DIRECTIONS = {"x": "x, left to right (mm)", "y": "y, posterior to anterior (mm)", "z": "z, inferior to superior (mm)"}
+BRAIN_SIZE = (8.5, 5.5)
+
+
+def _matrix(result: StepResult, variable: str | None) -> xr.DataArray:
+    return cohort_mean(only(first_of(result, *([variable] if variable else SALIENT)), PAIR))
+
+
+def strongest_pairs(values: np.ndarray, top: int) -> np.ndarray:
+    """The (row, column) of the `top` pairs of largest size. Of a pair's two entries, the positive one stands for it."""
+    values = np.where(np.isfinite(values), values, 0)
+    a, b = np.triu_indices(len(values), 1)
+    there, back = values[a, b], values[b, a]
+    turn = (np.abs(back) > np.abs(there) * (1 + 1e-5)) | ((there < 0) & (back >= -there * (1 - 1e-5)))
+    a, b = np.where(turn, b, a), np.where(turn, a, b)
+    best = np.argsort(-np.abs(values[a, b]), kind="stable")[:top]
+    best = best[values[a[best], b[best]] != 0]
+    return np.stack([a[best], b[best]], axis=1)
+
+
+def _column(matrix: xr.DataArray, channels: xr.Dataset | None, name: str) -> pd.Series:
+    """A column of the channel table for the matrix's channels; missing where it has no value."""
+    names = matrix[PAIR[0]].values.astype(str)
+    if channels is not None and name in channels.variables:
+        return pd.Series(channels[name].values, channels["channel"].values.astype(str)).reindex(names)
+    return pd.Series(matrix.coords[f"{name}_a"].values if f"{name}_a" in matrix.coords else np.nan, names)
+
+
+def _networks(matrix: xr.DataArray, channels: xr.Dataset | None, column: str) -> tuple[tuple[str, ...], np.ndarray]:
+    cells = _column(matrix, channels, column)
+    names, given = list(cells.index), {str(name): cell for name, cell in cells.dropna().items() if cell != ""}
+    return membership(names, given or (scalp_regions(names) if column == "network" else {}))
+
+
+def _positions(matrix: xr.DataArray, channels: xr.Dataset | None, view: str) -> np.ndarray:
+    across, up = (pd.to_numeric(_column(matrix, channels, name), errors="coerce").to_numpy() for name in VIEWS[view])
+    return across + 1j * up
+
+
+def salient_networks(
+    result: StepResult,
+    *,
+    variable: str | None = None,
+    top: int = 20,
+    column: str = "network",
+    channels: xr.Dataset | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """How many of the `top` pairs, by the size of `variable`, join each two networks.
+
+    Networks come from the channel table's `column`, in the result's coordinates or in `channels`, or else from
+    electrode names. A pair counts once for each two networks that it joins.
+    """
+    matrix = _matrix(result, variable)
+    names, member = _networks(matrix, channels, column)
+    if not names:
+        raise UsageError(f"no channel has a {column!r}. Ingest a --channel-table with that column, or pass channels=.")
+    pairs = strongest_pairs(matrix.values, top)
+    joins = member.T[pairs[:, 0], :, None] & member.T[pairs[:, 1], None, :]
+    totals = (joins | joins.transpose(0, 2, 1)).sum(axis=0)
+    ax, table = axes(ax, matrix_size(len(names))), xr.DataArray(totals, [("a", list(names)), ("b", list(names))])
+    image = named_heatmap(ax, table, "Pairs", signed=False, cmap="Blues", vmin=0, vmax=max(totals.max(), 1))
+    if image.colorbar:
+        image.colorbar.ax.locator_params(integer=True)
+    write_cells(ax, image, np.where(totals, totals, np.nan), ".0f")
+    ax.set(xlabel="", ylabel="")
+    title(ax, _which(pairs, joins.any(axis=(1, 2)), matrix, column))
+    return ax
+
+
+def _which(pairs: np.ndarray, shown: np.ndarray, matrix: xr.DataArray, needs: str) -> str:
+    hidden = f"; {np.count_nonzero(~shown)} without a {needs}" if not shown.all() else ""
+    return f"Top {count(len(pairs), 'pair')} by {str(matrix.name).replace('_', ' ')}{hidden}"
+
+
+def salient_positions(
+    result: StepResult,
+    *,
+    variable: str | None = None,
+    top: int = 20,
+    view: Literal["axial", "coronal", "sagittal"] = "axial",
+    channels: xr.Dataset | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The `top` pairs as lines between the channel table's `x`, `y` and `z`.
+
+    For an antisymmetric variable each is an arrow from a to b, for the entry (a, b) that is positive.
+    """
+    if view not in VIEWS:
+        raise UsageError(f"unknown view {view!r}. {suggestion(view, VIEWS)}")
+    matrix = _matrix(result, variable)
+    points = _positions(matrix, channels, view)
+    if not (placed := np.isfinite(points)).any():
+        raise UsageError("no channel has a position. Ingest a --channel-table with x, y and z, or pass channels=.")
+    strongest = strongest_pairs(matrix.values, top)
+    pairs = strongest[placed[strongest].all(axis=1)]
+    values, ends = matrix.values[pairs[:, 0], pairs[:, 1]], np.unique(pairs)
+    limit, signed = np.abs(values).max(initial=0) or 1, bool((values < 0).any())
+    colours = ScalarMappable(Normalize(-limit * signed, limit), colormaps[DIVERGING if signed else f"{SEQUENTIAL}_r"])
+    ax, head = axes(ax, BRAIN_SIZE), "-|>" if is_directed(matrix.values) else "-"
+    ax.scatter(points.real[placed], points.imag[placed], 10, PALETTE[-1], linewidths=0)
+    ax.scatter(points.real[ends], points.imag[ends], 20, "black", zorder=3)
+    for (start, end), value in zip(points[pairs][::-1], values[::-1], strict=True):
+        style = {"arrowstyle": head, "color": colours.to_rgba(value), "linewidth": 1.4}
+        arrow(ax, (start.real, start.imag), (end.real, end.imag), **style)
+    ax.margins(0.08)
+    ax.set(aspect="equal", xlabel=DIRECTIONS[VIEWS[view][0]], ylabel=DIRECTIONS[VIEWS[view][1]])
+    ax.figure.colorbar(colours, ax=ax, label=axis_label(matrix), location="bottom", shrink=0.5)
+    entries = number_points(ax, points[ends], matrix[PAIR[0]].values[ends].tolist())
+    legend(ax, entries, ncols=1 + len(ends) // 25, handlelength=0, columnspacing=0.5, fontsize=7)
+    title(ax, _which(strongest, placed[strongest].all(axis=1), matrix, "position"))
+    return ax
+
+
+def salience_panels(result: xr.Dataset, variable: str, chosen: str, around: Surroundings) -> Iterator[Panel]:
+    """Those of the two figures that the channel table allows. `chosen` ends the phrase "the pairs"."""
+    networks, _ = _networks(result[variable], around.channels, "network")
+    placed = np.isfinite(_positions(result[variable], around.channels, "axial")).any()
+    if len(networks) < 2 and not placed:
+        return
+    small, options = result[[variable]].compute(), {"variable": variable, "channels": around.channels}
+    if not len(strongest_pairs(small[variable].values, 1)):
+        return
+    if len(networks) > 1:
+        caption = f"How many of the pairs {chosen} join each two networks. Larger networks have more pairs to offer."
+        yield panel_of("networks", caption, matrix_size(len(networks)), salient_networks, small, **options)
+    if placed:
+        caption = f"The pairs {chosen}, seen from above."
+        if is_directed(small[variable].values):
+            caption += " An arrow from a to b means that the value for a leading b is positive."
+        yield panel_of("positions", caption, BRAIN_SIZE, salient_positions, small, **options)

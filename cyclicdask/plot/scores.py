@@ -1,0 +1,124 @@
+"""How well subjects are identified and labels predicted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from cyclicdask.core.output import PAIR
+from cyclicdask.errors import UsageError, count
+from cyclicdask.plot.canvas import (
+    axes,
+    heatmap,
+    literal,
+    matrix_size,
+    name_ticks,
+    named_heatmap,
+    title,
+    words,
+    write_cells,
+)
+from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
+from cyclicdask.plot.picking import StepResult, first_of, known, only
+from cyclicdask.plot.salience import salience_panels
+
+CONFUSION = ("true", "predicted")
+HEADLINES = ("balanced_accuracy", "accuracy")
+
+
+def _against_chance(result: StepResult) -> str:
+    score, chance = first_of(result, *HEADLINES), first_of(result, "chance")
+    return f"{words(score.name)} {float(score):.2f} (chance {float(chance):.2g})"
+
+
+def identification_matrix(result: StepResult, *, ax: Axes | None = None) -> Axes:
+    """How often each subject was taken for each other one."""
+    counts = only(first_of(result, "confusion"), CONFUSION, ()).compute()
+    ax = axes(ax, matrix_size(len(counts)))
+    image = named_heatmap(ax, counts, "Identifications", signed=False, cmap="Blues", vmin=0)
+    if image.colorbar:
+        image.colorbar.ax.locator_params(integer=True)
+    ax.set(ylabel="True subject", xlabel="Taken for")
+    title(ax, _against_chance(result))
+    return ax
+
+
+def confusion_matrix(result: StepResult, *, ax: Axes | None = None) -> Axes:
+    """The share of each class's test subjects that got each prediction, over all splits."""
+    counts = only(first_of(result, "confusion"), CONFUSION, ()).compute()
+    totals = counts.sum("predicted")
+    shares, ax = counts / totals.where(totals > 0), axes(ax, (5, 4))
+    image = named_heatmap(ax, shares, "Share of the true class", signed=False, cmap="Blues", vmin=0, vmax=1)
+    write_cells(ax, image, shares.values, ".2f")
+    ax.set(ylabel="True class", xlabel="Predicted class")
+    title(ax, _against_chance(result))
+    return ax
+
+
+def _table_size(score: xr.DataArray) -> tuple[float, float]:
+    return min(3.8 + 0.75 * score.shape[-1], 11), min(2.2 + 0.35 * score.size / score.shape[-1], 10)
+
+
+def sweep_table(result: StepResult, *, variable: str | None = None, ax: Axes | None = None) -> Axes:
+    """A score at every setting of a sweep: the last swept parameter in columns, and the others in rows."""
+    score = first_of(result, *([variable] if variable else HEADLINES)).compute()
+    swept = first_of(result, "chance").dims
+    if not swept:
+        raise UsageError("the result has no swept dimension. Give the step or its input a `sweep`, and select nothing.")
+    score = only(score, swept, ())
+    values, (*outer, last) = score.values.reshape(-1, score.shape[-1]).astype(float), swept
+    ax = axes(ax, _table_size(score))
+    lowest = -1 if (values < 0).any() else 0
+    scale = {"vmin": lowest, "vmax": 1} if not (values > 1).any() else {}
+    image = heatmap(ax, values, literal(words(score.name)), signed=lowest < 0, aspect="auto", **scale)
+    write_cells(ax, image, values, ".2f")
+    name_ticks(ax, "x", score[last].values.tolist())
+    places = np.ndindex(score.shape[:-1])
+    name_ticks(ax, "y", (", ".join(str(score[d].values[i]) for d, i in zip(outer, at, strict=True)) for at in places))
+    ax.tick_params(length=0)
+    ax.set(xlabel=literal(last), ylabel=literal(", ".join(map(str, outer)), 60))
+    chance = np.unique(first_of(result, "chance").values.round(3))
+    beside = f"; chance is {chance[0]:.2g}" if len(chance) == 1 and score.name in HEADLINES else ""
+    title(ax, count(score.size, "setting") + beside)
+    return ax
+
+
+def sweep_panels(result: xr.Dataset) -> Iterator[Panel]:
+    """The table over all settings, for the kinds of step that have a score."""
+    if result.attrs.get("kind") in ("fingerprint", "classify"):
+        score = first_of(result, *HEADLINES).compute()
+        caption = (
+            f"{words(score.name)} at every setting of the sweep. The best cell was picked after the fact, so it "
+            "overstates what new data would give."
+        )
+        if known(score):
+            yield panel_of("sweep", caption, _table_size(score), sweep_table, result[[score.name, "chance"]].compute())
+
+
+@panels_of("fingerprint")
+def _fingerprint_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
+    small = result[["confusion", "accuracy", "chance"]].compute()
+    if (small["confusion"] > 0).any():
+        caption = "Each row is a subject, and each column whom their scan was taken for. The diagonal is correct."
+        yield panel_of("identification", caption, matrix_size(small.sizes["true"]), identification_matrix, small)
+
+
+def _network_weights(weights: xr.DataArray, ax: Axes) -> None:
+    named_heatmap(ax, weights, "Sum of absolute weights", signed=False, cmap="Blues", vmin=0)
+
+
+@panels_of("classify")
+def _classify_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
+    small = result[["confusion", "balanced_accuracy", "chance", "network_weight"]].compute()
+    if (small["confusion"] > 0).any():
+        caption = (
+            "Each row shows how the test subjects of one class were labelled, over all splits. "
+            "The diagonal holds each class's recall."
+        )
+        yield panel_of("confusion", caption, (5, 4), confusion_matrix, small)
+    if (weights := small["network_weight"]).size > 1 and (weights > 0).any():
+        caption = "The classifier's absolute weights, summed between networks. Larger networks have more terms."
+        yield panel_of("network-weights", caption, matrix_size(len(weights)), _network_weights, weights)
+    if result["weight"].dims == PAIR:
+        yield from salience_panels(result, "weight", "with the largest weights", around)
