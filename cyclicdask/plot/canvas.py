@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 DIVERGING, SEQUENTIAL = "RdBu_r", "viridis"
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")  # Okabe and Ito
@@ -95,6 +96,14 @@ def named_heatmap(ax: Axes, matrix: xr.DataArray, label: str, *, signed: bool, *
         name_ticks(ax, axis, matrix[dim].values.tolist(), most)  # type: ignore[arg-type]
     ax.tick_params(length=2)
     ax.set(ylabel=literal(words(rows)), xlabel=literal(words(columns)))
+    return image
+
+
+def count_heatmap(ax: Axes, counts: xr.DataArray, label: str) -> AxesImage:
+    """Whole numbers, on a scale from white at zero."""
+    image = named_heatmap(ax, counts, label, signed=False, cmap="Blues", vmin=0, vmax=counts.values.max(initial=1))
+    assert image.colorbar
+    image.colorbar.locator = MaxNLocator(6, integer=True)
     return image
 
 

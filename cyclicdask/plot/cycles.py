@@ -12,11 +12,11 @@ from cyclicdask.kernels.ellipse import fit_ellipses
 from cyclicdask.plot.canvas import (
     PALETTE,
     axes,
+    count_heatmap,
     key,
     legend,
     matrix_size,
     name_ticks,
-    named_heatmap,
     number_points,
     title,
     with_units,
@@ -178,9 +178,7 @@ def permutation_counts(result: StepResult, *, group: object = None, ax: Axes | N
     order = [names.index(str(name)) for name in of_group(result, "order", ["position"], group)[0].values if name != ""]
     counts = counts.isel(channel=order or slice(None))
     ax = axes(ax, matrix_size(len(counts)))
-    image = named_heatmap(ax, counts, "Scans", signed=False, cmap="Blues", vmin=0, vmax=max(int(counts.max()), 1))
-    if image.colorbar:
-        image.colorbar.ax.locator_params(integer=True)
+    count_heatmap(ax, counts, "Scans")
     name_ticks(ax, "x", counts["position"].values.tolist(), 12)
     ax.set(xlabel="Position in a scan's order, from 0", ylabel="Channel, from leader to follower")
     scans = count(int(of_group(result, "scans", [], group)[0]), "scan")
@@ -205,7 +203,9 @@ def _spectrum_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel
     if usable := np.count_nonzero(~np.isnan(ratios)):
         middle = np.unravel_index(np.argsort(ratios)[usable // 2], small["ratio"].shape)
         scan = result[["vector"]].isel(dict(zip(small["ratio"].dims, middle, strict=True))).compute()
-        caption = f"The leading eigenvector{' of the scan with the median ratio' * (usable > 1)}: {CONSTELLATION}"
+        caption = (
+            f"The leading eigenvector{' of the scan with the median ratio' if usable > 1 else ''}: {CONSTELLATION}"
+        )
         yield panel_of("constellation", caption, CONSTELLATION_SIZE, constellation, scan)
 
 

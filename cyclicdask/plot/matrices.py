@@ -62,7 +62,7 @@ def pair_matrix(
         for name in [order] if isinstance(order, str) else order:
             if str(name) not in names:
                 raise UsageError(f"order names no channel {str(name)!r}. {suggestion(str(name), names)}")
-        matrix = matrix.sel(dict.fromkeys(PAIR, list(order)))
+        matrix = matrix.isel(dict.fromkeys(PAIR, np.array([names.index(str(name)) for name in order], int)))
     ax = axes(ax, matrix_size(len(matrix)))
     named_heatmap(ax, matrix, axis_label(matrix), signed=directed or bool((matrix < 0).any()))
     ax.set(ylabel=f"Channel a{note}", xlabel=f"Channel b{note}")

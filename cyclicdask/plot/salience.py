@@ -21,9 +21,9 @@ from cyclicdask.plot.canvas import (
     arrow,
     axes,
     axis_label,
+    count_heatmap,
     legend,
     matrix_size,
-    named_heatmap,
     number_points,
     title,
     write_cells,
@@ -56,10 +56,12 @@ def strongest_pairs(values: np.ndarray, top: int) -> np.ndarray:
 
 def _column(matrix: xr.DataArray, channels: xr.Dataset | None, name: str) -> pd.Series:
     """A column of the channel table for the matrix's channels; missing where it has no value."""
-    names = matrix[PAIR[0]].values.astype(str)
+    names = [str(channel) for channel in matrix[PAIR[0]].values]
     if channels is not None and name in channels.variables:
-        return pd.Series(channels[name].values, channels["channel"].values.astype(str)).reindex(names)
-    return pd.Series(matrix.coords[f"{name}_a"].values if f"{name}_a" in matrix.coords else np.nan, names)
+        return pd.Series(channels[name].values.tolist(), [str(own) for own in channels["channel"].values]).reindex(
+            names
+        )
+    return pd.Series(matrix.coords[f"{name}_a"].values.tolist() if f"{name}_a" in matrix.coords else np.nan, names)
 
 
 def _networks(matrix: xr.DataArray, channels: xr.Dataset | None, column: str) -> tuple[tuple[str, ...], np.ndarray]:
@@ -95,9 +97,7 @@ def salient_networks(
     joins = member.T[pairs[:, 0], :, None] & member.T[pairs[:, 1], None, :]
     totals = (joins | joins.transpose(0, 2, 1)).sum(axis=0)
     ax, table = axes(ax, matrix_size(len(names))), xr.DataArray(totals, [("a", list(names)), ("b", list(names))])
-    image = named_heatmap(ax, table, "Pairs", signed=False, cmap="Blues", vmin=0, vmax=max(totals.max(), 1))
-    if image.colorbar:
-        image.colorbar.ax.locator_params(integer=True)
+    image = count_heatmap(ax, table, "Pairs")
     write_cells(ax, image, np.where(totals, totals, np.nan), ".0f")
     ax.set(xlabel="", ylabel="")
     title(ax, _which(pairs, joins.any(axis=(1, 2)), matrix, column))

@@ -10,6 +10,7 @@ from cyclicdask.core.output import PAIR
 from cyclicdask.errors import UsageError, count
 from cyclicdask.plot.canvas import (
     axes,
+    count_heatmap,
     heatmap,
     literal,
     matrix_size,
@@ -36,9 +37,7 @@ def identification_matrix(result: StepResult, *, ax: Axes | None = None) -> Axes
     """How often each subject was taken for each other one."""
     counts = only(first_of(result, "confusion"), CONFUSION, ()).compute()
     ax = axes(ax, matrix_size(len(counts)))
-    image = named_heatmap(ax, counts, "Identifications", signed=False, cmap="Blues", vmin=0)
-    if image.colorbar:
-        image.colorbar.ax.locator_params(integer=True)
+    count_heatmap(ax, counts, "Identifications")
     ax.set(ylabel="True subject", xlabel="Taken for")
     title(ax, _against_chance(result))
     return ax
