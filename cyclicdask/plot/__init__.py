@@ -11,7 +11,7 @@ from cyclicdask.plot.cycles import (
 from cyclicdask.plot.dynamics import area_curve, bursts, persistence_diagram
 from cyclicdask.plot.groups import group_differences, leader_graph
 from cyclicdask.plot.matrices import pair_matrix
-from cyclicdask.plot.salience import salient_networks, salient_positions
+from cyclicdask.plot.salience import salient_networks, salient_pairs, salient_positions
 from cyclicdask.plot.scores import confusion_matrix, identification_matrix, sweep_table
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "persistence_diagram",
     "ratio_histogram",
     "salient_networks",
+    "salient_pairs",
     "salient_positions",
     "spectrum",
     "sweep_table",

@@ -61,7 +61,8 @@ def heatmap(ax: Axes, values: np.ndarray, label: str, *, signed: bool, **options
         limit = np.abs(values[np.isfinite(values)]).max(initial=0) or 1
         options = {"cmap": DIVERGING, "vmin": -limit, "vmax": limit} | options
     ax.set_facecolor(MISSING)
-    image = ax.imshow(values, **{"cmap": SEQUENTIAL, "interpolation": "nearest"} | options)
+    options = {"cmap": SEQUENTIAL, "interpolation": "nearest", **options}
+    image = ax.imshow(values, **options)
     ax.figure.colorbar(image, ax=ax, label=label, shrink=0.85)
     return image
 
@@ -94,8 +95,9 @@ def named_heatmap(ax: Axes, matrix: xr.DataArray, label: str, *, signed: bool, *
     for axis, dim in ("y", rows), ("x", columns):
         most = MOST_ROW_NAMES if matrix.sizes[dim] <= MOST_ROW_NAMES else MOST_TICKS
         name_ticks(ax, axis, matrix[dim].values.tolist(), most)  # type: ignore[arg-type]
+        thinned = f" (1 in {-(-matrix.sizes[dim] // most)} named)" if matrix.sizes[dim] > most else ""
+        ax.set(**{f"{axis}label": literal(words(dim)) + thinned})
     ax.tick_params(length=2)
-    ax.set(ylabel=literal(words(rows)), xlabel=literal(words(columns)))
     return image
 
 
@@ -117,14 +119,14 @@ def write_cells(ax: Axes, image: AxesImage, values: np.ndarray, spec: str) -> No
         ax.text(column, row, format(values[row, column], spec), ha="center", va="center", color=colour, fontsize=9)
 
 
-def key(colour: str, marker: str = "", line: str = "") -> Line2D:
+def key(colour: str, marker: str = "", line: Literal["", "-"] = "") -> Line2D:
     """A legend's sample."""
     return Line2D([], [], color=colour, marker=marker, linestyle=line)
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist, object]], **options: Any) -> Legend:
     """Beside the axes. Labels are set afterwards, since matplotlib may drop one that starts with an underscore."""
-    options = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False, "fontsize": 8} | options
+    options = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False, "fontsize": 8, **options}
     box = ax.legend([handle for handle, _ in entries], ["-"] * len(entries), **options)
     for text, (_, label) in zip(box.get_texts(), entries, strict=True):
         text.set_text(literal(label, 44))
@@ -139,7 +141,7 @@ def number_points(ax: Axes, points: np.ndarray, names: Sequence[object]) -> list
         others = np.array([*taken[:i], *taken[i + 1 :], np.inf])
         side = sides[np.abs((point + reach * sides)[:, None] - others).min(axis=1).argmax()]
         taken.append(point + reach * side)
-        place = {"xytext": (8 * side.real, 8 * side.imag), "textcoords": "offset points"}
+        place: dict[str, Any] = {"xytext": (8 * side.real, 8 * side.imag), "textcoords": "offset points"}
         ax.annotate(str(i + 1), (point.real, point.imag), ha="center", va="center", fontsize=7, **place)
     return [(key("none"), f"{i}  {name}") for i, name in enumerate(names, 1)]
 

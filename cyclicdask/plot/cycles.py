@@ -38,8 +38,8 @@ from cyclicdask.plot.picking import (
 BLUE, ORANGE, GREY = PALETTE[0], PALETTE[1], PALETTE[-1]
 COUNTS = ("channel", "position")
 CONSTELLATION = (
-    "each point is a channel, and the wave passes them anticlockwise from the positive real axis. Channels outside "
-    "the fitted ellipse carry the cycle most; the strongest are numbered from leader to follower."
+    "each point is a channel, and the wave passes them anticlockwise from the positive real axis. Those farthest "
+    "from the origin carry the cycle most, and are numbered from leader to follower."
 )
 CONSTELLATION_SIZE = (7.0, 4.8)
 
@@ -77,7 +77,7 @@ def ratio_histogram(result: StepResult, *, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     if len(ratios):
         bins = int(np.clip(2 * np.sqrt(len(ratios)), 5, 50))
-        ax.hist(ratios, bins, (min(1, ratios.min()), max(ratios.max(), 1.1)), color=BLUE, edgecolor="white")
+        ax.hist(ratios, bins, range=(min(1, ratios.min()), max(ratios.max(), 1.1)), color=BLUE, edgecolor="white")
         line = ax.axvline(np.median(ratios), color="black", linestyle="--", linewidth=1)
         legend(ax, [(line, f"Median {np.median(ratios):.3g}")], loc="upper right", bbox_to_anchor=None)
     ax.locator_params(axis="y", integer=True)
@@ -95,7 +95,7 @@ def constellation(
     named: int = 15,
     ax: Axes | None = None,
 ) -> Axes:
-    """One scan's eigenvector, or one group's template, in the complex plane with its least-squares ellipse.
+    """One scan's eigenvector in the complex plane, with its least-squares ellipse; or one group's template.
 
     The `named` channels of largest modulus are numbered in cyclic order.
     """
@@ -108,17 +108,18 @@ def constellation(
     array = array[np.isfinite(array.values)]
     points, outside = array.values.astype(complex), np.zeros(len(array), bool)
     ax, limit, entries = axes(ax, CONSTELLATION_SIZE), 1.15 * np.abs(points).max(initial=0) or 1, []
-    if len(points) > 2:
+    if len(points) > 2 and array.name == "vector":
         [(a, b, c)], [levels] = fit_ellipses(points[None])
         outside, turn = levels > 1 + 1e-9, np.exp(1j * np.linspace(0, 2 * np.pi, 721))
         form = a * turn.real**2 + 2 * b * turn.real * turn.imag + c * turn.imag**2
-        ellipse = turn / np.sqrt(np.where(form > 1e-4 / limit**2, form, np.nan))
+        ellipse = turn * np.where(form > 1e-4 / limit**2, form, np.nan) ** -0.5
         ax.plot(ellipse.real, ellipse.imag, color="black", linewidth=0.9)
         entries = [(key(ORANGE, "o"), "Outside the ellipse"), (key(BLUE, "."), "Inside")]
     size = 30 if len(points) <= 100 else 14
-    ax.scatter(points.real, points.imag, np.where(outside, size, size / 2), np.where(outside, ORANGE, BLUE), zorder=3)
+    ax.scatter(points.real, points.imag, np.where(outside, size, 0.6 * size), np.where(outside, ORANGE, BLUE), zorder=3)
     for rule in ax.axhline, ax.axvline:
         rule(0, color=GREY, linewidth=0.5, zorder=0)
+    ax.locator_params(nbins=6)
     ax.set(xlim=(-limit, limit), ylim=(-limit, limit), aspect="equal", xlabel="Real part", ylabel="Imaginary part")
     chosen = np.argsort(-np.abs(points), kind="stable")[:named]
     chosen = chosen[np.argsort(np.angle(points[chosen]) % (2 * np.pi))]
@@ -160,10 +161,12 @@ def largest_moduli(result: StepResult, *, top: int = 30, ax: Axes | None = None)
     dim = group_dim(result, array, ["channel"])
     array = only(array, ["channel"], [dim]).compute()
     ax = axes(ax, _list_size(array.sizes["channel"], top))
-    rows, entries = _list_channels(ax, array.fillna(0).mean(dim) if dim else array, top), []
+    rows, entries = _list_channels(ax, array.fillna(0).mean([dim]) if dim else array, top), []
     for i, own in enumerate(array if dim else [array]):
-        style = {"marker": "os^Dv"[i % 5], "color": PALETTE[i % len(PALETTE)], "markersize": 5, "alpha": 0.85}
-        entries.append((*ax.plot(own.values[rows], range(len(rows)), linestyle="", **style), naming(own, dim)))
+        [dots] = ax.plot(
+            own.values[rows], range(len(rows)), "os^Dv"[i % 5], color=PALETTE[i % len(PALETTE)], alpha=0.85
+        )
+        entries.append((dots, naming(own, dim)))
     if dim:
         legend(ax, entries)
     ax.grid(axis="y", color="0.92")
@@ -180,7 +183,7 @@ def permutation_counts(result: StepResult, *, group: object = None, ax: Axes | N
     ax = axes(ax, matrix_size(len(counts)))
     count_heatmap(ax, counts, "Scans")
     name_ticks(ax, "x", counts["position"].values.tolist(), 12)
-    ax.set(xlabel="Position in a scan's order, from 0", ylabel="Channel, from leader to follower")
+    ax.set(xlabel="Position in a scan's order, from 0", ylabel=f"{ax.get_ylabel()}, from leader to follower")
     scans = count(int(of_group(result, "scans", [], group)[0]), "scan")
     title(ax, f"{shows}: {scans}" if shows else scans)
     return ax

@@ -20,6 +20,7 @@ from cyclicdask.plot.canvas import (
     named_heatmap,
     title,
     words,
+    write_cells,
 )
 from cyclicdask.plot.dynamics import clock
 from cyclicdask.plot.matrices import pair_matrix
@@ -74,7 +75,7 @@ def variable_panel(result: xr.Dataset, name: str) -> Panel | None:
 def _histogram(array: xr.DataArray, ax: Axes) -> None:
     values = array.values[np.isfinite(array.values)]
     ax.hist(values, bins=int(np.clip(2 * np.sqrt(len(values)), 5, 50)), color=PALETTE[0], edgecolor="white")
-    ax.locator_params(axis="y", integer=True)
+    ax.locator_params(axis="both" if (values % 1 == 0).all() else "y", integer=True)
     ax.set(xlabel=axis_label(array), ylabel="Segments" if "segment" in array.dims else "Scans")
 
 
@@ -97,7 +98,9 @@ def _matrix(array: xr.DataArray, ax: Axes) -> None:
     if array.dims == PAIR:
         pair_matrix(array.to_dataset(), variable=str(array.name), ax=ax)
     else:
-        named_heatmap(ax, array, axis_label(array), signed=bool((array < 0).any()), aspect="auto")
+        image = named_heatmap(ax, array, axis_label(array), signed=bool((array < 0).any()), aspect="auto")
+        if array.shape[1] <= 6:
+            write_cells(ax, image, array.values, ".2g")
 
 
 def _over_time(array: xr.DataArray, ax: Axes) -> None:

@@ -55,8 +55,8 @@ def group_differences(
         size = np.clip((150 / max(values.shape)) ** 2, 2, 30)
         ax.scatter(
             *np.nonzero(found)[::-1],
-            size,
-            "black",
+            s=size,
+            c="black",
             edgecolors="white",
             linewidths=size / 30,
             rasterized=bool(found.sum() > 1000),
@@ -102,7 +102,7 @@ def leader_graph(result: StepResult, *, group: object = None, top: int = MOST_AR
         bend = 0.25 if start[0] == end[0] else 0.08 * (end[0] - start[0] > 1)
         style = {"linewidth": _width(consistency.values[a, b]), "connectionstyle": f"arc3,rad={bend}"}
         arrow(ax, start, end, color=ORANGE if flipped[a, b] else BLUE, **style)
-    ax.scatter(*places.T, 24, "black", zorder=3)
+    ax.scatter(*places.T, s=24, c="black", zorder=3)
     for name, (x, y) in zip(consistency[PAIR[0]].values[nodes].tolist(), places, strict=True):
         side, offset = ("right", (-6, 0)) if x == 0 else ("left", (6, 0)) if x == layer.max() else ("center", (0, 9))
         box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5}
@@ -119,7 +119,7 @@ def leader_graph(result: StepResult, *, group: object = None, top: int = MOST_AR
         entries.append((key(BLUE, line="-"), f"Mean sign {level:g}"))
         entries[-1][0].set_linewidth(_width(level))
     legend(ax, entries, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
-    total = np.count_nonzero(consistency.values > 0)
+    total = int((consistency > 0).sum())
     some = f"the {len(pairs)} most consistent of {total:,} pairs" if total > len(pairs) else count(total, "pair")
     ax.set_title(literal(f"{shows}: {some}" if shows else words(some), 90), fontsize=10, pad=24)
     return ax
@@ -146,7 +146,7 @@ def _difference_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Pan
         )
         yield panel_of("difference", caption, _difference_size(small["t"]), group_differences, small)
         if small["t"].dims == PAIR:
-            yield from salience_panels(small, "t", "with the largest statistic, significant or not,", around)
+            yield from salience_panels(small, "t", "with the largest statistic, significant or not", around)
 
 
 @panels_of("wilks")
@@ -154,13 +154,8 @@ def _wilks_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
     if result["selected_share"].dims != PAIR:
         yield from default_panels(result, around)
         return
-    share = result["selected_share"].compute().assign_attrs(long_name="Share of half-samples among the best")
-    caption = (
-        "How often each pair is among those that separate the groups best, over random halves of the subjects. "
-        "A share near 1 is a stable choice."
-    )
-    yield from matrix_panel("stability", caption, share)
-    yield from salience_panels(share.to_dataset(), "selected_share", "chosen most often", around)
+    chosen = "that are most often among the best at separating the groups, over random halves of the subjects"
+    yield from salience_panels(result, "selected_share", chosen, around)
 
 
 @panels_of("leader_graph")
@@ -188,4 +183,4 @@ def _loading_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]
         loading, name = of_group(first, "loading", PAIR, group)
         shows = f"First component, {float(of_group(first, 'explained', [], group)[0]):.0%} of the variance"
         loading = loading.assign_attrs(long_name="Loading", shows=f"{name}: {shows.lower()}" if name else shows)
-        yield from matrix_panel(f"component{suffix}", caption, loading)
+        yield from matrix_panel(f"component{suffix}", caption, loading, order=None)

@@ -1,7 +1,7 @@
 """Pair matrices, in cyclic order where they have one."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
@@ -13,11 +13,11 @@ from cyclicdask.kernels.missing import frozen
 from cyclicdask.kernels.skew_spectrum import leading_modes
 from cyclicdask.plot.canvas import axes, axis_label, matrix_size, named_heatmap, title
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
-from cyclicdask.plot.picking import StepResult, cohort_mean, first_of, known, one, only
+from cyclicdask.plot.picking import StepResult, cohort_mean, first_of, first_scan, known, one, only
 
 DIRECTED = (
     "Red means that the row's channel leads the column's, and blue that it follows. Channels are in the cyclic order "
-    "of this matrix's leading eigenvector, so a travelling wave is red just above the diagonal."
+    "of this matrix's leading eigenvector, which makes even noise somewhat red above the diagonal."
 )
 
 
@@ -65,20 +65,28 @@ def pair_matrix(
         matrix = matrix.isel(dict.fromkeys(PAIR, np.array([names.index(str(name)) for name in order], int)))
     ax = axes(ax, matrix_size(len(matrix)))
     named_heatmap(ax, matrix, axis_label(matrix), signed=directed or bool((matrix < 0).any()))
-    ax.set(ylabel=f"Channel a{note}", xlabel=f"Channel b{note}")
+    ax.set(ylabel=ax.get_ylabel() + note, xlabel=ax.get_xlabel() + note)
     title(ax, matrix.attrs["shows"])
     return ax
 
 
-def matrix_panel(name: str, caption: str, matrix: xr.DataArray) -> Iterator[Panel]:
+def matrix_panel(name: str, caption: str, matrix: xr.DataArray, **options: Any) -> Iterator[Panel]:
     """The panel of a matrix that is already reduced, unless it is empty."""
     if known(matrix):
-        yield panel_of(name, caption, matrix_size(len(matrix)), pair_matrix, matrix.to_dataset(name="matrix"))
+        yield panel_of(
+            name, caption, matrix_size(len(matrix)), pair_matrix, matrix.to_dataset(name="matrix"), **options
+        )
 
 
-@panels_of("lead_matrix", "winding_number", "correlation", "lagged_correlation", "dtw", "tangent")
+@panels_of("lead_matrix", "winding_number", "correlation", "lagged_correlation", "dtw")
 def _matrix_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
     for name in [name for name in ("matrix", "delay") if name in result]:
         mean = cohort_mean(result[name])
         plain = f"{mean.attrs.get('long_name', 'The value')}, for each pair of channels. Grey cells have no value."
         yield from matrix_panel(name, DIRECTED if is_directed(mean.values) else plain, mean)
+
+
+@panels_of("tangent")
+def _tangent_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
+    caption = "How the first scan's covariance deviates from the cohort's. The mean over scans is zero by construction."
+    yield from matrix_panel("matrix", caption, cohort_mean(first_scan(result)["matrix"]))

@@ -1,4 +1,4 @@
-"""The pairs that stand out in a result, by network and by anatomical position."""
+"""The pairs that stand out in a result, ranked, by network and by anatomical position."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -23,6 +23,7 @@ from cyclicdask.plot.canvas import (
     axis_label,
     count_heatmap,
     legend,
+    literal,
     matrix_size,
     number_points,
     title,
@@ -35,7 +36,7 @@ from cyclicdask.plot.picking import StepResult, cohort_mean, first_of, only
 SALIENT = ("weight", "t", "selected_share", "matrix")
 VIEWS = {"axial": "xy", "coronal": "xz", "sagittal": "yz"}
 DIRECTIONS = {"x": "x, left to right (mm)", "y": "y, posterior to anterior (mm)", "z": "z, inferior to superior (mm)"}
-BRAIN_SIZE = (8.5, 5.5)
+BRAIN_SIZE, LIST_SIZE = (8.5, 5.5), (6.5, 4.8)
 
 
 def _matrix(result: StepResult, variable: str | None) -> xr.DataArray:
@@ -52,6 +53,19 @@ def strongest_pairs(values: np.ndarray, top: int) -> np.ndarray:
     best = np.argsort(-np.abs(values[a, b]), kind="stable")[:top]
     best = best[values[a[best], b[best]] != 0]
     return np.stack([a[best], b[best]], axis=1)
+
+
+def salient_pairs(result: StepResult, *, variable: str | None = None, top: int = 20, ax: Axes | None = None) -> Axes:
+    """The `top` pairs by the size of `variable`, by name. `a → b` is the entry (a, b) of a matrix with directions."""
+    matrix = _matrix(result, variable)
+    pairs, names = strongest_pairs(matrix.values, top), [literal(name) for name in matrix[PAIR[0]].values.tolist()]
+    link = "–" if np.allclose(matrix.values, matrix.values.T, equal_nan=True) else "→"
+    ax = axes(ax, LIST_SIZE)
+    ax.barh(range(len(pairs)), matrix.values[pairs[:, 0], pairs[:, 1]], color=PALETTE[0])
+    ax.set_yticks(range(len(pairs)), [f"{names[a]} {link} {names[b]}" for a, b in pairs], fontsize=8)
+    ax.set(ylim=(len(pairs) - 0.4, -0.6), xlabel=axis_label(matrix), ylabel="Pair")
+    title(ax, _which(pairs, np.ones(len(pairs), bool), matrix, "name"))
+    return ax
 
 
 def _column(matrix: xr.DataArray, channels: xr.Dataset | None, name: str) -> pd.Series:
@@ -149,19 +163,16 @@ def salient_positions(
 
 
 def salience_panels(result: xr.Dataset, variable: str, chosen: str, around: Surroundings) -> Iterator[Panel]:
-    """Those of the two figures that the channel table allows. `chosen` ends the phrase "the pairs"."""
-    networks, _ = _networks(result[variable], around.channels, "network")
-    placed = np.isfinite(_positions(result[variable], around.channels, "axial")).any()
-    if len(networks) < 2 and not placed:
-        return
+    """The ranking, and the figures that the channel table allows. `chosen` ends the phrase "the pairs"."""
     small, options = result[[variable]].compute(), {"variable": variable, "channels": around.channels}
-    if not len(strongest_pairs(small[variable].values, 1)):
+    matrix = small[variable]
+    if not len(strongest_pairs(matrix.values, 1)):
         return
-    if len(networks) > 1:
-        caption = f"How many of the pairs {chosen} join each two networks. Larger networks have more pairs to offer."
+    arrows = " An arrow from a to b marks the direction in which the value is positive." * is_directed(matrix.values)
+    yield panel_of("pairs", f"The pairs {chosen}.{arrows}", LIST_SIZE, salient_pairs, small, variable=variable)
+    if len(networks := _networks(matrix, around.channels, "network")[0]) > 1:
+        caption = f"Which networks are joined by the pairs {chosen}. Larger networks have more pairs to offer."
         yield panel_of("networks", caption, matrix_size(len(networks)), salient_networks, small, **options)
-    if placed:
-        caption = f"The pairs {chosen}, seen from above."
-        if is_directed(small[variable].values):
-            caption += " An arrow from a to b means that the value for a leading b is positive."
+    if np.isfinite(_positions(matrix, around.channels, "axial")).any():
+        caption = f"Seen from above, the pairs {chosen}.{arrows}"
         yield panel_of("positions", caption, BRAIN_SIZE, salient_positions, small, **options)

@@ -30,7 +30,7 @@ HEADLINES = ("balanced_accuracy", "accuracy")
 
 def _against_chance(result: StepResult) -> str:
     score, chance = first_of(result, *HEADLINES), first_of(result, "chance")
-    return f"{words(score.name)} {float(score):.2f} (chance {float(chance):.2g})"
+    return f"{words(score.name)} {float(score):.3f} (chance {float(chance):.2g})"
 
 
 def identification_matrix(result: StepResult, *, ax: Axes | None = None) -> Axes:
@@ -71,7 +71,7 @@ def sweep_table(result: StepResult, *, variable: str | None = None, ax: Axes | N
     lowest = -1 if (values < 0).any() else 0
     scale = {"vmin": lowest, "vmax": 1} if not (values > 1).any() else {}
     image = heatmap(ax, values, literal(words(score.name)), signed=lowest < 0, aspect="auto", **scale)
-    write_cells(ax, image, values, ".2f")
+    write_cells(ax, image, values, ".3f")
     name_ticks(ax, "x", score[last].values.tolist())
     places = np.ndindex(score.shape[:-1])
     name_ticks(ax, "y", (", ".join(str(score[d].values[i]) for d, i in zip(outer, at, strict=True)) for at in places))
