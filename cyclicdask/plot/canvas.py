@@ -1,6 +1,6 @@
 """What all figures share: axes, colours, and labels that stay text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -74,7 +74,15 @@ def title(ax: Axes, text: str) -> None:
 def axis_label(variable: xr.DataArray) -> str:
     """A variable's meaning, up to any aside, and its units."""
     meaning = str(variable.attrs.get("long_name", "")).split(";")[0].replace("`", "")
+    if meaning.startswith("The "):
+        meaning = words(meaning.removeprefix("The "))
     return with_units(meaning if 0 < len(meaning) <= 55 else words(variable.name), variable)
+
+
+def dim_label(array: xr.DataArray, dim: Hashable, most: int = MOST_TICKS) -> str:
+    """The label of an axis with `name_ticks`, which says when only some names are shown."""
+    step = -(-array.sizes[dim] // most)
+    return literal(words(dim)) + (f" (1 in {step} named)" if step > 1 else "")
 
 
 def words(name: object) -> str:
@@ -95,8 +103,7 @@ def named_heatmap(ax: Axes, matrix: xr.DataArray, label: str, *, signed: bool, *
     for axis, dim in ("y", rows), ("x", columns):
         most = MOST_ROW_NAMES if matrix.sizes[dim] <= MOST_ROW_NAMES else MOST_TICKS
         name_ticks(ax, axis, matrix[dim].values.tolist(), most)  # type: ignore[arg-type]
-        thinned = f" (1 in {-(-matrix.sizes[dim] // most)} named)" if matrix.sizes[dim] > most else ""
-        ax.set(**{f"{axis}label": literal(words(dim)) + thinned})
+        ax.set(**{f"{axis}label": dim_label(matrix, dim, most)})
     ax.tick_params(length=2)
     return image
 

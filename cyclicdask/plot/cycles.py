@@ -63,7 +63,7 @@ def spectrum(result: StepResult, *, scan: object = None, ax: Axes | None = None)
         ax.add_collection(LineCollection(lines, colors=GREY, linewidths=0.7, alpha=alpha, rasterized=len(rows) > 200))
         ax.autoscale_view()
         entries = [(line, "Median"), (key(GREY, line="-"), count(len(rows), _unit(array)))]
-        legend(ax, entries, loc="upper right", bbox_to_anchor=None)
+        legend(ax, entries, loc="lower left", bbox_to_anchor=None)
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     ax.set(xlabel="Mode (conjugate pair)", ylabel=with_units("Eigenvalue modulus |λ|", array), ylim=(0, None))
     title(ax, naming(array, *SCANS))
@@ -76,10 +76,10 @@ def ratio_histogram(result: StepResult, *, ax: Axes | None = None) -> Axes:
     ratios, infinite = array.values[np.isfinite(array.values)], int(np.isinf(array.values).sum())
     ax = axes(ax)
     if len(ratios):
-        bins = int(np.clip(2 * np.sqrt(len(ratios)), 5, 50))
+        bins = int(np.clip(2 * np.sqrt(len(ratios)), 12, 50))
         ax.hist(ratios, bins, range=(min(1, ratios.min()), max(ratios.max(), 1.1)), color=BLUE, edgecolor="white")
         line = ax.axvline(np.median(ratios), color="black", linestyle="--", linewidth=1)
-        legend(ax, [(line, f"Median {np.median(ratios):.3g}")], loc="upper right", bbox_to_anchor=None)
+        legend(ax, [(line, f"Median {np.median(ratios):.3g}")])
     ax.locator_params(axis="y", integer=True)
     ax.set(xlabel="Eigenvalue ratio |λ₁| / |λ₃|", ylabel=f"{_unit(array).capitalize()}s")
     title(ax, count(len(ratios), _unit(array)) + (f", and {infinite:,} with an infinite ratio" if infinite else ""))
@@ -202,7 +202,7 @@ def _spectrum_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel
             "The first eigenvalue pair over the second: higher means that one cycle explains more of the matrix. "
             "A shared signal without lags raises it too, so it is no test of cyclicity."
         )
-        yield panel_of("ratio", caption, (5.5, 3.8), ratio_histogram, small)
+        yield panel_of("ratio", caption, (6.3, 3.8), ratio_histogram, small)
     if usable := np.count_nonzero(~np.isnan(ratios)):
         middle = np.unravel_index(np.argsort(ratios)[usable // 2], small["ratio"].shape)
         scan = result[["vector"]].isel(dict(zip(small["ratio"].dims, middle, strict=True))).compute()

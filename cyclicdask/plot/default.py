@@ -13,6 +13,7 @@ from cyclicdask.errors import count
 from cyclicdask.plot.canvas import (
     PALETTE,
     axis_label,
+    dim_label,
     heatmap,
     literal,
     matrix_size,
@@ -54,7 +55,7 @@ def variable_panel(result: xr.Dataset, name: str) -> Panel | None:
     if "time" in inner:
         scan = first_scan(result.isel(dict.fromkeys(fixed, 0)))
         array, fixed = scan[name].transpose(..., "time"), [*SCANS, *fixed]
-        size, plot, reading = (7.5, 4.0), _over_time, "One scan, over time."
+        size, plot, reading = (7.5, 3.5 if len(inner) == 1 else 5.0), _over_time, "One scan, over time."
     elif not inner:
         plot, reading = _histogram, "The distribution over scans."
     elif len(inner) == 1 and array.sizes.get("scan", 0) > 4 and array.sizes[inner[0]] <= MOST_BOXES:
@@ -91,7 +92,7 @@ def _boxes(array: xr.DataArray, ax: Axes) -> None:
 def _bars(array: xr.DataArray, ax: Axes) -> None:
     ax.bar(range(array.size), np.where(np.isfinite(array.values), array.values, np.nan), color=PALETTE[0])
     name_ticks(ax, "x", array[array.dims[0]].values.tolist())
-    ax.set(xlabel=literal(words(array.dims[0])), ylabel=axis_label(array))
+    ax.set(xlabel=dim_label(array, array.dims[0]), ylabel=axis_label(array))
 
 
 def _matrix(array: xr.DataArray, ax: Axes) -> None:
@@ -113,5 +114,5 @@ def _over_time(array: xr.DataArray, ax: Axes) -> None:
     half = (times[1] - times[0]) / 2 if len(times) > 1 else 0.5
     extent = times[0] - half, times[-1] + half, len(array) - 0.5, -0.5
     heatmap(ax, array.values, axis_label(array), signed=bool((array < 0).any()), aspect="auto", extent=extent)
-    name_ticks(ax, "y", array[array.dims[0]].values.tolist(), 28)
-    ax.set(xlabel=label, ylabel=literal(words(array.dims[0])))
+    name_ticks(ax, "y", array[array.dims[0]].values.tolist())
+    ax.set(xlabel=label, ylabel=dim_label(array, array.dims[0]))

@@ -77,14 +77,14 @@ def area_curve(result: StepResult, *, scan: object = None, pair: str | None = No
 
 
 def _persistence(curve: np.ndarray) -> np.ndarray:
-    """The (birth, death) levels of the detrended curve's sublevel sets."""
+    """The (birth, death) levels of the detrended curve's sublevel sets, then of its superlevel sets."""
     times = np.flatnonzero(np.isfinite(curve))
     if len(times) < 2:
         return np.empty((0, 2))
     level = curve[times] - np.polyval(np.polyfit(times, curve[times], 1), times)
     level = level[np.r_[True, np.diff(np.diff(level) > 0), True]]
     pairs, stack = np.empty((2, len(level), 2), np.int64)
-    return level[pairs[: sublevel_pairs(level, 1, pairs, stack)]]
+    return np.concatenate([level[pairs[: sublevel_pairs(level, sign, pairs, stack)]] for sign in (1, -1)])
 
 
 def persistence_diagram(
@@ -95,22 +95,25 @@ def persistence_diagram(
     threshold: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each minimum of one detrended area curve against the maximum at which its basin merges.
+    """The valleys of one detrended area curve, above the diagonal, and its peaks, below.
 
     `threshold` is a share of the largest persistence. Its default is the job's, or 0.5 after a direct call.
     """
     curve = _of_pair(result, "curve", "time", scan, pair)
     births, deaths = _persistence(curve.values).T
     share = parameter(result, "threshold", 0.5) if threshold is None else threshold
-    cut = share * (deaths - births).max(initial=0)
+    swings = deaths - births
+    cut = share * swings.max(initial=0)
     ax = axes(ax, (6.5, 4.4))
-    colours = np.where(deaths - births > cut, LEADS, PALETTE[-1])
+    colours = np.select([swings > cut, swings < -cut], [LEADS, FOLLOWS], PALETTE[-1])
     ax.scatter(births, deaths, 22, colours, zorder=3, rasterized=len(births) > 1000)
     limit = 1.1 * np.abs([births, deaths]).max(initial=0) or 1
     ends = np.array([-limit, limit])
     ax.plot(ends, ends, color="black", linewidth=0.8)
-    [line] = ax.plot(ends, ends + cut, color="black", linewidth=0.8, linestyle="--")
-    legend(ax, [(key(LEADS, "o"), "Over the threshold"), (line, f"{100 * share:g}% of the largest")])
+    line, _ = ax.plot(ends, ends[:, None] + [cut, -cut], color="black", linewidth=0.8, linestyle="--")
+    entries = [(key(LEADS, "o"), "Deep valley"), (key(FOLLOWS, "o"), "High peak")]
+    legend(ax, [*entries, (line, f"{100 * share:g}% of the largest")])
+    ax.locator_params(nbins=5)
     ax.set(xlim=ends, ylim=ends, aspect="equal", xlabel="Birth (detrended area)", ylabel="Death (detrended area)")
     _pair_title(ax, curve)
     return ax
@@ -165,7 +168,7 @@ def _dynamics_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel
         yield panel_of(f"curve-{i}", caption, WIDE, area_curve, scan, pair=pair)
         if parameter(result, "method", "slope") == "persistence":
             caption = (
-                "Each point pairs a minimum of the detrended area curve with a maximum. "
-                "Those above the dashed line are swings large enough to be events."
+                "Each point is a valley of the detrended area curve (above the diagonal) or a peak (below). "
+                "Those beyond the dashed lines are swings large enough to be events."
             )
             yield panel_of(f"persistence-{i}", caption, (6.5, 4.4), persistence_diagram, scan, pair=pair)

@@ -12,6 +12,7 @@ from cyclicdask.plot.canvas import (
     PALETTE,
     arrow,
     axes,
+    dim_label,
     key,
     legend,
     literal,
@@ -54,7 +55,8 @@ def group_differences(
         )
         size = np.clip((150 / max(values.shape)) ** 2, 2, 30)
         ax.scatter(
-            *np.nonzero(found)[::-1],
+            np.nonzero(found)[1],
+            np.nonzero(found)[0],
             s=size,
             c="black",
             edgecolors="white",
@@ -71,7 +73,7 @@ def group_differences(
         ax.bar(range(len(values)), values, color=np.where(found, ORANGE, GREY))
         ax.axhline(0, color="black", linewidth=0.8)
         name_ticks(ax, "x", array[dims[0]].values.tolist() if dims else [""])
-        ax.set(xlabel=literal(words(dims[0])) if dims else "", ylabel=label)
+        ax.set(xlabel=dim_label(array, dims[0]) if dims else "", ylabel=label)
     mark, tests = "Dots" if array.ndim == 2 else "Orange", count(int(tested.sum()), "test")
     title(ax, f"{mark}: {CORRECTIONS.get(p, p)} ≤ {alpha:g}, in {(found & tested).sum():,} of {tests}")
     return ax
@@ -98,13 +100,17 @@ def leader_graph(result: StepResult, *, group: object = None, top: int = MOST_AR
     edges, layers = np.searchsorted(nodes, pairs), of_group(result, "layer", ["channel"], group)[0].values[nodes]
     levels, layer = np.unique(layers, return_inverse=True)
     places, ax = np.stack([layer, _heights(edges, layer)], axis=1), axes(ax, _graph_size(layers))
+    if ring := len(levels) == 1:  # all on one cycle, and a single column would hide the arrows
+        turn = 2 * np.pi * (np.arange(len(nodes)) + 0.5) / len(nodes)
+        places = np.stack([0.2 * np.sin(turn), 0.5 - 0.47 * np.cos(turn)], axis=1)
     for (a, b), (start, end) in zip(pairs, places[edges], strict=True):
-        bend = 0.25 if start[0] == end[0] else 0.08 * (end[0] - start[0] > 1)
+        within = start[0] == end[0] and not ring
+        bend = 0.4 * np.sign(start[1] - end[1]) if within else 0.08 * (end[0] - start[0] > 1)
         style = {"linewidth": _width(consistency.values[a, b]), "connectionstyle": f"arc3,rad={bend}"}
         arrow(ax, start, end, color=ORANGE if flipped[a, b] else BLUE, **style)
-    ax.scatter(*places.T, s=24, c="black", zorder=3)
+    ax.scatter(places[:, 0], places[:, 1], s=24, c="black", zorder=3)
     for name, (x, y) in zip(consistency[PAIR[0]].values[nodes].tolist(), places, strict=True):
-        side, offset = ("right", (-6, 0)) if x == 0 else ("left", (6, 0)) if x == layer.max() else ("center", (0, 9))
+        side, offset = ("right", (-6, 0)) if x <= 0 else ("left", (6, 0)) if x >= layer.max() else ("center", (0, 9))
         box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5}
         ax.annotate(
             literal(name), (x, y), offset, textcoords="offset points", ha=side, va="center", fontsize=8, bbox=box

@@ -75,7 +75,9 @@ def _column(matrix: xr.DataArray, channels: xr.Dataset | None, name: str) -> pd.
         return pd.Series(channels[name].values.tolist(), [str(own) for own in channels["channel"].values]).reindex(
             names
         )
-    return pd.Series(matrix.coords[f"{name}_a"].values.tolist() if f"{name}_a" in matrix.coords else np.nan, names)
+    # The coordinate has a prefix where the step has a dimension of that name, as `classify` has `network_a`.
+    found = [matrix.coords[own] for own in (f"{name}_a", f"channel_a_{name}_a") if own in matrix.coords]
+    return pd.Series(found[0].values.tolist() if found else np.nan, names)
 
 
 def _networks(matrix: xr.DataArray, channels: xr.Dataset | None, column: str) -> tuple[tuple[str, ...], np.ndarray]:

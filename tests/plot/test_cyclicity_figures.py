@@ -164,8 +164,8 @@ def test_persistence_pairs_minima_with_maxima():
     curve = xr.Dataset({"curve": (("pair", "time"), [[3.0, -4, 1, 0, 1, -4, 3]])}, {"pair": ["a → b"]})
     curve["curve"][0, 5] -= 1e-9
     points = drawn(plot.persistence_diagram, curve).collections[0]
-    assert_allclose(points.get_offsets(), [[0, 1], [-4, 1], [-4, 3]], atol=1e-6)
-    assert list((points.get_facecolors() == ORANGE).all(axis=1)) == [False, True, True]
+    assert_allclose(points.get_offsets(), [[0, 1], [-4, 1], [-4, 3], [1, 0], [1, -4], [3, -4], [3, -4]], atol=1e-6)
+    assert list((points.get_facecolors() == ORANGE).all(axis=1)) == [False, True, True] + [False] * 4
 
 
 def test_bursts_with_task_blocks(results):
@@ -218,6 +218,8 @@ def test_salient_pairs_by_name_network_and_position():
     result = xr.Dataset({"t": (PAIR, t - t.T)}, {"channel_a": NAMES, "channel_b": NAMES})
     assert ticks(drawn(plot.salient_pairs, result)) == ["f → <b>x</b>", "=1+1 → i", r"$\x$ → _a"]
     assert_array_equal(cells(drawn(plot.salient_networks, result, top=2, channels=TABLE)), [[1, 2], [2, 0]])
+    labelled = result.assign_coords(channel_a_network_a=("channel_a", TABLE["network"].values))
+    assert_array_equal(cells(drawn(plot.salient_networks, labelled, top=2)), [[1, 2], [2, 0]])
     ax = drawn(plot.salient_positions, result, top=1, channels=TABLE)
     assert [(text.xyann, text.xy) for text in ax.texts if text.arrow_patch] == [((50, 40), (0, 0))]
 
@@ -261,6 +263,13 @@ def test_missing_empty_and_single_scans(results, step):
     found = panels(result.isel(scan=[0]), Surroundings())
     assert found
     assert all(render(panel, "png", 20).startswith(b"\x89PNG") for panel in found)
+
+
+@pytest.mark.parametrize("step", ["dominant", "difference", "wilks", "graph", "components", "classify"])
+def test_cohort_results_without_values_have_no_panels(results, step):
+    result = results[step].to_dataset()
+    blank = result.assign({name: array.where(False) for name, array in result.items() if array.dtype.kind == "f"})
+    assert panels(blank, Surroundings(channels=TABLE)) == []
 
 
 def test_a_panel_is_reduced_once_and_renders_alike_each_time(results):
