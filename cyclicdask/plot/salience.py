@@ -1,0 +1,180 @@
+"""The pairs that stand out in a result, ranked, by network and by anatomical position."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+
+from cyclicdask.core.networks import membership, scalp_regions
+from cyclicdask.core.output import PAIR
+from cyclicdask.errors import UsageError, count, suggestion
+from cyclicdask.plot.canvas import (
+    DIVERGING,
+    PALETTE,
+    SEQUENTIAL,
+    arrow,
+    axes,
+    axis_label,
+    count_heatmap,
+    legend,
+    literal,
+    matrix_size,
+    number_points,
+    title,
+    write_cells,
+)
+from cyclicdask.plot.matrices import is_directed
+from cyclicdask.plot.panel import Panel, Surroundings, panel_of
+from cyclicdask.plot.picking import StepResult, cohort_mean, first_of, only
+
+SALIENT = ("weight", "t", "selected_share", "matrix")
+VIEWS = {"axial": "xy", "coronal": "xz", "sagittal": "yz"}
+DIRECTIONS = {"x": "x, left to right (mm)", "y": "y, posterior to anterior (mm)", "z": "z, inferior to superior (mm)"}
+BRAIN_SIZE, LIST_SIZE = (8.5, 5.5), (6.5, 4.8)
+
+
+def _matrix(result: StepResult, variable: str | None) -> xr.DataArray:
+    return cohort_mean(only(first_of(result, *([variable] if variable else SALIENT)), PAIR))
+
+
+def strongest_pairs(values: np.ndarray, top: int) -> np.ndarray:
+    """The (row, column) of the `top` pairs of largest size. Of a pair's two entries, the positive one stands for it."""
+    values = np.where(np.isfinite(values), values, 0)
+    a, b = np.triu_indices(len(values), 1)
+    there, back = values[a, b], values[b, a]
+    turn = (np.abs(back) > np.abs(there) * (1 + 1e-5)) | ((there < 0) & (back >= -there * (1 - 1e-5)))
+    a, b = np.where(turn, b, a), np.where(turn, a, b)
+    best = np.argsort(-np.abs(values[a, b]), kind="stable")[:top]
+    best = best[values[a[best], b[best]] != 0]
+    return np.stack([a[best], b[best]], axis=1)
+
+
+def salient_pairs(result: StepResult, *, variable: str | None = None, top: int = 20, ax: Axes | None = None) -> Axes:
+    """The `top` pairs by the size of `variable`, by name. `a → b` is the entry (a, b) of a matrix with directions."""
+    matrix = _matrix(result, variable)
+    pairs, names = strongest_pairs(matrix.values, top), [literal(name) for name in matrix[PAIR[0]].values.tolist()]
+    link = "–" if np.allclose(matrix.values, matrix.values.T, equal_nan=True) else "→"
+    ax = axes(ax, LIST_SIZE)
+    ax.barh(range(len(pairs)), matrix.values[pairs[:, 0], pairs[:, 1]], color=PALETTE[0])
+    ax.set_yticks(range(len(pairs)), [f"{names[a]} {link} {names[b]}" for a, b in pairs], fontsize=8)
+    ax.set(ylim=(len(pairs) - 0.4, -0.6), xlabel=axis_label(matrix), ylabel="Pair")
+    title(ax, _which(pairs, np.ones(len(pairs), bool), matrix, "name"))
+    return ax
+
+
+def _column(matrix: xr.DataArray, channels: xr.Dataset | None, name: str) -> pd.Series:
+    """A column of the channel table for the matrix's channels; missing where it has no value."""
+    names = [str(channel) for channel in matrix[PAIR[0]].values]
+    if channels is not None and name in channels.variables:
+        return pd.Series(channels[name].values.tolist(), [str(own) for own in channels["channel"].values]).reindex(
+            names
+        )
+    # The coordinate has a prefix where the step has a dimension of that name, as `classify` has `network_a`.
+    found = [matrix.coords[own] for own in (f"{name}_a", f"channel_a_{name}_a") if own in matrix.coords]
+    return pd.Series(found[0].values.tolist() if found else np.nan, names)
+
+
+def _networks(matrix: xr.DataArray, channels: xr.Dataset | None, column: str) -> tuple[tuple[str, ...], np.ndarray]:
+    cells = _column(matrix, channels, column)
+    names, given = list(cells.index), {str(name): cell for name, cell in cells.dropna().items() if cell != ""}
+    return membership(names, given or (scalp_regions(names) if column == "network" else {}))
+
+
+def _positions(matrix: xr.DataArray, channels: xr.Dataset | None, view: str) -> np.ndarray:
+    across, up = (pd.to_numeric(_column(matrix, channels, name), errors="coerce").to_numpy() for name in VIEWS[view])
+    return across + 1j * up
+
+
+def salient_networks(
+    result: StepResult,
+    *,
+    variable: str | None = None,
+    top: int = 20,
+    column: str = "network",
+    channels: xr.Dataset | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """How many of the `top` pairs, by the size of `variable`, join each two networks.
+
+    Networks come from the channel table's `column`, in the result's coordinates or in `channels`, or else from
+    electrode names. A pair counts once for each two networks that it joins.
+    """
+    matrix = _matrix(result, variable)
+    names, member = _networks(matrix, channels, column)
+    if not names:
+        raise UsageError(f"no channel has a {column!r}. Ingest a --channel-table with that column, or pass channels=.")
+    pairs = strongest_pairs(matrix.values, top)
+    joins = member.T[pairs[:, 0], :, None] & member.T[pairs[:, 1], None, :]
+    totals = (joins | joins.transpose(0, 2, 1)).sum(axis=0)
+    ax, table = axes(ax, matrix_size(len(names))), xr.DataArray(totals, [("a", list(names)), ("b", list(names))])
+    image = count_heatmap(ax, table, "Pairs")
+    write_cells(ax, image, np.where(totals, totals, np.nan), ".0f")
+    ax.set(xlabel="", ylabel="")
+    title(ax, _which(pairs, joins.any(axis=(1, 2)), matrix, column))
+    return ax
+
+
+def _which(pairs: np.ndarray, shown: np.ndarray, matrix: xr.DataArray, needs: str) -> str:
+    hidden = f"; {np.count_nonzero(~shown)} without a {needs}" if not shown.all() else ""
+    return f"Top {count(len(pairs), 'pair')} by {str(matrix.name).replace('_', ' ')}{hidden}"
+
+
+def salient_positions(
+    result: StepResult,
+    *,
+    variable: str | None = None,
+    top: int = 20,
+    view: Literal["axial", "coronal", "sagittal"] = "axial",
+    channels: xr.Dataset | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The `top` pairs as lines between the channel table's `x`, `y` and `z`.
+
+    For an antisymmetric variable each is an arrow from a to b, for the entry (a, b) that is positive.
+    """
+    if view not in VIEWS:
+        raise UsageError(f"unknown view {view!r}. {suggestion(view, VIEWS)}")
+    matrix = _matrix(result, variable)
+    points = _positions(matrix, channels, view)
+    if not (placed := np.isfinite(points)).any():
+        raise UsageError("no channel has a position. Ingest a --channel-table with x, y and z, or pass channels=.")
+    strongest = strongest_pairs(matrix.values, top)
+    pairs = strongest[placed[strongest].all(axis=1)]
+    values, ends = matrix.values[pairs[:, 0], pairs[:, 1]], np.unique(pairs)
+    limit, signed = np.abs(values).max(initial=0) or 1, bool((values < 0).any())
+    colours = ScalarMappable(Normalize(-limit * signed, limit), colormaps[DIVERGING if signed else f"{SEQUENTIAL}_r"])
+    ax, head = axes(ax, BRAIN_SIZE), "-|>" if is_directed(matrix.values) else "-"
+    ax.scatter(points.real[placed], points.imag[placed], 10, PALETTE[-1], linewidths=0)
+    ax.scatter(points.real[ends], points.imag[ends], 20, "black", zorder=3)
+    for (start, end), value in zip(points[pairs][::-1], values[::-1], strict=True):
+        style = {"arrowstyle": head, "color": colours.to_rgba(value), "linewidth": 1.4}
+        arrow(ax, (start.real, start.imag), (end.real, end.imag), **style)
+    ax.margins(0.08)
+    ax.set(aspect="equal", xlabel=DIRECTIONS[VIEWS[view][0]], ylabel=DIRECTIONS[VIEWS[view][1]])
+    ax.figure.colorbar(colours, ax=ax, label=axis_label(matrix), location="bottom", shrink=0.5)
+    entries = number_points(ax, points[ends], matrix[PAIR[0]].values[ends].tolist())
+    legend(ax, entries, ncols=1 + len(ends) // 25, handlelength=0, columnspacing=0.5, fontsize=7)
+    title(ax, _which(strongest, placed[strongest].all(axis=1), matrix, "position"))
+    return ax
+
+
+def salience_panels(result: xr.Dataset, variable: str, chosen: str, around: Surroundings) -> Iterator[Panel]:
+    """The ranking, and the figures that the channel table allows. `chosen` ends the phrase "the pairs"."""
+    small, options = result[[variable]].compute(), {"variable": variable, "channels": around.channels}
+    matrix = small[variable]
+    if not len(strongest_pairs(matrix.values, 1)):
+        return
+    arrows = " An arrow from a to b marks the direction in which the value is positive." * is_directed(matrix.values)
+    yield panel_of("pairs", f"The pairs {chosen}.{arrows}", LIST_SIZE, salient_pairs, small, variable=variable)
+    if len(networks := _networks(matrix, around.channels, "network")[0]) > 1:
+        caption = f"Which networks are joined by the pairs {chosen}. Larger networks have more pairs to offer."
+        yield panel_of("networks", caption, matrix_size(len(networks)), salient_networks, small, **options)
+    if np.isfinite(_positions(matrix, around.channels, "axial")).any():
+        caption = f"Seen from above, the pairs {chosen}.{arrows}"
+        yield panel_of("positions", caption, BRAIN_SIZE, salient_positions, small, **options)
