@@ -1,43 +1,34 @@
 """Force ramps, and the muscle synergies within them."""
 
-import json
 from collections.abc import Iterator
-from functools import partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from cyclicdask.core.forces import without_moments
 from cyclicdask.errors import UsageError
-from cyclicdask.plot.canvas import PALETTE, axes, heatmap, literal, name_ticks
-from cyclicdask.plot.embeddings import (
-    Results,
-    choose,
-    clock,
-    embedding,
-    entitle,
-    example,
-    having,
-    key,
-    known,
-    panel,
-)
-from cyclicdask.plot.panel import Panel, Surroundings, panels_of
+from cyclicdask.plot.canvas import PALETTE, axes, heatmap, legend, literal, name_ticks, title
+from cyclicdask.plot.dynamics import clock
+from cyclicdask.plot.embeddings import choose, embedding, example, having
+from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
+from cyclicdask.plot.picking import SCANS, StepResult, dataset, known, naming, parameter
 
 ALPHA = 0.05
 MOST_ANNOTATED = 20
 
 
-def _each_segment(data: xr.Dataset) -> list[xr.Dataset]:
+def each_segment(data: xr.Dataset) -> list[xr.Dataset]:
     return [data.isel(segment=place) for place in range(data.sizes["segment"])] if "segment" in data.dims else [data]
 
 
 def _stays(data: xr.Dataset) -> list[tuple[float, float, int]]:
     """The start, the end and the cluster of each unbroken stay in one."""
-    times, cluster = clock(data)[0].values, data["cluster"].values
+    times, cluster = clock(data["cluster"], data)[0], data["cluster"].values
     times, cluster = times[np.isfinite(times)], np.nan_to_num(cluster[np.isfinite(times)], nan=-1)
     if len(times) < 2:
         return []
@@ -70,22 +61,29 @@ def _magnitude(force: xr.DataArray, data: xr.Dataset) -> tuple[np.ndarray, np.nd
 
 
 def force_ramps(
-    result: Results, *, force: xr.DataArray | None = None, scan: str | int | None = None, ax: Axes | None = None
+    result: StepResult, *, force: xr.DataArray | None = None, scan: object = None, ax: Axes | None = None
 ) -> Axes:
     """Where a scan's ramps lie, each as high as the peak that follows it; for `synergies`, coloured by cluster.
 
     `force`, such as `open_cohort(store)["force"]`, is drawn as its magnitude.
     """
-    data = choose(having(result, "peak", ()), "peak", scan=scan)
+    data = (
+        having(result, "cluster", ("time",))
+        if "cluster" in dataset(result)
+        else having(result, "dropped", ("channel",))
+    )
+    if "peak" not in data.variables:
+        raise UsageError("this result is not of ramps. Give the step a `ramps` step as its input.")
+    data = choose(data, "peak", scan=scan)
     data, ax = data.drop_vars("series", errors="ignore").compute(), axes(ax, (8, 3))
     seen: set[int] = set()
-    ramps = [ramp for ramp in _each_segment(data) if known(ramp["peak"])]
+    ramps = [ramp for ramp in each_segment(data) if known(ramp["peak"])]
     for ramp in ramps:
         stays = _stays(ramp) if "cluster" in ramp else [(float(ramp["start"]), float(ramp["end"]), 0)]
         spans, clusters = [(start, end - start) for start, end, _ in stays], [stay[2] for stay in stays]
         ax.broken_barh(spans, (0, float(ramp["peak"])), facecolors=[_colour(number) for number in clusters])
         seen.update(clusters)
-    entries: list[tuple[object, str]] = (
+    entries: list[tuple[Artist, str]] = (
         [*_cluster_key(seen)] if "cluster" in data else [(Patch(color=_colour(0)), "ramp")]
     )
     if force is not None:
@@ -93,42 +91,48 @@ def force_ramps(
     units = (None if force is None else force.attrs.get("units")) or "sensor's units"
     ax.set(xlabel="Time (s)", ylabel=literal(f"{'Peak force' if force is None else 'Force'} ({units})", None))
     ax.set(xlim=(0, None), ylim=(0, None))
-    key(ax, entries)
-    entitle(ax, data)
+    legend(ax, entries)
+    title(ax, naming(data, *SCANS))
     return ax
 
 
+def time_image(data: xr.Dataset, name: str, ax: Axes) -> tuple[np.ndarray, dict[str, Any]]:
+    """Label the axes for an image of channels over time. Gives its values without padding, and `imshow`'s options."""
+    (times, label), values = clock(data[name], data), data[name].transpose("channel", "time").values
+    used = np.flatnonzero(np.isfinite(values).any(axis=0))
+    first, last = used[[0, -1]] if len(used) else (0, 0)
+    start, end = np.nan_to_num(times[[first, last]])
+    half = (end - start) / (2 * (last - first)) if last > first else 0.5
+    name_ticks(ax, "y", data["channel"].values)
+    ax.set(xlabel=label, ylabel="Channel")
+    title(ax, naming(data, *SCANS))
+    extent = (start - half, end + half, len(values) - 0.5, -0.5)
+    return values[:, first : last + 1], {"extent": extent, "aspect": "auto"}
+
+
 def muscle_activity(
-    result: Results,
+    result: StepResult,
     *,
-    synergies: Results | None = None,
-    scan: str | int | None = None,
+    synergies: StepResult | None = None,
+    scan: object = None,
     segment: int | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Each muscle in one ramp, with a line where the cluster of `synergies` changes. In a job, `keep` the ramps."""
     data = choose(having(result, "series", ("time", "channel")), "series", scan=scan, segment=segment)
-    (times, label), values, ax = clock(data), data["series"].transpose("channel", "time").values, axes(ax)
-    if len(columns := np.flatnonzero(np.isfinite(values).any(axis=0))):
-        first, last = times.values[columns[[0, -1]]]
-        half = (last - first) / (2 * max(columns[-1] - columns[0], 1))
-        # A low-passed envelope rings a little below zero.
-        signed = bool(np.nanmin(values) < -0.25 * np.nanmax(values))
-        extent = (first - half, last + half, len(values) - 0.5, -0.5)
-        shown = values[:, columns[0] : columns[-1] + 1]
-        heatmap(ax, shown, "Activity (as preprocessed)", signed=signed, extent=extent, aspect="auto")
+    values, options = time_image(data, "series", ax := axes(ax))
+    finite = values[np.isfinite(values)]
+    signed = finite.min(initial=0) < -0.25 * finite.max(initial=0)  # An envelope rings a little below zero.
+    heatmap(ax, values, "Activity (as preprocessed)", signed=signed, **options)
     if synergies is not None:
         place = {dim: data[dim].item() for dim in ("scan", "segment") if dim in data.coords}
         changes = choose(having(synergies, "change_time", ("change",)), "change_time", **place)["change_time"].values
         for time in changes[np.isfinite(changes)]:
             ax.axvline(time, color=PALETTE[1], linewidth=2)
-    name_ticks(ax, "y", data["channel"].values)
-    ax.set(xlabel=label, ylabel="Muscle")
-    entitle(ax, data)
     return ax
 
 
-def dropped_sensors(result: Results, *, ax: Axes | None = None) -> Axes:
+def dropped_sensors(result: StepResult, *, ax: Axes | None = None) -> Axes:
     """In how many scans `ramps` dropped each channel, for its own spikes or for its partner's."""
     data = having(result, "dropped", ("channel",))
     flags = data[["faulty", "dropped"]].compute() == 1
@@ -138,19 +142,20 @@ def dropped_sensors(result: Results, *, ax: Axes | None = None) -> Axes:
     faulty, rows = counts["faulty"].values, np.arange(counts.sizes["channel"])
     ax.barh(rows, faulty, color=PALETTE[1])
     ax.barh(rows, counts["dropped"].values - faulty, left=faulty, color=PALETTE[5])
-    key(ax, [(Patch(color=PALETTE[1]), "has spikes"), (Patch(color=PALETTE[5]), "its partner has spikes")])
+    legend(ax, [(Patch(color=PALETTE[1]), "has spikes"), (Patch(color=PALETTE[5]), "its partner has spikes")])
     name_ticks(ax, "y", counts["channel"].values)
     ax.set(xlabel="Scans in which it was dropped", ylabel="Muscle", ylim=(max(len(rows), 1) - 0.5, -0.5))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     return ax
 
 
-def synergy_timeline(result: Results, *, scan: str | int | None = None, ax: Axes | None = None) -> Axes:
+def synergy_timeline(result: StepResult, *, scan: object = None, ax: Axes | None = None) -> Axes:
     """A row for each of a scan's ramps, coloured by cluster, with the `p` of its match with the force."""
     data = choose(having(result, "cluster", ("time",)), "cluster", scan=scan).compute()
-    ax, seen = axes(ax), set()
-    ramps = [ramp for ramp in _each_segment(data) if known(ramp["cluster"])]
-    unit = clock(data)[1]
+    ax = axes(ax)
+    seen: set[int] = set()
+    ramps = [ramp for ramp in each_segment(data) if known(ramp["cluster"])]
+    unit = clock(ramps[0]["cluster"], ramps[0])[1] if ramps else "Time"
     for row, ramp in enumerate(ramps):
         stays = _stays(ramp)
         origin = float(ramp["start"]) if "start" in ramp.coords and unit == "Time (s)" else 0.0
@@ -164,12 +169,12 @@ def synergy_timeline(result: Results, *, scan: str | int | None = None, ax: Axes
     name_ticks(ax, "y", [ramp["segment"].item() for ramp in ramps] if segmented else [])
     ax.set(xlabel=unit.replace("Time", "Time in the segment") if segmented else unit, ylabel="Segment" * segmented)
     ax.set(xlim=(0, 1.18 * ax.get_xlim()[1]), ylim=(max(len(ramps), 1) - 0.5, -0.5))
-    key(ax, _cluster_key(seen))
-    entitle(ax, data)
+    legend(ax, _cluster_key(seen))
+    title(ax, naming(data, *SCANS))
     return ax
 
 
-def force_correspondence(result: Results, *, ax: Axes | None = None) -> Axes:
+def force_correspondence(result: StepResult, *, ax: Axes | None = None) -> Axes:
     """A histogram, over all ramps, of how well the changes of cluster match those of the force."""
     data, ax = having(result, "correspondence", ()), axes(ax)
     match, p = (data[name].values.ravel() for name in ("correspondence", "p"))
@@ -178,7 +183,7 @@ def force_correspondence(result: Results, *, ax: Axes | None = None) -> Axes:
     ax.hist(parts, np.linspace(-1, 1, 21).tolist(), stacked=True, color=colours, edgecolor="white")
     labels = [f"p {sign} {ALPHA} ({len(part):,})" for sign, part in zip("≤>", parts, strict=True)]
     chance = ax.axvline(0, color="black", linestyle="--", linewidth=0.8)
-    key(ax, [*zip((Patch(color=colour) for colour in colours), labels, strict=True), (chance, "chance")])
+    legend(ax, [*zip((Patch(color=colour) for colour in colours), labels, strict=True), (chance, "chance")])
     ax.set(xlabel="Correspondence with changes in the force", ylabel="Ramps" if "peak" in data.coords else "Count")
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     return ax
@@ -188,13 +193,13 @@ def force_correspondence(result: Results, *, ax: Axes | None = None) -> Axes:
 def _ramp_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
     if example(result, "peak") is not None:
         caption = "Each bar spans one rise in force, and is as high as the peak that follows it."
-        yield panel("ramps", caption, partial(force_ramps, result), (8, 3))
+        yield panel_of("ramps", caption, (8, 3), force_ramps, result)
     if example(result, "series") is not None:
         caption = "Each muscle's activity during one ramp. A grey row is a sensor that was dropped or is missing."
-        yield panel("activity", caption, partial(muscle_activity, result))
+        yield panel_of("activity", caption, (6, 4.5), muscle_activity, result)
     if "dropped" in result and (result["dropped"].values == 1).any():
         caption = "Sensors that were left out, for spikes in their own signal or in that of the opposite muscle."
-        yield panel("dropped", caption, partial(dropped_sensors, result), (6, 3.5))
+        yield panel_of("dropped", caption, (6, 3.5), dropped_sensors, result)
 
 
 @panels_of("synergies")
@@ -205,18 +210,18 @@ def _synergy_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]
         "Each row is coloured by cluster, numbered afresh as they appear in it. "
         "A small p means that the cluster changes when the force's profile does."
     )
-    yield panel("clusters", caption, partial(synergy_timeline, result), (7, 4))
-    source = around.steps.get(json.loads(result.attrs.get("parameters", "{}")).get("input"))
+    yield panel_of("clusters", caption, (7, 4), synergy_timeline, result)
+    source = around.steps.get((parameter(result, "input", None) or "").partition(".")[0])
     if (
         source is not None
         and "coordinates" in source
         and set(source["coordinates"].dims) <= {*result.dims, "component"}
     ):
         caption = "The embedded time points, coloured by cluster. Distinct synergies form separate clumps."
-        yield panel("embedding", caption, partial(embedding, source, color=result))
+        yield panel_of("embedding", caption, (6, 4.5), embedding, source, color=result)
     if known(result["correspondence"]):
         caption = (
             "How well changes of cluster match changes in the force, from 0 by chance to 1 at best. "
             "By chance, one in twenty has p ≤ 0.05."
         )
-        yield panel("correspondence", caption, partial(force_correspondence, result), (6, 3.5))
+        yield panel_of("correspondence", caption, (6, 3.5), force_correspondence, result)
