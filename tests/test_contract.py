@@ -37,6 +37,10 @@ STEPS = {
     "loadings": cd.Loadings(input="area_dynamics", group="group"),
     "demographics": cd.Demographics(group="group", variables=["session"]),
     "classify": cd.Classify(input="lead_matrix", target="group", repeats=6, permutations=3),
+    "complexity": cd.Complexity(input="preprocess"),
+    "coupling_modes": cd.CouplingModes(input="preprocess", bands=[(0.01, 0.05), (0.05, 0.2)], window=40, alpha=0.5),
+    "hmm": cd.Hmm(input="coupling_modes", symbols=4),
+    "hmm_fingerprint": cd.HmmFingerprint(input="coupling_modes"),
     "robustness": cd.Robustness(input="swept", parameter="closure"),
 }
 PER_SCAN = [kind for kind, step in STEPS.items() if not isinstance(step, CohortStep) and kind != "tangent"]

@@ -5,12 +5,12 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from cyclicdask.core.outline import Outline, describe_rate
+from cyclicdask.core.outline import Outline
 from cyclicdask.core.result import Result
 from cyclicdask.core.segments import SEGMENT_OUTPUTS, segment
+from cyclicdask.core.sliding import require_samples, window_starts
 from cyclicdask.core.step import Context, SegmentStep
 from cyclicdask.core.validation import Off, Positive
-from cyclicdask.errors import JobError, ScanError
 from cyclicdask.kernels.missing import FEWEST_SAMPLES, usable
 
 
@@ -28,11 +28,9 @@ class Windows(SegmentStep):
     min_kept: float = Field(0.5, ge=0, le=1, description="A window with a smaller share of kept samples gives NaN.")
 
     def plan(self, outline: Outline) -> Self:
-        rate, scan = outline.slowest_rate("length")
-        for name, seconds, fewest in (("length", self.length, FEWEST_SAMPLES - 0.5), ("step", self.step, 1 - 1e-6)):
-            if seconds and seconds * rate < fewest:
-                text = f"{scan}{seconds:g} s is only {seconds * rate:.2g} samples at {describe_rate(rate)}. Raise it."
-                raise JobError([((name,), text)])
+        require_samples(outline, "length", self.length, FEWEST_SAMPLES - 0.5)
+        if self.step:
+            require_samples(outline, "step", self.step, 1 - 1e-6)
         return self
 
     def pieces(self, samples: int, rate: float | None) -> tuple[int, int]:
@@ -42,8 +40,6 @@ class Windows(SegmentStep):
     def cut(self, data: Result, context: Context) -> list[Result]:
         assert data.rate
         x, length = usable(data["series"]), round(self.length * data.rate)
-        if length > len(x.kept):
-            raise ScanError(f"its {len(x.kept)} samples are too short for a window of {length}. Lower the length.")
-        firsts = np.floor(np.arange(0, len(x.kept), (self.step or self.length / 2) * data.rate) + 0.5).astype(int)
-        kept, firsts = np.pad(x.kept, (x.first, 0)), x.first + firsts[firsts + length <= len(x.kept)]
+        firsts = x.first + window_starts(len(x.kept), length, (self.step or self.length / 2) * data.rate)
+        kept = np.pad(x.kept, (x.first, 0))
         return [segment(data, first, first + length, kept, self.min_kept) for first in firsts.tolist()]

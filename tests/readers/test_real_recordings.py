@@ -1,9 +1,7 @@
 """Each data set ingests with the command in `docs/inputs.md`, and equals what its format's usual library reads."""
 
 import re
-import shlex
 import shutil
-from pathlib import Path
 
 import ezc3d
 import mne
@@ -14,7 +12,6 @@ from scipy.io import loadmat
 
 import cyclicdask as cd
 from tests.samples import stored, write_scan
-
 
 
 def assert_scan(cohort, label, expected):
