@@ -125,8 +125,8 @@ def _by_group(ax: Axes, data: xr.Dataset, values: xr.DataArray, by: str | None, 
         places = np.arange(len(names)) + 0.5 * ((number + 0.5) / len(groups) - 0.5)
         style: dict[str, Any] = {"markersize": 4 if few else 1.5, "elinewidth": 1 if few else 0.3, "linestyle": ""}
         colour, marker = PALETTE[number % len(PALETTE)], "os^Dv"[number % 5]
-        bars = ax.errorbar(places, own.mean(), own.sem().fillna(0), color=colour, marker=marker, **style)
-        entries.append((bars, f"{f'{level:g}' if isinstance(level, float) else level} (n = {len(own)})"))
+        ax.errorbar(places, own.mean(), own.sem().fillna(0), color=colour, marker=marker, **style)
+        entries.append((key(colour, marker), f"{f'{level:g}' if isinstance(level, float) else level} (n = {len(own)})"))
     name_ticks(ax, "x", names)
     if by:
         legend(ax, entries, title=literal(words(by)))

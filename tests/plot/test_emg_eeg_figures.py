@@ -208,7 +208,7 @@ def test_windows_in_segments_are_drawn_at_their_middles():
 
 def test_pooled_segments_keep_their_times_in_the_scan(results):
     windows = cd.Windows(length=8, step=8)(results["cohort"][:2])
-    ax = drawn(embeddings.embedding, cd.CohortEmbedding(points="time", method="pca")(windows))
+    ax = drawn(embeddings.embedding, cd.Embedding(method="pca")(windows).assign(scans=4))
     np.testing.assert_allclose(ax.collections[0].get_array(), np.tile(results["cohort"]["time"], 2))
 
 
