@@ -33,8 +33,9 @@ def test_the_pages_that_use_the_readmes_study(cli, tmp_path, monkeypatch):
     run_commands(cli, "README.md", "docs/groups.md", "docs/reports.md", "docs/service.md")
     assert [cd.Run("study", run.id).wait(120).state for run in cd.runs("study")] == ["done"]
     (tmp_path / "waves.toml").write_text(blocks("docs/jobs.md", "toml")[0])
-    for code in blocks("README.md", "python") + blocks("docs/jobs.md", "python"):
-        exec(code, {})
+    for page in ("README.md", "docs/jobs.md", "docs/figures.md", "docs/embeddings.md"):
+        for code in blocks(page, "python"):
+            exec(code, {})
     assert sorted(cd.info("study")["jobs"]) == ["cortical-waves", "group-study", "waves"]
 
 

@@ -110,7 +110,7 @@ class DominantChannels(CohortStep):
         high = valid & (ratios > cut)
         count = len(np.unique(subjects[high]))
         if count < self.min_subjects:
-            return valid, f"{everyone}, as only {count} subjects have a ratio over {cut:.3g}"
+            return valid, f"{everyone}, as too few subjects ({count}) have a ratio over {cut:.3g}"
         return high, f"the {np.count_nonzero(high)} scans of {count} subjects with a ratio over {cut:.3g}"
 
     def _decide(self, by_subject: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

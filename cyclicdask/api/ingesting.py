@@ -196,7 +196,7 @@ def _find(
     request.participants = [*tables, *request.participants]
 
 
-def remove(store: Location, *scans: str, dry_run: bool = False, **columns: Any) -> list[str]:
+def remove(store: Location, *scans: str | Sequence[str], dry_run: bool = False, **columns: Any) -> list[str]:
     """Take scans out of the cohort, and return their labels.
 
     Name them by label (`sub-07/ses-2`), by the start of labels (`sub-07`), by subject, or by columns
@@ -208,7 +208,7 @@ def remove(store: Location, *scans: str, dry_run: bool = False, **columns: Any) 
         raise UsageError("no scan was named. Give labels such as sub-07/ses-2, or a column and its value.")
     chosen = select(table, plain(columns))
     named = set() if scans else set(table.labels)
-    for name in scans:
+    for name in (name for given in scans for name in ([given] if isinstance(given, str) else given)):
         rows = zip(table.labels, table.columns["subject"], strict=True)
         found = {label for label, subject in rows if name in (label, subject) or label.startswith(f"{name}/")}
         if not found:

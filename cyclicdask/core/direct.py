@@ -191,10 +191,9 @@ def _call_cohort(step: CohortStep, data: Any, rate: float | None, seed: int, giv
         step = step.model_copy(update={"input": tuple(dict.fromkeys(name for name, _ in sources))})
     compared = tuple(dict.fromkeys(label for _, label in sources))
     step = step.plan(Outline(table, tuple(source.channels), {None: ""}, compared=compared, given=frozenset(given)))
-    result, outputs = (
-        step.compute(Cohort(table, stacks), Context(seed, given=_borrowed(step, given, rate))),
-        step.declared(),
-    )
+    described = {name: column for name, column in source.channel_columns.items() if name in step.channel_columns()}
+    result = step.compute(Cohort(table, stacks, described), Context(seed, given=_borrowed(step, given, rate)))
+    outputs = step.declared()
     if "segment" in source.dims:
         result = fold_segments(result, outputs, [len(pieces) for pieces in source.scans])
         outputs = by_segment(outputs)

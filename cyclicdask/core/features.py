@@ -45,7 +45,7 @@ class FeatureMap:
         if self.mirror:
             a, b = np.divmod(self.entries, self.shape[0])
             full[..., b * self.shape[0] + a] = values * (self.mirror if signed else 1)
-        return full.reshape(*values.shape[:-1], *self.shape)
+        return full.reshape((*values.shape[:-1], *self.shape))
 
 
 @dataclass(frozen=True, slots=True)

@@ -27,6 +27,7 @@ class Unlabelled:
     dims: tuple[str, ...] = ()
     coordinates: dict[str, Variable] = field(default_factory=dict)
     channels: dict[str, Any] = field(default_factory=dict)  # the caller's own label for each name
+    channel_columns: dict[str, dict[str, Cell]] = field(default_factory=dict)
 
     def table(self) -> ScanTable:
         """A row for each scan or segment. Without a `subject` coordinate each scan is its own subject."""
@@ -162,9 +163,15 @@ def _from_xarray(data: xr.Dataset, shape: Shape, rate: float | None) -> Unlabell
         ]
         for i in range(scans)
     ]
-    return Unlabelled(
-        results, {name: offered[source] for name, source in names.items()}, row_dims, coordinates, channels
-    )
+    described = {
+        str(name).removesuffix(str(dim).removeprefix("channel")): dict(
+            zip(channels, cells(variables[name].values), strict=True)
+        )
+        for name in data.coords
+        if name != dim and variables[name].dims == (dim,)
+    }
+    dims = {name: offered[source] for name, source in names.items()}
+    return Unlabelled(results, dims, row_dims, coordinates, channels, described)
 
 
 def unlabel(data: Any, shape: Shape, rate: float | None) -> Unlabelled:

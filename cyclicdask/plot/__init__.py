@@ -9,21 +9,54 @@ from cyclicdask.plot.cycles import (
     spectrum,
 )
 from cyclicdask.plot.dynamics import area_curve, bursts, persistence_diagram
+from cyclicdask.plot.eeg import (
+    complexity_by_channel,
+    complexity_over_time,
+    emissions,
+    hidden_states,
+    identification_accuracy,
+    mode_shares,
+    modes_by_pair,
+    modes_over_time,
+    transitions,
+)
+from cyclicdask.plot.embeddings import embedding, explained_variance, task_separability
 from cyclicdask.plot.groups import group_differences, leader_graph
 from cyclicdask.plot.matrices import pair_matrix
+from cyclicdask.plot.muscles import (
+    dropped_sensors,
+    force_correspondence,
+    force_ramps,
+    muscle_activity,
+    synergy_timeline,
+)
 from cyclicdask.plot.salience import salient_networks, salient_pairs, salient_positions
 from cyclicdask.plot.scores import confusion_matrix, identification_matrix, sweep_table
 
 __all__ = [
     "area_curve",
     "bursts",
+    "complexity_by_channel",
+    "complexity_over_time",
     "confusion_matrix",
     "constellation",
     "dominant_channels",
+    "dropped_sensors",
+    "embedding",
+    "emissions",
+    "explained_variance",
+    "force_correspondence",
+    "force_ramps",
     "group_differences",
+    "hidden_states",
+    "identification_accuracy",
     "identification_matrix",
     "largest_moduli",
     "leader_graph",
+    "mode_shares",
+    "modes_by_pair",
+    "modes_over_time",
+    "muscle_activity",
     "pair_matrix",
     "permutation_counts",
     "persistence_diagram",
@@ -33,4 +66,7 @@ __all__ = [
     "salient_positions",
     "spectrum",
     "sweep_table",
+    "synergy_timeline",
+    "task_separability",
+    "transitions",
 ]

@@ -1,6 +1,7 @@
 """Area curves, their events, and bursts over time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -30,6 +31,7 @@ from cyclicdask.plot.picking import (
 FOLLOWS, LEADS = PALETTE[:2]
 WIDE = (7.5, 3.4)
 MOST_PAIRS = 4
+Event = tuple[float, float, str]
 SECONDS = "Time (s)"
 
 
@@ -119,11 +121,21 @@ def persistence_diagram(
     return ax
 
 
+def shade_events(ax: Axes, events: Iterable[Event]) -> list[tuple[Any, str]]:
+    """Shades task blocks, and gives their entries for a legend."""
+    spans: dict[str, Any] = {}
+    colours: dict[str, str] = {}
+    for onset, duration, kind in events:
+        colour = colours.setdefault(kind, PALETTE[len(colours) % 6])
+        spans[kind] = ax.axvspan(onset, onset + duration, color=colour, alpha=0.2, linewidth=0 if duration else 1.5)
+    return [(span, kind) for kind, span in spans.items()][:12]
+
+
 def bursts(
     result: StepResult,
     *,
     scan: object = None,
-    events: Sequence[tuple[float, float, str]] = (),
+    events: Sequence[Event] = (),
     ax: Axes | None = None,
 ) -> Axes:
     """How many pairs are in an event at each time of one scan. Task `events` are (onset, duration, type) in seconds."""
@@ -136,12 +148,8 @@ def bursts(
     ax.margins(x=0)
     ax.set(xlim=ax.get_xlim(), ylim=(0, None), xlabel=label, ylabel="Pairs in an event")
     ax.locator_params(axis="y", integer=True)
-    kinds = list(dict.fromkeys(kind for _, _, kind in events))
-    colours = {kind: PALETTE[i % 6] for i, kind in enumerate(kinds)}
-    for onset, duration, kind in events:
-        ax.axvspan(onset, onset + duration, color=colours[kind], alpha=0.25, linewidth=0 if duration > 0 else 1)
-    if kinds:
-        legend(ax, [(Patch(color=colours[kind], alpha=0.25, linewidth=0), kind) for kind in kinds[:12]])
+    if len(events):
+        legend(ax, shade_events(ax, events))
     title(ax, naming(array, *SCANS))
     return ax
 

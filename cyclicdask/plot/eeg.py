@@ -30,14 +30,13 @@ from cyclicdask.plot.canvas import (
     words,
     write_cells,
 )
-from cyclicdask.plot.dynamics import clock
+from cyclicdask.plot.dynamics import Event, clock, shade_events
 from cyclicdask.plot.embeddings import choose, column, example, grouping, having
 from cyclicdask.plot.muscles import each_segment, time_image
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
 from cyclicdask.plot.picking import SCANS, StepResult, known, naming, parameter
 from cyclicdask.plot.scores import identification_matrix
 
-Event = tuple[float, float, str]
 Category = tuple[str, str]
 """A colour, and its label in the legend."""
 PALENESS = 0.6
@@ -60,15 +59,6 @@ def _at_middles(data: xr.Dataset) -> xr.Dataset:
 def _complexity(result: StepResult, normalized: bool) -> tuple[xr.Dataset, str, str]:
     name, label = ("normalized", "Normalised complexity") if normalized else ("bdm", "Complexity (bit)")
     return having(result, name, ("time", "channel")), name, label
-
-
-def _shade(ax: Axes, events: Iterable[Event]) -> list[tuple[Any, str]]:
-    spans: dict[str, Any] = {}
-    colours: dict[str, str] = {}
-    for onset, duration, kind in events:
-        colour = colours.setdefault(kind, PALETTE[len(colours) % 6])
-        spans[kind] = ax.axvspan(onset, onset + duration, color=colour, alpha=0.2, linewidth=0 if duration else 1.5)
-    return [(span, kind) for kind, span in spans.items()][:12]
 
 
 def complexity_over_time(
@@ -106,7 +96,7 @@ def complexity_over_time(
     (line,) = ax.plot(x, y, color="black", linewidth=1.5, marker="." if np.isfinite(y).sum() <= 50 else "")
     ax.margins(x=0.01)
     limits = ax.get_xlim()
-    legend(ax, [(line, "mean"), (key("0.7", line="-"), "one channel"), *_shade(ax, events)])
+    legend(ax, [(line, "mean"), (key("0.7", line="-"), "one channel"), *shade_events(ax, events)])
     ax.set(xlabel=unit, ylabel=label, xlim=limits)
     title(ax, naming(data, *SCANS, "channel"))
     return ax

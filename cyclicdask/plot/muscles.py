@@ -193,7 +193,7 @@ def force_correspondence(result: StepResult, *, ax: Axes | None = None) -> Axes:
 def _ramp_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
     if example(result, "peak") is not None:
         caption = "Each bar spans one rise in force, and is as high as the peak that follows it."
-        yield panel_of("ramps", caption, (8, 3), force_ramps, result)
+        yield panel_of("ramps", caption, (8, 3), force_ramps, result, force=around.force())
     if example(result, "series") is not None:
         caption = "Each muscle's activity during one ramp. A grey row is a sensor that was dropped or is missing."
         yield panel_of("activity", caption, (6, 4.5), muscle_activity, result)

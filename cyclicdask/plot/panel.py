@@ -23,12 +23,14 @@ class Surroundings:
     """What a figure may use besides its own step's result.
 
     `steps` has every result of the job by name. `channels` is the channel table, as columns along `channel`.
-    `events` gives a scan's task events by its label, as (onset, duration, type) in seconds.
+    `events` gives a scan's task events by its label, as (onset, duration, type) in seconds. `force` gives the
+    force channels of the cohort, if it has any.
     """
 
     steps: Mapping[str, xr.Dataset] = field(default_factory=dict)
     channels: xr.Dataset = field(default_factory=xr.Dataset)
     events: Callable[[str], list[tuple[float, float, str]]] = lambda scan: []
+    force: Callable[[], xr.DataArray | None] = lambda: None
 
 
 Maker = Callable[[xr.Dataset, Surroundings], Iterator[Panel]]

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -33,7 +34,9 @@ def _stems(scans: ScanTable) -> dict[str, Path]:
     for row, scan in enumerate(scans.labels):
         parts = [f"{key}-{labels[key][str(own[row])]}" for key, own in columns.items() if own[row] is not None]
         stems[scan] = Path(*(part for part in parts if part.startswith(("sub-", "ses-"))), "_".join(parts))
-    return stems
+    uses = Counter(stems.values())  # a pattern's other fields may be all that tells two scans apart
+    twins = plain_names((scan for scan, stem in stems.items() if uses[stem] > 1), _NOT_A_LABEL)
+    return stems | {scan: Path(f"{stems[scan]}_acq-{label}") for scan, label in twins.items()}
 
 
 def write(variables: Mapping[str, xr.DataArray], scans: ScanTable, folder: Path) -> Iterator[Path]:

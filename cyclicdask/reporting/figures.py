@@ -7,6 +7,7 @@ import xarray as xr
 from cyclicdask.plot.gallery import panels
 from cyclicdask.plot.panel import Panel, Surroundings
 from cyclicdask.reporting.publication import Publication, swept
+from cyclicdask.store.cohort_view import open_scans
 from cyclicdask.store.series import StoredScan, series_reader
 from cyclicdask.store.tables import channel_coordinates
 
@@ -20,11 +21,16 @@ def _events(publication: Publication, label: str) -> list[tuple[float, float, st
     return list(zip(events.onset.tolist(), events.duration.tolist(), events.condition, strict=True)) if events else []
 
 
+def _force(publication: Publication) -> xr.DataArray | None:
+    return open_scans(publication.store.folder, publication.cohort).get("force")
+
+
 def step_panels(publication: Publication, step: str) -> list[Panel]:
     table = publication.cohort.channels
     names = table.keys if table else []
     columns = channel_coordinates(publication.cohort, "channel", names)
     channels = xr.Dataset(coords={name: tuple(column) for name, column in columns.items()} | {"channel": names})
-    around = Surroundings(publication.steps, channels, functools.partial(_events, publication))
+    events, force = functools.partial(_events, publication), functools.partial(_force, publication)
+    around = Surroundings(publication.steps, channels, events, force)
     result = publication.steps[step]
     return panels(result, around, swept(result))

@@ -17,6 +17,7 @@ from cyclicdask.reporting.publication import Publication
 from cyclicdask.reporting.summaries import Table, cohort_tables, left_out_by_step, shown, step_tables
 
 DPI = 130
+ROWS_BESIDE_FIGURES, ROWS_ALONE = 60, 1000
 
 
 def _setting(value: Any) -> str:
@@ -51,7 +52,7 @@ def _sections(publication: Publication) -> Iterator[dict[str, Any]]:
             "parameters": _parameters(publication.record.steps[step].parameters),
             "cited": cited(kind),
             "figures": figures,
-            "tables": list(step_tables(result)),
+            "tables": list(step_tables(result, ROWS_BESIDE_FIGURES if figures else ROWS_ALONE)),
         }
 
 

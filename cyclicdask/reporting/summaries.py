@@ -14,9 +14,8 @@ from cyclicdask.errors import listing
 from cyclicdask.reporting.publication import swept
 from cyclicdask.store.tables import QUALITY
 
-MOST_ROWS = 60
 MOST_LEVELS = 12
-SPREAD = ("Scans with a value", "Least", "Median", "Most")
+SPREAD = ("With a value", "Least", "Median", "Most")
 _UNITS = {"rate": "Hz", "duration": "s", "max_translation": "mm", "max_rotation": "°", "mean_displacement": "mm"}
 
 
@@ -83,20 +82,22 @@ def _legend(result: xr.Dataset, names: Iterable[Any]) -> list[tuple[str, str]]:
     return [(name, result[name].attrs.get("long_name", "").replace("`", "")) for name in names]
 
 
-def step_tables(result: xr.Dataset) -> Iterator[Table]:
-    """Small variables in full, and the spread of those with one number a scan."""
+def step_tables(result: xr.Dataset, most_rows: int) -> Iterator[Table]:
+    """Small variables in full, and the spread of those with one number for each scan or segment."""
     sweeps, groups = swept(result), dict[tuple[Any, ...], list[Any]]()
     for name, variable in result.data_vars.items():
         if variable.dtype.kind != "c" and name != "left_out":
             groups.setdefault(variable.dims, []).append(name)
     for dims, names in groups.items():
         size, own = math.prod(result.sizes[dim] for dim in dims), [dim for dim in dims if dim not in sweeps]
-        if own == ["scan"] and (numeric := [name for name in names if result[name].dtype.kind in "fi"]):
+        if own in (["scan"], ["scan", "segment"]) and (
+            numeric := [name for name in names if result[name].dtype.kind in "fi"]
+        ):
             first = result[numeric].isel(dict.fromkeys(sweeps, 0)).compute()
             setting = "".join(f", {dim} = {shown(first[dim].item())}" for dim in sweeps)
-            rows = [[name, *_spread(first[name].values)] for name in numeric]
-            yield Table(f"Over scans{setting}", ("Output", *SPREAD), rows, _legend(result, numeric))
-        elif "scan" not in dims and (size <= MOST_ROWS or not own):
+            rows = [[name, *_spread(first[name].values.ravel())] for name in numeric]
+            yield Table(f"Over {own[-1]}s{setting}", ("Output", *SPREAD), rows, _legend(result, numeric))
+        elif "scan" not in dims and (size <= most_rows or not own):
             values = [variable.values.ravel().tolist() for variable in result[names].compute().data_vars.values()]
             places = itertools.product(*(result[dim].values.tolist() for dim in dims))
             rows = [[*place, *cells] for place, *cells in zip(places, *values, strict=True)]

@@ -129,6 +129,13 @@ def test_the_other_steps_name_the_pair_too(leads):
     assert np.argwhere(cd.GroupDifference(group="group")(leads)["p_fwe"].values < 0.01).tolist() == [[2, 7], [7, 2]]
 
 
+def test_a_direct_call_reads_networks_from_a_coordinate(leads):
+    networks = np.where(np.arange(leads.sizes["channel_a"]) < 5, "front", "back")
+    result = cd.Classify(target="group", repeats=4)(leads.assign_coords(network_a=("channel_a", networks)))
+    between = result["network_weight"].sel(network_a="front", network_b="back").item()
+    assert between == pytest.approx(abs(result["weight"][:5, 5:]).sum().item())
+
+
 def test_the_network_learns_from_whole_matrices_with_and_without_augmentation(rng):
     data = antisymmetric(rng, 60, 10, group=np.arange(60) % 2)
     plant(data, np.s_[::2], 0, np.s_[1:], 1.5)

@@ -15,7 +15,7 @@ from cyclicdask.analyses import group_difference
 from cyclicdask.core import features
 from cyclicdask.errors import JobError
 from tests.analyses.cohorts import antisymmetric, plant, vectors
-from tests.samples import walk, write_scan
+from tests.samples import walk, waves, write_scan
 
 
 def difference(data, **settings):
@@ -226,3 +226,13 @@ def test_magnitudes_are_not_compared_across_rates(store, files, rng):
     with pytest.raises(JobError, match=r'sub-p0 has TR 1 s\. Set resample = "slowest"'):
         cd.run(store, cd.Job(steps=steps))
     assert cd.run(store, cd.Job(steps=steps), settings=["clean.resample=slowest"]).published
+
+
+def test_one_number_a_scan_can_be_tested(store):
+    step = cd.GroupDifference(input="modes.ratio", group="group", permutations=99)
+    cd.run(store, waves(difference=step))
+    results = cd.open_results(store, "waves")
+    ratio = results["modes"]["ratio"].values
+    assert float(results["difference"]["t"]) == pytest.approx(
+        stats.ttest_ind(ratio[::2], ratio[1::2], equal_var=False)[0]
+    )

@@ -9,6 +9,7 @@ from scipy.io import loadmat
 
 import cyclicdask as cd
 from cyclicdask.errors import UsageError
+from tests.samples import walk, write_scan
 
 
 def table(path):
@@ -78,6 +79,15 @@ def test_labels_that_would_coincide_get_their_own_files(tmp_path, rng):
     cd.run(tmp_path / "store", cd.Job(steps={"lead": cd.LeadMatrix()}))
     cd.export(tmp_path / "store", "job", tmp_path / "out", format="bids")
     assert len({path.read_text() for path in tmp_path.glob("out/sub-*/*.tsv")}) == 3
+
+
+def test_scans_that_differ_in_another_field_alone_get_their_own_files(tmp_path, rng):
+    for name in ("p1_AP", "p1_PA"):
+        write_scan(tmp_path / "files" / f"{name}.csv", walk(rng))
+    cd.ingest(tmp_path / "store", tmp_path / "files", pattern="{subject}_{direction}.csv")
+    cd.run(tmp_path / "store", cd.Job(steps={"lead": cd.LeadMatrix()}))
+    cd.export(tmp_path / "store", "job", tmp_path / "out", format="bids")
+    assert len({path.read_text() for path in tmp_path.glob("out/sub-p1/*.tsv")}) == 2
 
 
 def test_figures_keep_names_as_text(awkward, names, tmp_path):
