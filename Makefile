@@ -21,6 +21,7 @@ bench: $(VENV)/.bench
 
 docs: $(VENV)/.base
 	$(BIN)/python docs/generate.py
+	$(BIN)/python docs/figure.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

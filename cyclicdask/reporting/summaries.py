@@ -52,7 +52,7 @@ def cohort_tables(scans: ScanTable) -> Iterator[Table]:
         elif len(counts) > 4 and not textual:
             numbers.append([name, *_spread(cells)])
         elif len(counts) <= MOST_LEVELS:
-            levels.append([name, "; ".join(f"{shown(level)}: {counts[level]:,}" for level in sorted(counts, key=str))])
+            levels.append([name, "; ".join(f"{level}: {counts[level]:,}" for level in sorted(counts, key=str))])
     yield Table("Scans by column", ("Column", "Scans with each value"), levels)
     yield Table("Numeric columns", ("Column", *SPREAD), numbers)
     yield Table("Quality control", ("Figure", *SPREAD), quality)
@@ -95,6 +95,7 @@ def step_tables(result: xr.Dataset, most_rows: int) -> Iterator[Table]:
         ):
             first = result[numeric].isel(dict.fromkeys(sweeps, 0)).compute()
             setting = "".join(f", {dim} = {shown(first[dim].item())}" for dim in sweeps)
+            numeric = [name for name in numeric if first[name].notnull().any()]
             rows = [[name, *_spread(first[name].values.ravel())] for name in numeric]
             yield Table(f"Over {own[-1]}s{setting}", ("Output", *SPREAD), rows, _legend(result, numeric))
         elif "scan" not in dims and (size <= most_rows or not own):
