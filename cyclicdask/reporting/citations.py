@@ -6,7 +6,7 @@ REFERENCES = {
     "Baryshnikov and Schlafly 2016": "Baryshnikov Y, Schlafly E (2016). Cyclicity in multivariate time series and "
     "applications to functional MRI data. IEEE Conference on Decision and Control.",
     "Dimitriadis et al. 2023": "Dimitriadis SI, Routley B, Linden DEJ, Singh KD (2023). Multiplexity of human brain "
-    "oscillations as a personal brain signature. Human Brain Mapping 44.",
+    "oscillations as a personal brain signature.",
     "Sakoe and Chiba 1978": "Sakoe H, Chiba S (1978). Dynamic programming algorithm optimization for spoken word "
     "recognition. IEEE Transactions on Acoustics, Speech, and Signal Processing 26.",
     "Shahsavarani et al. 2020": "Shahsavarani S, Abraham IT, Zimmerman BJ, Baryshnikov YM, Husain FT (2020). Comparing "
