@@ -31,7 +31,8 @@ def nightly(folder, scans):
     (folder / "files").mkdir(parents=True)
     (folder / "job.toml").write_text(JOB)
     record(range(scans))
-    cd.schedule.add(store, folder / "job.toml", "0 2 * * *", sources=[folder / "files"], ingest={"tr": 2})
+    options = {"tr": 2, "channels_in": "columns"}
+    cd.schedule.add(store, folder / "job.toml", "0 2 * * *", sources=[folder / "files"], ingest=options)
     first, idle = served(1), served(3)
     record(range(scans, scans + 10))
     times, computed = zip(first, idle, served(1), strict=True)

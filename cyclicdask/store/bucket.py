@@ -17,6 +17,7 @@ from cyclicdask.errors import StoreError
 
 AT_ONCE = 8
 CREATE_ATTEMPTS = 20
+UNANSWERED_ATTEMPTS = 3  # obstore does not repeat a conditional PUT that timed out
 _SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 
@@ -81,12 +82,11 @@ class Bucket:
                 pass
 
     def create(self, path: str, content: bytes) -> bool:
-        """A conditional PUT. After a conflict the winner is unknown, and may be this writer's own first try."""
-        for _ in range(CREATE_ATTEMPTS):
-            with (
-                self._reaching() as client,
-                contextlib.suppress(exceptions.AlreadyExistsError, exceptions.PreconditionError),
-            ):
+        """A conditional PUT. After a conflict or a timeout the winner is unknown, and may be this writer itself."""
+        conflicts = (exceptions.AlreadyExistsError, exceptions.PreconditionError)
+        for attempt in range(CREATE_ATTEMPTS):
+            unanswered = (exceptions.GenericError,) if attempt < UNANSWERED_ATTEMPTS else ()
+            with self._reaching() as client, contextlib.suppress(*conflicts, *unanswered):
                 client.put(path, content, mode="create")
                 return True
             with contextlib.suppress(FileNotFoundError):
