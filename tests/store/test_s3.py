@@ -112,9 +112,10 @@ def test_the_main_job_gives_the_local_results(url, store, files, cli, tmp_path):
 
 
 def test_the_commit_race(url, files, spawn):
-    with ThreadPoolExecutor(8) as pool:
-        for name in range(15):
-            assert sum(pool.map(Bucket(f"{url}-race").create, [f"log/{name}"] * 8, [b"%d" % i for i in range(8)])) == 1
+    with ThreadPoolExecutor(15 * 8) as pool:  # all at once, since the server takes seconds over each race
+        create = Bucket(f"{url}-race").create
+        races = [pool.map(create, [f"log/{name}"] * 8, [b"%d" % i for i in range(8)]) for name in range(15)]
+        assert list(map(sum, races)) == [1] * 15
         list(pool.map(lambda path: cd.ingest(url, path, tr=2), files.glob("*.csv")))
     assert len(cd.info(url)["scans"]) == 6
     assert [driver.wait() for driver in [spawn(*CYCLICDASK, "run", url, "cortical-waves") for _ in range(2)]] == [0, 0]
