@@ -60,9 +60,7 @@ def series():
     return series
 
 
-@pytest.fixture(scope="module")
-def published(series, tmp_path_factory):
-    store = tmp_path_factory.mktemp("contract")
+def run_all(series, store, **where):
     events = zip(("onset", "duration", "condition"), EVENTS.values(), strict=True)
     cd.ingest(
         store,
@@ -71,8 +69,17 @@ def published(series, tmp_path_factory):
         .assign({f"event_{name}": (("scan", "event"), [values] * 16) for name, values in events}),
     )
     swept = cd.LeadMatrix(input="preprocess", sweep={"closure": CLOSURES})
-    assert not cd.run(store, cd.Job(seed=SEED, steps=STEPS | {"swept": swept})).left_out
+    assert not cd.run(store, cd.Job(seed=SEED, steps=STEPS | {"swept": swept}), **where).left_out
     return cd.open_results(store, "job").compute()
+
+
+@pytest.fixture(scope="module")
+def published(series, tmp_path_factory):
+    return run_all(series, tmp_path_factory.mktemp("contract"))
+
+
+def test_every_step_gives_the_same_on_worker_processes(series, published, tmp_path):
+    xr.testing.assert_identical(run_all(series, tmp_path, workers=2), published)
 
 
 def called(kind, data):

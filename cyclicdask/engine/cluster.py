@@ -127,7 +127,8 @@ class Cluster:
         if not items:
             return
         # Receipts prevent repeated work. A key that is reused would return a result that may since be withdrawn.
-        run, name = uuid.uuid4().hex, getattr(function, "func", function).__name__
+        run, inner = uuid.uuid4().hex, getattr(function, "func", function)
+        name = getattr(inner, "__name__", type(inner).__name__)
         indices = {f"{name}-{run}-{i}": i for i in range(len(items))}
         with self._watched():
             # The function may hold much data, so it is sent once. Partials keep Dask from searching items for keys.

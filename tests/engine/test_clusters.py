@@ -9,6 +9,7 @@ from pathlib import Path
 
 import dask
 import distributed
+import numpy as np
 import psutil
 import pytest
 import xarray as xr
@@ -45,6 +46,17 @@ def test_every_way_of_running_gives_identical_results(cohort, scheduler, cli, tm
         xr.testing.assert_identical(cd.open_results(tmp_path / "own", "cortical-waves").compute(), expected)
         lazy = cd.open_cohort(store)["series"].persist()
         assert cd.ingest(tmp_path / "again", lazy).added == 60
+
+
+def test_one_heavy_scan_is_split_into_tasks(scheduler, rng, tmp_path):
+    x, job = rng.normal(size=(250 * 240, 48)), cd.Job(steps={"modes": cd.CouplingModes()})
+    cd.ingest(tmp_path / "store", xr.DataArray(x, dims=("time", "channel")), rate=250)
+    with distributed.Client(scheduler) as client:
+        assert not cd.run(tmp_path / "store", job, client=client).left_out
+        logs = client.run(lambda dask_worker: [str(entry[0]) for entry in dask_worker.state.log])
+    assert len({key for log in logs.values() for key in log if key.startswith("LockingTest")}) == 3
+    stored = cd.open_results(tmp_path / "store", "job")["modes"]["mode"][0]
+    np.testing.assert_array_equal(stored, cd.CouplingModes()(x, rate=250)["mode"])
 
 
 def test_ingest_runs_on_a_cluster(scheduler, files, store, cli, tmp_path):
