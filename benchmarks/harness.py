@@ -1,6 +1,7 @@
 """Timing for the benchmarks. Both sides of a ratio run one after the other, on the same cores."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -44,6 +45,16 @@ def call(function, before=None, seconds=1.0):
         if times[0] > 20:
             return times[0]
     return min(times[1:])
+
+
+def forgetting(store):
+    """A `before` that leaves the store with its scans alone."""
+
+    def forget():
+        for part in ("work", "receipts", "results"):
+            shutil.rmtree(store / part, ignore_errors=True)
+
+    return forget
 
 
 def _duration(seconds):

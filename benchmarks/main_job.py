@@ -4,7 +4,7 @@ import shutil
 import sys
 
 import numpy as np
-from harness import CYCLICDASK, HERE, bold_like, call, process, row
+from harness import CYCLICDASK, HERE, bold_like, call, forgetting, process, row
 
 import cyclicdask as cd
 
@@ -39,9 +39,7 @@ def compare(folder, scans, samples, channels, tr):
     cohort(folder, scans, samples, channels, tr)
     store, job = folder / "store", folder / "job.toml"
 
-    def forget():
-        for part in ("work", "receipts", "results"):
-            shutil.rmtree(store / part, ignore_errors=True)
+    forget = forgetting(store)
 
     ours, peak = process([*CYCLICDASK, "run", store, job], forget, repeats=4)
     case = f"Main job, {scans:,} scans of {channels} × {samples:,}"

@@ -1,13 +1,12 @@
 """The comparison measures against their usual libraries, on one core each."""
 
-import shutil
 import warnings
 
 import numpy as np
 import pysiglib
 import xarray as xr
 from dtaidistance import dtw
-from harness import CYCLICDASK, bold_like, call, process, row
+from harness import CYCLICDASK, bold_like, call, forgetting, process, row
 from nilearn.connectome import ConnectivityMeasure
 from scipy import signal, stats
 from sklearn.neighbors import KNeighborsClassifier
@@ -126,9 +125,7 @@ def warping_job(folder):
     cd.ingest(store, xr.DataArray(np.array(cohort), dims=("scan", "time", "channel")))
     job.write_text('[steps.dtw]\nkind = "dtw"')
 
-    def forget():
-        for part in ("work", "receipts", "results"):
-            shutil.rmtree(store / part, ignore_errors=True)
+    forget = forgetting(store)
 
     theirs = 20 * call(lambda: dtw.distance_matrix_fast(np.ascontiguousarray(cohort[0].T), parallel=True))
     row(

@@ -1,11 +1,10 @@
 """Scheduled runs that find little or nothing new, and DTW on one worker and on two."""
 
-import shutil
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 from distributed import Client, LocalCluster
-from harness import CYCLICDASK, bold_like, call, process, row
+from harness import CYCLICDASK, bold_like, call, forgetting, process, row
 from main_job import JOB
 
 import cyclicdask as cd
@@ -51,9 +50,7 @@ def run(folder):
     np.save(folder / "scans.npy", [bold_like(rng, 600, 68) for _ in range(200)])
     cd.ingest(store, folder / "scans.npy", channels_in="columns", tr=1)
 
-    def forget():
-        for part in ("work", "receipts", "results"):
-            shutil.rmtree(store / part, ignore_errors=True)
+    forget = forgetting(store)
 
     def timed(workers):
         cluster = LocalCluster(n_workers=workers, threads_per_worker=1, dashboard_address=None)
