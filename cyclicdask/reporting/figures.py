@@ -8,17 +8,19 @@ from cyclicdask.plot.gallery import panels
 from cyclicdask.plot.panel import Panel, Surroundings
 from cyclicdask.reporting.publication import Publication, swept
 from cyclicdask.store.cohort_view import open_scans
-from cyclicdask.store.series import StoredScan, series_reader
+from cyclicdask.store.series import decode_events, series_reader
 from cyclicdask.store.tables import channel_coordinates
 
 
 def _events(publication: Publication, label: str) -> list[tuple[float, float, str]]:
     cohort = publication.cohort
     blocks = next(scan.blocks for scan in cohort.scans if scan.label == label)
-    if all(block.role != "events" for block in blocks):
+    block = next((block for block in blocks if block.role == "events"), None)
+    if block is None:
         return []
-    events = StoredScan.of(blocks, cohort).read(series_reader(publication.store.folder)).events
-    return list(zip(events.onset.tolist(), events.duration.tolist(), events.condition, strict=True)) if events else []
+    rows = series_reader(publication.store.folder).rows(cohort.packs[block.pack], block.first, block.rows)
+    events = decode_events(rows, cohort.names[block.names])
+    return list(zip(events.onset.tolist(), events.duration.tolist(), events.condition, strict=True))
 
 
 def _force(publication: Publication) -> xr.DataArray | None:

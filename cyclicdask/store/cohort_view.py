@@ -11,7 +11,7 @@ from cyclicdask.core.hashing import digest
 from cyclicdask.core.sheet import Variable, merge_coordinates, scan_coordinates
 from cyclicdask.store.folder import Folder
 from cyclicdask.store.records import CohortRecord, Pack, StoredBlock
-from cyclicdask.store.series import EVENT_COLUMNS, series_reader
+from cyclicdask.store.series import EVENT_COLUMNS, decode_events, series_reader
 from cyclicdask.store.tables import channel_coordinates, channel_union, scan_table
 
 CHUNK_VALUES = 2**22
@@ -83,9 +83,10 @@ def _events(folder: Folder, cohort: CohortRecord) -> dict[str, xr.Variable]:
     shape, reader = (len(cohort.scans), max(block.rows for block in found.values())), series_reader(folder)
     arrays = np.full(shape, np.nan), np.full(shape, np.nan), np.full(shape, None, object)
     for row, block in found.items():
-        onset, duration, code = reader.rows(cohort.packs[block.pack], block.first, block.rows).T
-        conditions = np.array(cohort.names[block.names], object)[code.astype(int)]
-        for array, values in zip(arrays, (onset, duration, conditions), strict=True):
+        events = decode_events(
+            reader.rows(cohort.packs[block.pack], block.first, block.rows), cohort.names[block.names]
+        )
+        for array, values in zip(arrays, (events.onset, events.duration, events.condition), strict=True):
             array[row, : block.rows] = values
     return {
         f"event_{name}": xr.Variable(("scan", "event"), array)

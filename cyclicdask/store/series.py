@@ -38,10 +38,14 @@ class StoredScan(NamedTuple):
         for block, source, names in self.blocks:
             values = reader.rows(source, block.first, block.rows)
             if block.role == "events":
-                events = Events(values[:, 0], values[:, 1], tuple(names[int(code)] for code in values[:, 2]))
+                events = decode_events(values, names)
             else:
                 blocks.append(Block(values, names, block.rate, block.role))
         return Scan(blocks[0], tuple(blocks[1:]), events)
+
+
+def decode_events(rows: np.ndarray, conditions: Sequence[str]) -> Events:
+    return Events(rows[:, 0], rows[:, 1], tuple(conditions[int(code)] for code in rows[:, 2]))
 
 
 def series_reader(folder: Folder) -> PackReader:
