@@ -57,16 +57,27 @@ def forgetting(store):
     return forget
 
 
-def _duration(seconds):
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
+def duration(seconds):
+    return (
+        f"{seconds:,.3g} s" if 1 <= seconds < 999 else f"{seconds:,.0f} s" if seconds > 1 else f"{seconds * 1e3:.3g} ms"
+    )
 
 
-def row(case, ours, peer, theirs):
-    print(f"| {case} | {_duration(ours)} | {peer} | {_duration(theirs)} | {theirs / ours:.1f}× |", flush=True)
+def _cell(times):
+    if times is None or isinstance(times, str):
+        return times or ""
+    ours, theirs = times
+    ratio = f"{theirs / ours:,.{0 if theirs >= 10 * ours else 1}f}×"
+    return f"{duration(ours)}, {ratio if theirs >= 1.95 * ours else f'**{ratio}**'}"
+
+
+def row(case, peer, direct=None, run=None, command=None):
+    """For each route, our seconds and the peer's; or text, where there is nothing to compare."""
+    print(f"| {case} | {peer} | {_cell(direct)} | {_cell(run)} | {_cell(command)} |", flush=True)
 
 
 def header():
-    print("| Case | cyclicdask | Peer | Peer's time | Ratio |\n| --- | --- | --- | --- | --- |")
+    print("| Case | Peer | Direct call | With a store, in Python | Command line |\n| --- | --- | --- | --- | --- |")
 
 
 def bold_like(rng, samples, channels):
