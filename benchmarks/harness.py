@@ -21,30 +21,41 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 
 
 def process(command, before=None, repeats=3):
-    """The best wall time of a whole process, and its largest resident size in GB."""
+    """The best wall time of a whole process, and its largest resident size in GB. Long ones are repeated less."""
     times, peaks = [], []
-    for _ in range(repeats):
+    while len(times) < repeats and sum(times) < repeats:
         if before:
             before()
         os.sync()
-        seconds, peak = subprocess.check_output([sys.executable, "-c", _LAUNCH, *map(str, command)]).split()
+        seconds, peak = subprocess.check_output([sys.executable, "-c", _LAUNCH, *map(str, command)], cwd=HERE).split()
         times.append(float(seconds))
         peaks.append(int(peak) / 1e6)
     return min(times), max(peaks)
 
 
-def call(function, before=None, seconds=1.0):
-    """The best time of a call, after one to warm up, over at least two calls and about `seconds`."""
+def call(function, before=None, seconds=0.5):
+    """The best time of at least two calls, over about `seconds`."""
     times = []
-    while len(times) < 3 or sum(times[1:]) < seconds:
+    while len(times) < 2 or sum(times[1:]) < seconds:
         if before:
             before()
         start = time.perf_counter()
         function()
         times.append(time.perf_counter() - start)
         if times[0] > 20:
-            return times[0]
-    return min(times[1:])
+            break
+    return min(times)
+
+
+def restoring(store):
+    """A `before` that removes whatever has been added to the store since now."""
+    present = set(store.rglob("*"))
+
+    def restore():
+        for path in sorted(set(store.rglob("*")) - present, reverse=True):
+            path.rmdir() if path.is_dir() else path.unlink()
+
+    return restore
 
 
 def forgetting(store):

@@ -29,6 +29,6 @@ if __name__ == "__main__":
     for package in (Path(cyclicdask.__file__).parent, harness.HERE):
         compileall.compile_dir(package, quiet=1)
     harness.header()
-    for name in sys.argv[1:] or NAMES:
+    for name, *cases in (argument.split(":") for argument in sys.argv[1:] or NAMES):
         with tempfile.TemporaryDirectory() as folder:
-            importlib.import_module(name).run(Path(folder))
+            importlib.import_module(name).run(Path(folder), *cases)

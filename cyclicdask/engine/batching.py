@@ -20,7 +20,7 @@ def silent(what: str, done: int, total: int) -> None:
 def batches(items: Sequence[Item], seconds: Sequence[float], slots: int) -> list[list[Item]]:
     """Consecutive runs: long enough to repay a task and its writes, and short enough to share out evenly."""
     total = sum(seconds)
-    count = max(min(slots * TASKS_PER_SLOT, int(total / SHORTEST)), int(total / LONGEST), 1)
+    count = max(min(slots * TASKS_PER_SLOT if slots > 1 else 1, int(total / SHORTEST)), int(total / LONGEST), 1)
     count = -(-count // slots) * slots if total > SHORTEST else 1
     grouped: dict[int, list[Item]] = {}
     spent = 0.0
@@ -54,5 +54,5 @@ def run_batches(
 
     if items:
         progress(0, len(items))
-        suspects = attempt(batches(items, seconds, executor.slots))
+        suspects = attempt(batches(items, seconds, executor.slots(sum(seconds))))
     return [verdict for item, _ in suspects for verdict in attempt([[item]])]

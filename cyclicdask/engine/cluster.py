@@ -69,7 +69,7 @@ class Cluster:
                 ) from None
         if self._connected is None:
             assert workers is not None
-            self.slots, self.memory = workers, MEMORY_LIMIT // workers
+            self._slots, self.memory = workers, MEMORY_LIMIT // workers
         else:
             self._survey(self._connected)
 
@@ -89,7 +89,7 @@ class Cluster:
     def _survey(self, client: distributed.Client) -> None:
         """Name any worker that could not do its share, before work starts."""
         found = client.scheduler_info(n_workers=-1)["workers"].values()
-        self.slots = max(sum(worker["nthreads"] for worker in found), 1)
+        self._slots = max(sum(worker["nthreads"] for worker in found), 1)
         self.memory = max((worker["memory_limit"] or MEMORY_LIMIT for worker in found), default=MEMORY_LIMIT)
         if not found:
             logger.warning("the scheduler has no workers yet; waiting for one")
@@ -106,6 +106,9 @@ class Cluster:
                     f"worker {worker} cannot see {self._folder.url()}. Mount it at the same path there, or give the "
                     "worker the S3 credentials."
                 )
+
+    def slots(self, seconds: float) -> int:
+        return self._slots
 
     def reconnect(self) -> bool:
         """A scheduler that was killed has lost its tasks, but may be back at the same address."""

@@ -139,7 +139,8 @@ def _run_chain(ledger: Ledger, stage: list[Node], executor: Executor, tally: Tal
     task = functools.partial(compute_scans, plan.store.folder, chain, plan.job.seed, new_token())
     title = listing(dict.fromkeys(node.owner for node in stage), 4)
     # A scan that would outlast a worker's share is led from here, with its parts spread over all the workers.
-    share = sum(total for total, _ in seconds) / executor.slots / 2
+    work = sum(total for total, _ in seconds)
+    share = work / executor.slots(work) / 2
     heavy = [order for order, (_, divisible) in zip(orders, seconds, strict=True) if divisible > share]
     light = {
         order.row: (order, total)

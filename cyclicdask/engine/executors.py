@@ -2,13 +2,12 @@
 
 import contextlib
 import functools
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
-import dask.threaded
 import numpy as np
 import psutil
-from dask.system import CPU_COUNT
 
 from cyclicdask.engine.threads import single_threaded
 from cyclicdask.errors import CyclicdaskError, UsageError
@@ -17,6 +16,7 @@ from cyclicdask.store.folder import Folder
 if TYPE_CHECKING:
     from distributed import Client
 
+DASK_IMPORT_SECONDS = 0.07
 Finished = Callable[[int, Any], None]
 
 
@@ -25,8 +25,10 @@ class WorkerDiedError(CyclicdaskError):
 
 
 class Executor(Protocol):
-    slots: int  # tasks that run at once
     memory: int  # bytes that one task may count on
+
+    def slots(self, seconds: float) -> int:
+        """How many tasks of so much work in all would run at once."""
 
     def each(self, function: Callable[[Any], Any], items: Sequence[Any], finished: Finished) -> None:
         """Call `function` on every item, and `finished` with each item's index and result as they come."""
@@ -50,8 +52,6 @@ def perform(function: Callable[[Any], Any], item: Any) -> Any:
 
 def mapped(executor: Executor, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
     """Results in the order of the items."""
-    if len(items) == 1 and isinstance(executor, Threads):
-        return [function(items[0])]
     results: list[Any] = [None] * len(items)
     executor.each(function, items, results.__setitem__)
     for result in results:
@@ -62,13 +62,25 @@ def mapped(executor: Executor, function: Callable[[Any], Any], items: Sequence[A
 
 class Threads:
     def __init__(self) -> None:
-        self.slots = CPU_COUNT
         self.memory = psutil.virtual_memory().total
+
+    def slots(self, seconds: float) -> int:
+        if seconds < 2 * DASK_IMPORT_SECONDS and "dask" not in sys.modules:
+            return 1  # sharing it out would save less than the import costs
+        from dask.system import CPU_COUNT
+
+        return CPU_COUNT
 
     def reconnect(self) -> bool:
         return False
 
     def each(self, function: Callable[[Any], Any], items: Sequence[Any], finished: Finished) -> None:
+        if len(items) == 1:
+            finished(0, perform(function, items[0]))
+            return
+        import dask.threaded
+        from dask.system import CPU_COUNT
+
         # Dask runs keys of equal priority from the last in order, and would search plain arguments for keys.
         last = len(items) - 1
         graph = {f"task-{last - i:09d}": (functools.partial(perform, function, item),) for i, item in enumerate(items)}
@@ -77,7 +89,7 @@ class Threads:
             finished(last - int(key.removeprefix("task-")), result)
 
         with single_threaded():
-            dask.threaded.get(graph, list(graph), num_workers=self.slots, callbacks=[(None, None, None, after, None)])
+            dask.threaded.get(graph, list(graph), num_workers=CPU_COUNT, callbacks=[(None, None, None, after, None)])
 
 
 def check_choice(client: "Client | None", workers: int | None, scheduler: str | None) -> None:

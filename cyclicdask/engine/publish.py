@@ -26,7 +26,7 @@ from cyclicdask.store.verification import snapshot_files, unsound
 from cyclicdask.version import __version__
 
 LIBRARIES = ("numpy", "scipy", "numba", "dask", "xarray", "zarr")
-SECONDS_A_PART = 0.01
+SECONDS_A_PART = 0.005
 Piece = tuple[str, Group] | tuple[Part, str | None]
 """A step's metadata and coordinates, or a part with the earlier snapshot that may hold it."""
 

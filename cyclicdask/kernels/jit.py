@@ -9,6 +9,7 @@ import numba
 import numba.extending
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,8 +21,10 @@ class _ForgivingCache(FunctionCache):
     """A cache file that is cut short or cannot be written costs a compilation, not the run."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba would first import all that it can compile, which takes longer than a small job."""
         try:
-            return super().load_overload(sig, target_context)
+            rtsys.initialize(target_context)
+            return self._load_overload(sig, target_context)
         except Exception:
             with contextlib.suppress(OSError):
                 self.flush()

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from cyclicdask.kernels.covariance import inverse_root, invert, matrix_function
+from cyclicdask.kernels.covariance import inverse_root, matrix_function
+from cyclicdask.kernels.inversion import invert
 
 Summand = Callable[[Iterable[np.ndarray]], np.ndarray]
 MOST_STEPS = 60

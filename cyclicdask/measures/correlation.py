@@ -10,7 +10,7 @@ from cyclicdask.core.result import Result
 from cyclicdask.core.step import Context, ScanStep
 from cyclicdask.errors import ScanError
 from cyclicdask.kernels.conditioning import centred
-from cyclicdask.kernels.covariance import invert, ledoit_wolf, normalised
+from cyclicdask.kernels.covariance import ledoit_wolf, normalised
 from cyclicdask.kernels.missing import usable
 
 
@@ -39,6 +39,8 @@ class Correlation(ScanStep):
         matrix = ledoit_wolf(x, samples, standardise=not self.partial) if self.shrinkage else x.T @ x
         normalised(matrix, 1.0)
         if self.partial:
+            from cyclicdask.kernels.inversion import invert
+
             if not invert(matrix) or (not self.shrinkage and matrix.diagonal().max() > 1e10):
                 raise ScanError("its channels are collinear, so it has no partial correlations. Set shrinkage = true.")
             normalised(matrix, -1.0)
