@@ -1,6 +1,7 @@
 """Peers of the per-scan steps. Each takes one scan's input, and a dict of its rate, force and events."""
 
 import itertools
+import logging
 
 import numpy as np
 
@@ -244,6 +245,7 @@ def numpy_coupling(x, scan):
 def fitted_hmm(symbols):
     from hmmlearn.hmm import CategoricalHMM
 
+    logging.getLogger("hmmlearn.base").setLevel(logging.ERROR)
     model = CategoricalHMM(3, n_features=7, n_iter=20, tol=-np.inf, emissionprob_prior=1.1, implementation="scaling")
     return model.fit(symbols[:, None])
 

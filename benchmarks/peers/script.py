@@ -1,6 +1,7 @@
-"""A peer as a whole analysis, from .npy files to labelled Zarr: `python -m peers.script PEER FOLDER JOBS`."""
+"""A peer as a whole analysis, from .npy files to labelled Zarr on the disk: `python -m peers.script PEER FOLDER JOBS`."""
 
 import json
+import os
 import sys
 import warnings
 from pathlib import Path
@@ -64,7 +65,7 @@ def analyse(name, folder, jobs):
             parts = Parallel(jobs)(delayed(_some)(name, folder, about, batch) for batch in batches)
             results = [result for part in parts for result in part]
         found = {key: _padded([result[key] for result in results]) for key in results[0]}
-        labels = {key: ("scan", np.array(about["table"][key], object)) for key in ("subject", "group")}
+        labels = {key: ("scan", about["table"][key]) for key in about["table"]}
     variables = {
         key: (["scan" if labels and not axis else f"{key}_{axis}" for axis in range(np.ndim(values))], values)
         for key, values in found.items()
@@ -72,6 +73,9 @@ def analyse(name, folder, jobs):
     xr.Dataset(variables, labels).to_zarr(
         folder / "out.zarr", mode="w", encoding={key: {"compressors": None} for key in variables}
     )
+    for path in (folder / "out.zarr").rglob("*"):
+        os.fsync(descriptor := os.open(path, os.O_RDONLY))
+        os.close(descriptor)
 
 
 if __name__ == "__main__":

@@ -85,9 +85,8 @@ def _measure(
     for block in units.blocks(stack, features):
         iccs.append(intraclass_correlations(block, subject))
         for columns in np.array_split(block, 1 + block.size // 2**23, axis=1):
-            by_level = [columns[level == i] for i in range(len(sizes))]
             for (i, j), cosine in cosines.items():
-                cosine.add(by_level[i], by_level[j])
+                cosine.add(columns[level == i], columns[level == j])
     icc = take_pairs(features.fold(np.concatenate(iccs)), stack.channels, channels)
     return {key: cosine.finish() for key, cosine in cosines.items()}, icc
 

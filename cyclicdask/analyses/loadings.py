@@ -15,7 +15,20 @@ from cyclicdask.core.step import Context
 from cyclicdask.core.table import ScanTable
 from cyclicdask.core.validation import Off
 from cyclicdask.errors import JobError
-from cyclicdask.kernels.grouped import mean_of_known
+from cyclicdask.kernels.gathering import centred_known
+
+MOST_FOR_ALL_PAIRS = 200
+
+
+def _leading(gram: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Falling eigenvalues, and their vectors. For few subjects, importing SciPy would take longer than finding all."""
+    if len(gram) <= max(MOST_FOR_ALL_PAIRS, count):
+        values, vectors = np.linalg.eigh(gram)
+    else:
+        from scipy.linalg import eigh
+
+        values, vectors = eigh(gram, subset_by_index=(len(gram) - count, len(gram) - 1))
+    return values[::-1][:count], vectors[:, ::-1][:, :count]
 
 
 class Loadings(FeatureStep):
@@ -52,37 +65,28 @@ class Loadings(FeatureStep):
         units, features = self.check(cohort.table), FeatureMap.of_stack(cohort.data)
         groups, members = units.table.groups(self.group)
 
-        def centred() -> Iterator[list[np.ndarray]]:
+        def centred() -> Iterator[list[tuple[np.ndarray, np.ndarray]]]:
             for block in units.blocks(cohort.data, features):
-                yield [block[rows] - mean_of_known(block[rows]) for rows in members]
+                yield [centred_known(block[rows]) for rows in members]
 
-        grams = [np.zeros((np.count_nonzero(rows),) * 2) for rows in members]
+        grams, runs = [np.zeros((np.count_nonzero(rows),) * 2) for rows in members], 0
         for blocks in centred():
-            for gram, x in zip(grams, map(np.nan_to_num, blocks), strict=True):
+            runs += 1
+            for gram, (x, _) in zip(grams, blocks, strict=True):
                 gram += x @ x.T
-        explained, mixes = np.full((len(grams), self.components), np.nan), []
-        for own, gram in zip(explained, grams, strict=True):
-            values, vectors = np.linalg.eigh(gram)
-            keep = np.flatnonzero(values > 1e-10 * values[-1])[::-1][: self.components]
-            own[: len(keep)] = values[keep] / values.sum()
-            mixes.append(
-                np.pad(
-                    (vectors[:, keep] / np.sqrt(values[keep])).T,
-                    ((0, self.components - len(keep)), (0, 0)),
-                    constant_values=np.nan,
-                )
-            )
+        explained = np.full((len(grams), self.components), np.nan)
+        mixes = [np.full((self.components, len(gram)), np.nan) for gram in grams]
+        for own, mix, gram in zip(explained, mixes, grams, strict=True):
+            values, vectors = _leading(gram, self.components)
+            count = np.count_nonzero(values > 1e-10 * values[0])
+            own[:count], mix[:count] = values[:count] / gram.trace(), (vectors[:, :count] / np.sqrt(values[:count])).T
         parts = [
-            [
-                np.where(np.isnan(x).all(axis=0), np.nan, mix @ np.nan_to_num(x))
-                for mix, x in zip(mixes, blocks, strict=True)
-            ]
-            for blocks in centred()
+            [np.where(known, mix @ x, np.nan) for mix, (x, known) in zip(mixes, own, strict=True)]
+            for own in ([blocks] if runs == 1 else centred())
         ]
         loading: np.ndarray = np.concatenate(parts, axis=-1)
-        loading *= np.sign(
-            np.take_along_axis(loading, np.abs(np.nan_to_num(loading)).argmax(axis=-1, keepdims=True), axis=-1)
-        )
+        largest = np.fmax(np.abs(loading), 0).argmax(axis=-1, keepdims=True)
+        loading *= np.sign(np.take_along_axis(loading, largest, axis=-1))
         found = {"loading": features.fold(loading, signed=True), "explained": explained}
         left_out = np.array(reasons_to_leave_out(cohort.table, self.columns()))
         return self.result(

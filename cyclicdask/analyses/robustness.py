@@ -17,17 +17,16 @@ from cyclicdask.core.sweeps import sweep_label
 from cyclicdask.core.validation import Off
 from cyclicdask.errors import JobError, listing
 from cyclicdask.kernels.grouped import group_means
+from cyclicdask.kernels.gathering import cosine_distance, runs_of
+from cyclicdask.kernels.missing import frozen
 
 
 def _distances(pair: tuple[Stack, Stack]) -> list[float]:
     first, second = pair
-    entries, distances = FeatureMap.of_stack(first, upper=True).entries, []
-    for x, y in zip(first.each("matrix"), second.each("matrix"), strict=True):
-        a, b = x.take(entries), take_pairs(y, second.channels, first.channels).take(entries)
-        both = np.isfinite(a + b)
-        size = np.linalg.norm(a[both]) * np.linalg.norm(b[both])
-        distances.append(1 - a[both] @ b[both] / size if size else np.nan)
-    return distances
+    runs = runs_of(FeatureMap.of_stack(first, upper=True).entries)
+    others = (take_pairs(y, second.channels, first.channels) for y in second.each("matrix"))
+    both = zip(first.each("matrix"), others, strict=True)
+    return [cosine_distance(frozen(x).ravel(), frozen(y).ravel(), runs) for x, y in both]
 
 
 class Robustness(ComparingStep):
@@ -77,7 +76,7 @@ class Robustness(ComparingStep):
         first, second = self._two(tuple(stack.setting for stack in cohort.inputs))
         names, columns = tuple(dict.fromkeys(stack.step for stack in cohort.inputs)), []
         for name in names:
-            seconds = 1e-4 + 2e-8 * len(stacks[name, first].channels) ** 2
+            seconds = 1e-5 + 4e-9 * len(stacks[name, first].channels) ** 2
             shares = list(zip(stacks[name, first].shares(seconds), stacks[name, second].shares(seconds), strict=True))
             columns.append(np.concatenate(list(context.map(_distances, shares))))
         distance = np.stack(columns, axis=1)

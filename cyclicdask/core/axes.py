@@ -46,12 +46,13 @@ class Axes:
             self._sizes["time"] = max(round(start - self.start) + size for _, start, size in timed)
         if len(rates) > 1:
             self.outputs["seconds"] = SECONDS
+        self._shapes = {name: tuple(self._sizes[dim] for dim in output.dims) for name, output in self.outputs.items()}
 
     def labels(self, dim: str) -> Sequence[Any]:
         return self._labels.get(_labelled_as(dim), range(self._sizes.get(dim, 0)))
 
     def shape(self, name: str) -> tuple[int, ...]:
-        return tuple(self._sizes[dim] for dim in self.outputs[name].dims)
+        return self._shapes[name]
 
     def coordinates(self) -> dict[str, tuple[np.ndarray, dict[str, Any]]]:
         """Each dimension's labels and attributes. Time is in seconds when there is one rate, else in samples."""
@@ -72,17 +73,26 @@ class Axes:
         kind = self.outputs[name].kind
         return np.full((*leading, *self.shape(name)), FILLS[kind], TYPES[kind])
 
+    def _fitting(self, name: str, result: Result) -> np.ndarray | None:
+        """A result's own array, if it is numbers that are already on these axes."""
+        values = np.asarray(result.values.get(name))
+        fits = values.shape == self._shapes[name] and values.dtype.kind in "fc"
+        return values if fits and result.labels.items() <= self._labels.items() else None
+
     def dense(self, name: str, result: Result) -> np.ndarray:
         """One result's variable on these axes; its own array, if that already fits."""
-        fits = name in result.values and result[name].shape == self.shape(name) and result[name].dtype == float
-        if fits and all(labels == self._labels[dim] for dim, labels in result.labels.items()):
-            return result[name]
+        values = self._fitting(name, result)
+        if values is not None and values.dtype == TYPES[self.outputs[name].kind]:
+            return values
         dense = self.blank(name, (1,))
         self.place(dense, (0,), name, result)
         return dense[0, ...]
 
     def place(self, dense: np.ndarray, at: tuple[int, ...], name: str, result: Result) -> None:
         """Write one result's variable, if it has it, into `dense[at]`."""
+        if (values := self._fitting(name, result)) is not None:
+            dense[at] = values
+            return
         if self.outputs[name] is SECONDS:
             if result.rate:
                 first = result.start - round(result.start - self.start)

@@ -117,19 +117,19 @@ def _dataset(
     outputs: Mapping[str, Output], scans: Sequence[Sequence[Result]], dims: tuple[str, ...], source: Unlabelled
 ) -> xr.Dataset:
     if "segment" in dims:
-        scans = [[replace(piece, start=0.0) for piece in pieces] for pieces in scans]
+        scans = [[Result(piece.values, piece.labels, piece.rate) for piece in pieces] for pieces in scans]
     axes = Axes(outputs, {piece.layout(): None for pieces in scans for piece in pieces})
     leading = len(scans), max(map(len, scans))
     kept = tuple(slice(None) if dim in dims else 0 for dim in ("scan", "segment"))
     variables = {}
     for name, output in axes.outputs.items():
-        rows = [
-            axes.dense(name, piece)
-            for pieces in scans
-            for piece in (*pieces, *[Result({})] * (leading[1] - len(pieces)))
-        ]
-        owned = len(rows) == 1 and rows[0].flags.owndata
-        dense = (rows[0] if owned else np.stack(rows)).reshape(*leading, *axes.shape(name))
+        if leading == (1, 1):
+            dense = np.require(axes.dense(name, scans[0][0]), requirements="O")[None, None]
+        else:
+            dense = axes.blank(name, leading)
+            for i, pieces in enumerate(scans):
+                for j, piece in enumerate(pieces):
+                    axes.place(dense, (i, j), name, piece)
         variables[name] = xr.Variable((*dims, *output.dims), dense[(*kept, ...)], attributes(output), fastpath=True)
     own = axis_coordinates(axes) | {dim: Variable((dim,), np.arange(leading[dim != "scan"])) for dim in dims}
     others = {name: value for name, value in source.coordinates.items() if set(value.dims) <= own.keys()}
@@ -149,18 +149,25 @@ def _dataset(
     return xr.Dataset._construct_direct(variables | coordinates, set(coordinates), attrs=rate, indexes=indexes)  # type: ignore[arg-type]
 
 
-def _stack(step: Step, source: Unlabelled, name: str, setting: Any) -> Stack:
-    rows = [piece for pieces in source.scans for piece in pieces]
+def _stack(source: Unlabelled, name: str, setting: Any) -> Stack:
+    """Arrays over time may have a clock for each row, so they are aligned row by row."""
+    whole = None if any("time" in dims for dims in source.variables.values()) else source.arrays
+    scans = map(source.split, range(0, len(source.counts), 1 + len(source.counts) // 4)) if whole else source.scans
+    rows = [piece for pieces in scans for piece in pieces]
     outputs = {}
     for variable, dims in source.variables.items():
         output = Output(dims, "", "complex" if rows[0][variable].dtype.kind == "c" else "float")
         if dims == PAIR:
-            some = [np.nan_to_num(row[variable]) for row in rows[:: 1 + len(rows) // 4]]
+            some = [np.where(np.isfinite(row[variable]), row[variable], 0) for row in rows[:: 1 + len(rows) // 5]]
             even, odd = (all(np.abs(x - sign * x.T).max() <= 1e-9 * np.abs(x).max() for x in some) for sign in (1, -1))
             output = replace(output, symmetric=even, antisymmetric=odd and not even)
         outputs[variable] = output
     axes = Axes(outputs, {row.layout(): None for row in rows})
-    return Stack(axes, {variable: variable for variable in outputs}, rows, step=name, setting=setting)
+    stack = Stack(axes, {variable: variable for variable in outputs}, rows, step=name, setting=setting)
+    if not whole:
+        return stack
+    arrays = {variable: array.reshape(sum(source.counts), *array.shape[2:]) for variable, array in whole.items()}
+    return replace(stack, rows=range(sum(source.counts)), arrays=arrays)
 
 
 def _inputs(step: CohortStep, data: Any) -> dict[tuple[str, Any], Any]:
@@ -184,7 +191,7 @@ def _inputs(step: CohortStep, data: Any) -> dict[tuple[str, Any], Any]:
 def _call_cohort(step: CohortStep, data: Any, rate: float | None, seed: int, given: dict[str, Any]) -> xr.Dataset:
     sources = {key: unlabel(item, step.takes, rate) for key, item in _inputs(step, data).items()}
     source = next(iter(sources.values()))
-    table, stacks = source.table(), [_stack(step, item, *key) for key, item in sources.items()]
+    table, stacks = source.table(), [_stack(item, *key) for key, item in sources.items()]
     if any(item.table().labels != table.labels for item in list(sources.values())[1:]):
         raise UsageError("the inputs hold different scans. Select the same ones, in the same order, in each.")
     if isinstance(step, ComparingStep):
@@ -195,7 +202,7 @@ def _call_cohort(step: CohortStep, data: Any, rate: float | None, seed: int, giv
     result = step.compute(Cohort(table, stacks, described), Context(seed, given=_borrowed(step, given, rate)))
     outputs = step.declared()
     if "segment" in source.dims:
-        result = fold_segments(result, outputs, [len(pieces) for pieces in source.scans])
+        result = fold_segments(result, outputs, source.counts)
         outputs = by_segment(outputs)
     return _dataset(outputs, [[result]], (), source)
 

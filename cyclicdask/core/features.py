@@ -9,6 +9,8 @@ import numpy as np
 from cyclicdask.core.output import PAIR, Output
 from cyclicdask.core.stack import Stack
 from cyclicdask.core.table import Cell, ScanTable
+from cyclicdask.kernels.gathering import add_to_mean, runs_of
+from cyclicdask.kernels.missing import frozen
 
 BLOCK_VALUES = 2**25
 
@@ -57,12 +59,13 @@ class Units:
 
     @classmethod
     def by(cls, table: ScanTable, columns: Sequence[str], usable: np.ndarray | None = None) -> "Units":
-        codes = np.stack([table.levels(name)[1] for name in ("subject", *columns)], axis=1)
-        rows = np.flatnonzero((codes >= 0).all(axis=1) & (True if usable is None else usable))
-        _, firsts, unit = np.unique(codes[rows], axis=0, return_index=True, return_inverse=True)
+        codes = np.array([table.levels(name)[1] for name in ("subject", *columns)])
+        rows = np.flatnonzero((codes >= 0).all(axis=0) & (True if usable is None else usable))
+        rows = rows[np.lexsort(codes[::-1, rows])]
+        first = np.diff(codes[:, rows], prepend=-1).any(axis=0)
         of_row = np.full(len(table), -1)
-        of_row[rows] = unit.ravel()
-        return cls(of_row, table.take(rows[firsts].tolist()))
+        of_row[rows] = np.cumsum(first) - 1
+        return cls(of_row, table.take(rows[first].tolist()))
 
     def __len__(self) -> int:
         return len(self.table)
@@ -73,20 +76,11 @@ class Units:
     def read(self, stack: Stack, entries: np.ndarray) -> np.ndarray:
         """(unit, feature): the mean over each unit's rows that have a finite value."""
         rows = np.argsort(self.of_row, kind="stable")[np.count_nonzero(self.of_row < 0) :]
-        means, units = np.empty((len(self), len(entries))), iter(self.of_row[rows].tolist())
-        sizes, name = np.bincount(self.of_row[rows], minlength=len(self)).tolist(), next(iter(stack.names))
-        pending: list[np.ndarray] = []
-        for values, unit in zip(stack.take(rows.tolist()).each(name), units, strict=True):
-            if sizes[unit] == 1:
-                np.take(values, entries, out=means[unit], mode="clip")
-                continue
-            pending.append(np.take(values, entries))
-            if len(pending) == sizes[unit]:
-                known = np.isfinite(pending)
-                with np.errstate(invalid="ignore"):
-                    means[unit], pending = np.where(known, pending, 0).sum(axis=0) / known.sum(axis=0), []
-        for row in means:
-            row[np.isinf(row)] = np.nan
+        means, counts = np.empty((len(self), len(entries))), np.empty(len(entries))
+        units, runs = [-1, *self.of_row[rows].tolist(), -1], runs_of(entries)
+        for i, values in enumerate(stack.take(rows.tolist()).each(next(iter(stack.names)))):
+            before, unit, after = units[i : i + 3]
+            add_to_mean(frozen(values).ravel(), runs, means[unit], counts, unit != before, unit != after)
         return means
 
     def blocks(self, stack: Stack, features: FeatureMap) -> Iterator[np.ndarray]:

@@ -45,11 +45,11 @@ def _p(guesses: Guesses, people: list[np.ndarray], count: int, permutations: int
     """Identities are permuted within each level, once for both directions, as these are not independent."""
     observed, reached = sum(np.sum(a == b) for a, b in guesses.values()), 0
     for size in np.diff([*range(0, permutations, 250), permutations]):
-        renamed = np.empty((len(people), size, count), np.int32)
+        renamed = np.empty((len(people), count, size), np.int32)
         for names, own in zip(renamed, people, strict=True):
-            names[:, own] = rng.permuted(np.tile(own, (size, 1)), axis=1)
+            names[own] = rng.permuted(np.tile(own, (size, 1)), axis=1).T
         hits = sum(
-            (renamed[test][:, true] == renamed[train][:, guess]).sum(axis=1)
+            (renamed[test][true] == renamed[train][guess]).sum(axis=0)
             for (train, test), (true, guess) in guesses.items()
         )
         reached += int(np.count_nonzero(hits >= observed))

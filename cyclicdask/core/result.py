@@ -53,6 +53,8 @@ class Result:
         return Result(values, self.labels, self.rate, self.start)
 
     def layout(self) -> Layout:
-        arrays = ((name, self[name]) for name in self.values)
-        variables = tuple((name, array.dtype.str, array.shape) for name, array in arrays)
-        return Layout(variables, tuple(self.labels.items()), self.rate, float(self.start))
+        variables = []
+        for name, value in self.values.items():
+            array = np.asarray(value)
+            variables.append((name, array.dtype.str, array.shape))
+        return Layout(tuple(variables), tuple(self.labels.items()), self.rate, float(self.start))

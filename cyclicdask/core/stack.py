@@ -18,7 +18,10 @@ MOST_SHARES = 64
 
 @dataclass(frozen=True, slots=True)
 class Stack:
-    """A row is a scan, or a segment of one. `load` turns `rows` into results; `names` maps to their variables."""
+    """A row is a scan, or a segment of one. `load` turns `rows` into results; `names` maps to their variables.
+
+    If the variables are at hand as `arrays` on the axes, `rows` index those instead.
+    """
 
     axes: Axes
     names: Mapping[str, str]
@@ -26,6 +29,7 @@ class Stack:
     load: Callable[[Sequence[Any]], Iterable[Result]] = iter
     step: str = ""
     setting: Any = None  # its label on the sweep that the reading step compares
+    arrays: Mapping[str, np.ndarray] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -40,6 +44,8 @@ class Stack:
     def read(self, *names: str) -> list[np.ndarray]:
         """Each variable as one array, with a leading axis of rows."""
         stored = [self.names[name] for name in names]
+        if self.arrays:
+            return [self.arrays[name][list(self.rows)] for name in stored]
         arrays = [self.axes.blank(name, (len(self),)) for name in stored]
         for row, result in enumerate(self.load(self.rows)):
             for name, array in zip(stored, arrays, strict=True):
@@ -48,6 +54,8 @@ class Stack:
 
     def each(self, name: str) -> Iterator[np.ndarray]:
         """A variable of one row at a time, not to be written to."""
+        if self.arrays:
+            return map(self.arrays[self.names[name]].__getitem__, self.rows)
         return (self.axes.dense(self.names[name], result) for result in self.load(self.rows))
 
     def shares(self, seconds_a_row: float) -> list["Stack"]:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,9 @@ _DIGITS = re.compile(r"([0-9]+)")
 
 def natural(text: str) -> tuple[list[str | int], str]:
     """A sort key under which sub-2 comes before sub-10."""
-    return [int(part) if i % 2 else part for i, part in enumerate(_DIGITS.split(text))], text
+    parts: list[Any] = _DIGITS.split(text)
+    parts[1::2] = map(int, parts[1::2])
+    return parts, text
 
 
 def scan_label(fields: Mapping[str, Cell]) -> str:
@@ -35,13 +38,14 @@ def column_array(cells: Sequence[Cell]) -> np.ndarray:
         return np.array(cells)
     if kinds <= {int, float, type(None)} and kinds != {type(None)}:
         return np.array(cells, float)
-    return np.array([None if cell is None else str(cell) for cell in cells], object)
+    return np.array(cells if kinds == {str} else [None if cell is None else str(cell) for cell in cells], object)
 
 
 @dataclass(frozen=True, slots=True)
 class ScanTable:
     labels: Sequence[str]
     columns: Mapping[str, Sequence[Cell]]
+    _levels: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -61,14 +65,14 @@ class ScanTable:
 
     def levels(self, name: str) -> tuple[tuple[Cell, ...], np.ndarray]:
         """A column's distinct values in order, and each row's index into them; -1 is missing."""
-        cells = self.columns[name]
-        distinct = set(cells) - {None}
-        if any(isinstance(cell, str) for cell in distinct):
-            levels = sorted(distinct, key=lambda cell: natural(str(cell)))
-        else:
-            levels = sorted(distinct)  # type: ignore[type-var]
-        index = {level: i for i, level in enumerate(levels)}
-        return tuple(levels), np.array([index.get(cell, -1) for cell in cells], np.int64)
+        if name not in self._levels:
+            distinct: list[Any] = [cell for cell in dict.fromkeys(self.columns[name]) if cell is not None]
+            text = any(isinstance(cell, str) for cell in distinct)
+            levels = tuple(sorted(distinct, key=(lambda cell: natural(str(cell))) if text else None))
+            index = dict(zip(levels, range(len(levels)), strict=True)) | {None: -1}
+            self._levels[name] = levels, np.fromiter(map(index.__getitem__, self.columns[name]), np.int64, len(self))
+        levels, codes = self._levels[name]
+        return levels, codes.copy()
 
     def groups(self, name: str | None) -> tuple[dict[str, tuple[Cell, ...]], list[np.ndarray]]:
         """The labels of a dimension named after a column, and a mask of each level's rows; with None, all rows."""

@@ -1,6 +1,8 @@
 """Arrays, DataFrames and xarray objects as plain results."""
 
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,29 +20,46 @@ from cyclicdask.errors import UsageError, listing
 ROW_DIMS = ("scan", "segment")
 
 
-@dataclass(slots=True)
+@dataclass
 class Unlabelled:
-    """For each scan, its result or those of its segments; and what is needed to label an answer alike."""
+    """For each scan, its result or those of its segments; and what is needed to label an answer alike.
 
-    scans: list[list[Result]]
+    Results that came as whole `arrays`, over scans and segments, are split only if someone asks for `scans`.
+    """
+
+    counts: list[int]  # of each scan's results
+    split: Callable[[int], list[Result]]
     variables: dict[str, tuple[str, ...]]  # the dimensions of each
     dims: tuple[str, ...] = ()
     coordinates: dict[str, Variable] = field(default_factory=dict)
     channels: dict[str, Any] = field(default_factory=dict)  # the caller's own label for each name
     channel_columns: dict[str, dict[str, Cell]] = field(default_factory=dict)
+    arrays: dict[str, np.ndarray] | None = None
+
+    @classmethod
+    def of(cls, scans: list[list[Result]], *others: Any, **named: Any) -> "Unlabelled":
+        return cls(list(map(len, scans)), scans.__getitem__, *others, **named)
+
+    @functools.cached_property
+    def scans(self) -> list[list[Result]]:
+        return list(map(self.split, range(len(self.counts))))
 
     def table(self) -> ScanTable:
         """A row for each scan or segment. Without a `subject` coordinate each scan is its own subject."""
-        rows = [(scan, piece) for scan, pieces in enumerate(self.scans) for piece in range(len(pieces))]
-        columns: dict[str, list[Cell]] = {"subject": [scan for scan, _ in rows]}
+        scan = np.repeat(np.arange(len(self.counts)), self.counts)
+        places = {"scan": scan, "segment": np.arange(len(scan)) - (np.cumsum(self.counts) - self.counts)[scan]}
+        columns: dict[str, list[Cell]] = {"subject": scan.tolist()}
         for name, (dims, values, _) in self.coordinates.items():
-            grid = np.array(cells(values.ravel()), object).reshape(values.shape)
-            columns[name] = [grid[tuple(row[ROW_DIMS.index(dim)] for dim in dims)] for row in rows]
-        return ScanTable([str(label) for label in columns.pop("scan", [scan for scan, _ in rows])], columns)
+            columns[name] = cells(values[tuple(places[dim] for dim in dims)])
+        return ScanTable(list(map(str, columns.pop("scan", scan.tolist()))), columns)
 
 
 def cells(values: np.ndarray) -> list[Cell]:
     """A coordinate's values as table cells."""
+    if values.dtype.kind in "biuU" or set(map(type, values)) == {str}:
+        return values.tolist()
+    if values.dtype.kind == "f":
+        return [None if value != value else value for value in values.tolist()]
     if values.dtype.kind in "mM":
         values = np.where(pd.isna(values), None, values.astype(str))  # type: ignore[call-overload]
     found = [None if pd.isna(value) else value for value in values.tolist()]
@@ -77,7 +96,14 @@ def _numbers(values: Any, kind: type) -> np.ndarray:
         raise UsageError(f"the data are not all numbers ({error}). Drop the columns that hold text.") from None
 
 
+@functools.lru_cache(maxsize=16)
+def _numbered(count: int) -> dict[str, Any]:
+    return {str(label): label for label in range(count)}
+
+
 def _names(labels: Any) -> dict[str, Any]:
+    if isinstance(labels, range):
+        return _numbered(len(labels))
     names = {str(label): label for label in labels}
     if len(names) < len(labels):
         repeated = pd.Index(labels)[pd.Index(labels).duplicated()]
@@ -100,7 +126,7 @@ def _from_plain(data: Any, shape: Shape, rate: float | None) -> Unlabelled:
     channels, start = _names(range(values.shape[1]) if frame is None else frame.columns.tolist()), 0.0
     if frame is not None and dims != PAIR and (frame.index.name == "time" or frame.index.dtype.kind in "mM"):
         rate, start = timing(frame.index.to_numpy(), None, rate)
-    return Unlabelled(
+    return Unlabelled.of(
         [[Result({name: values}, {"channel": tuple(channels)}, rate, start)]], {name: dims}, channels=channels
     )
 
@@ -156,13 +182,13 @@ def _from_xarray(data: xr.Dataset, shape: Shape, rate: float | None) -> Unlabell
         rates = cells(coordinates["rate"].values)
     labels = {"channel": tuple(channels)}
     offsets = _segment_starts(data, row_dims).reshape(scans, pieces) if clock is not None else np.zeros((scans, pieces))
-    results = [
-        [
-            Result({name: array[i, j] for name, array in arrays.items()}, labels, rates[i], start + shift)
-            for j, shift in enumerate((offsets[i] * (rates[i] or 0)).round(6).tolist())
+
+    def split(i: int) -> list[Result]:
+        return [
+            Result({name: array[i, j] for name, array in arrays.items()}, labels, rates[i], start + round(shift, 6))
+            for j, shift in enumerate((offsets[i] * (rates[i] or 0)).tolist())
         ]
-        for i in range(scans)
-    ]
+
     described = {
         str(name).removesuffix(str(dim).removeprefix("channel")): dict(
             zip(channels, cells(variables[name].values), strict=True)
@@ -171,7 +197,7 @@ def _from_xarray(data: xr.Dataset, shape: Shape, rate: float | None) -> Unlabell
         if name != dim and variables[name].dims == (dim,)
     }
     dims = {name: offered[source] for name, source in names.items()}
-    return Unlabelled(results, dims, row_dims, coordinates, channels, described)
+    return Unlabelled([pieces] * scans, split, dims, row_dims, coordinates, channels, described, arrays)
 
 
 def unlabel(data: Any, shape: Shape, rate: float | None) -> Unlabelled:
@@ -187,12 +213,13 @@ def unlabel(data: Any, shape: Shape, rate: float | None) -> Unlabelled:
             (unlabel if isinstance(item, xr.Dataset | xr.DataArray) else _from_plain)(item, shape, rate)
             for item in data
         ]
-        channels = {name: label for part in parts for name, label in part.channels.items()}
+        distinct = {id(part.channels): part.channels for part in parts}.values()
+        channels = {name: label for own in distinct for name, label in own.items()}
         dims = ("scan", "segment") if "segment" in parts[0].dims else ("scan",)
-        return Unlabelled([scan for part in parts for scan in part.scans], parts[0].variables, dims, channels=channels)
+        return Unlabelled.of([scan for part in parts for scan in map(part.split, range(len(part.counts)))], parts[0].variables, dims, channels=channels)
     if shape == ANY_ARRAY and np.ndim(data) == 2:  # a table of features, with a row for each scan
         table = _from_plain(data, SERIES, None)
         [[whole]] = table.scans
         rows = [[whole.derive(values=row)] for row in whole["series"]]
-        return Unlabelled(rows, {"values": ("channel",)}, ("scan",), channels=table.channels)
+        return Unlabelled.of(rows, {"values": ("channel",)}, ("scan",), channels=table.channels)
     return _from_plain(data, shape, rate)

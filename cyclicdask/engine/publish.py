@@ -44,18 +44,20 @@ def newest(store: Store, job: str) -> tuple[int, ResultsRecord | None]:
     return max(store.versions(job), default=0), None
 
 
-def write_parts(folder: Folder, snapshot: str, pieces: Sequence[Piece]) -> None:
+def _files(folder: Folder, snapshot: str, piece: Piece) -> Iterable[tuple[str, Sequence[Any] | str]]:
     """A part that an earlier snapshot holds soundly is linked from there."""
-    for first, second in pieces:
-        if isinstance(second, Group):
-            folder.put(second.files(f"{snapshot}/{first}"))
-            continue
-        assert isinstance(first, Part)
-        paths = [f"{first.step}/{path}" for path in first.arrays.chunk_paths(first.number)]
-        if second and are_sound(folder, (f"{second}/{path}" for path in paths)):
-            folder.put((f"{snapshot}/{path}", f"{second}/{path}") for path in paths)
-        else:
-            folder.put(first.files(folder, snapshot))
+    first, second = piece
+    if isinstance(second, Group):
+        return second.files(f"{snapshot}/{first}")
+    assert isinstance(first, Part)
+    paths = [f"{first.step}/{path}" for path in first.arrays.chunk_paths(first.number)]
+    if second and are_sound(folder, (f"{second}/{path}" for path in paths)):
+        return ((f"{snapshot}/{path}", f"{second}/{path}") for path in paths)
+    return first.files(folder, snapshot)
+
+
+def write_parts(folder: Folder, snapshot: str, pieces: Sequence[Piece]) -> None:
+    folder.put(file for piece in pieces for file in _files(folder, snapshot, piece))
 
 
 def _mend(folder: Folder, snapshot: str, metadata: bytes, groups: Mapping[str, Group], parts: Sequence[Part]) -> None:

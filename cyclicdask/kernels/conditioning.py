@@ -5,9 +5,15 @@ import numpy as np
 from cyclicdask.kernels.jit import kernel
 
 
-@kernel
 def centred(x: np.ndarray, kept: np.ndarray, detrend: bool) -> np.ndarray:
     """A copy without each channel's mean and, if asked, its least-squares line. Censored rows are zero."""
+    out = np.empty(x.shape)  # NumPy asks for huge pages, and numba does not
+    _centre(x, kept, detrend, out)
+    return out
+
+
+@kernel
+def _centre(x: np.ndarray, kept: np.ndarray, detrend: bool, out: np.ndarray) -> None:
     rows, channels = x.shape
     count = middle = spread = 0.0
     for t in range(rows):
@@ -24,11 +30,9 @@ def centred(x: np.ndarray, kept: np.ndarray, detrend: bool) -> np.ndarray:
     for c in range(channels):
         mean[c] /= count
         slope[c] = slope[c] / spread if detrend else 0.0
-    out = np.empty((rows, channels))
     for t in range(rows):
         for c in range(channels):
             out[t, c] = x[t, c] - mean[c] - (t - middle) * slope[c] if kept[t] else 0.0
-    return out
 
 
 @kernel

@@ -9,15 +9,17 @@ def group_means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     firsts = np.flatnonzero(np.diff(codes[order], prepend=codes.min(initial=0) - 1))
     if len(firsts) == len(codes):
         return values[order].astype(float, copy=False)
-    known = ~np.isnan(values[order])
+    values = values[order]
+    known = values == values
     with np.errstate(invalid="ignore"):
-        return np.add.reduceat(np.where(known, values[order], 0.0), firsts) / np.add.reduceat(known, firsts, dtype=int)
+        return np.add.reduceat(np.where(known, values, 0.0), firsts) / np.add.reduceat(known, firsts, dtype=float)
 
 
 def mean_of_known(values: np.ndarray) -> np.ndarray:
     """The mean along the first axis, skipping NaN; NaN where there is no value."""
     with np.errstate(invalid="ignore"):
-        return np.nansum(values, axis=0) / np.count_nonzero(~np.isnan(values), axis=0)
+        known = values == values
+        return np.add.reduce(values, axis=0, where=known) / np.add.reduce(known, axis=0, dtype=np.int32)
 
 
 def false_discovery_rates(p: np.ndarray) -> np.ndarray:

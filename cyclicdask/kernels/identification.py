@@ -11,14 +11,19 @@ class Cosines:
         self._squares: list[np.ndarray] = [np.zeros((rows, 1)), np.zeros((1, columns))]
 
     def add(self, a: np.ndarray, b: np.ndarray) -> None:
-        squares = [np.einsum("if,if->i", x, x) for x in (a, b)]
-        if np.isnan(squares[0]).any() or np.isnan(squares[1]).any():
-            has_a, has_b = ~np.isnan(a), ~np.isnan(b)
-            a, b = np.where(has_a, a, 0), np.where(has_b, b, 0)
-            parts = [(a * a) @ has_b.T.astype(float), has_a.astype(float) @ (b * b).T]
-        else:
-            parts = [squares[0][:, None], squares[1][None]]
-        self._squares = [total + part for total, part in zip(self._squares, parts, strict=True)]
+        """NaN becomes zero, in place."""
+        lacking = []
+        for x in (a, b):
+            rows = np.flatnonzero(np.isnan(x.sum(axis=1)))
+            missing = np.isnan(x[rows])
+            x[rows] = np.where(missing, 0, x[rows])
+            lacking.append((rows, missing))
+        for side, (x, other, (rows, missing)) in enumerate(zip((a, b), (b, a), lacking[::-1], strict=True)):
+            squares = np.einsum("if,if->i", x, x)[:, None]
+            if len(rows):
+                squares = np.repeat(squares, len(other), axis=1)
+                squares[:, rows] = (x * x) @ (~missing).astype(float).T
+            self._squares[side] = self._squares[side] + (squares.T if side else squares)
         self._dots += a @ b.T
 
     def finish(self) -> np.ndarray:

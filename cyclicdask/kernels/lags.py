@@ -1,105 +1,146 @@
 """The peak of each pair's cross-correlation within a range of lags."""
 
+import functools
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from cyclicdask.kernels.jit import finite_kernel
 
-MOST_DIRECT_LAGS = 12
+MOST_LAGS_BY_MATRIX = 40
+"""Up to here a Fourier transform is faster as a matrix product."""
 TILE_VALUES = 2**23
 
 
-def _block_spectra(x: np.ndarray, lags: int, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """(frequency, block, channel) of consecutive blocks: each alone, and each with the samples that follow it."""
-    hop = size - lags
-    padded = np.concatenate([x, np.zeros((-len(x) % hop + lags, x.shape[1]))])
-    windows = sliding_window_view(padded, size, axis=0)[::hop].transpose(2, 0, 1)
-    return np.fft.rfft(windows[:hop], size, axis=0).conj(), np.fft.rfft(windows, axis=0)
+@functools.lru_cache(maxsize=16)
+def _transforms(size: int, lags: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Matrices for `_Products`: of a block alone, of a block with what follows it, and back to the lags."""
+    angle = 2 * np.pi / size * np.outer(np.arange(size // 2 + 1), np.arange(size))
+    waves, weight = np.stack([np.cos(angle), -np.sin(angle), -np.cos(angle)], axis=1), np.full(len(angle), 2 / size)
+    weight[0] = 1 / size  # the size is odd
+    back = (waves[:, :2, : lags + 1] * weight[:, None, None]).reshape(-1, lags + 1).T
+    return waves[:, :2, : size - lags].reshape(-1, size - lags), waves.reshape(-1, size), np.ascontiguousarray(back)
+
+
+@finite_kernel
+def _blocks(x: np.ndarray, hop: int, out: np.ndarray) -> np.ndarray:
+    """Fill (sample, block, channel) with overlapping blocks, which are zero past the end."""
+    for i in range(out.shape[0]):
+        for block in range(out.shape[1]):
+            t = min(block * hop + i, len(x) - 1)
+            inside = 1.0 if block * hop + i < len(x) else 0.0
+            for c in range(x.shape[1]):
+                out[i, block, c] = inside * x[t, c]
+    return out
 
 
 class _Products:
-    """`Σ a[t] b[t + lag]` for lags from 0, as (lag, a, b): a matrix product for each lag, or for each frequency."""
+    """`Σ a[t] b[t + lag]` for lags from 0, as (lag, a, b), by a product over short blocks at each frequency."""
 
     def __init__(self, x: np.ndarray, lags: int) -> None:
-        self._x, self._lags = x, lags
-        self.depth = lags + 1
-        if lags > MOST_DIRECT_LAGS:
-            self.depth = min(2 ** math.ceil(math.log2(2 * lags)), 2 ** math.ceil(math.log2(len(x) + lags)))
-            self._spectra = _block_spectra(x, lags, self.depth)
+        self._lags, self._by_matrix = lags, lags <= MOST_LAGS_BY_MATRIX
+        self.size = (2 * lags + 6) | 1 if self._by_matrix else 2 ** math.ceil(math.log2(2 * lags))
+        hop, channels = self.size - lags, x.shape[1]
+        blocks = _blocks(x, hop, np.empty((self.size, -(-len(x) // hop), channels)))
+        if self._by_matrix:
+            alone, followed, self._back = _transforms(self.size, lags)
+            rows, count = blocks.reshape(self.size, -1), self.size // 2 + 1
+            self._early = (alone @ rows[:hop]).reshape(count, -1, channels)
+            self._late = (followed @ rows).reshape(count, -1, channels)
+        else:
+            self._early, self._late = np.fft.rfft(blocks[:hop], self.size, axis=0).conj(), np.fft.rfft(blocks, axis=0)
 
     def __call__(self, a: slice, b: slice) -> np.ndarray:
-        x, lags = self._x, self._lags
-        if lags <= MOST_DIRECT_LAGS:
-            products = np.empty((lags + 1, x[:, a].shape[1], x[:, b].shape[1]))
-            for lag in range(lags + 1):
-                np.matmul(x[: len(x) - lag, a].T, x[lag:, b], out=products[lag])
-            return products
-        cross = self._spectra[0][..., a].mT @ self._spectra[1][..., b]
-        return np.ascontiguousarray(np.fft.irfft(cross, axis=0)[: lags + 1])
+        early, late = self._early[..., a].mT, self._late[..., b]
+        if not self._by_matrix:
+            return np.ascontiguousarray(np.fft.irfft(early @ late, axis=0)[: self._lags + 1])
+        cross, depth = np.empty((len(early), 2, early.shape[1], late.shape[2])), early.shape[2]
+        np.matmul(early, late[:, :depth], out=cross[:, 0])
+        np.matmul(early, late[:, -depth:], out=cross[:, 1])
+        return (self._back @ cross.reshape(2 * len(cross), -1)).reshape(-1, *cross.shape[2:])
 
 
+@finite_kernel
 def _gap_weights(x: np.ndarray, kept: np.ndarray, lags: int) -> np.ndarray:
     """Factors, for the earlier and the later sample of a pair, that make up for the energy lost at gaps.
 
     Without them each gap would shrink every lag but zero, and pull delays toward it. They are capped, so that a
     lag with few pairs left is not inflated.
     """
-    energy, mask = x * x, kept.astype(float)
-    weights = np.empty((2, lags + 1, x.shape[1]))
-    for side, (own, partner) in enumerate([(energy, mask), (energy[::-1].copy(), mask[::-1].copy())]):
-        whole = np.cumsum(own, axis=0)[::-1][: lags + 1]
-        paired = np.array([partner[lag:] @ own[: len(x) - lag] for lag in range(lags + 1)])
-        weights[side] = np.sqrt(whole / np.maximum(paired, whole / 2 + 1e-300))
-    return weights
+    rows, channels = x.shape
+    lost, whole = np.zeros((2, lags + 1, channels)), np.empty(channels)
+    for side in range(2):
+        for gap in range(rows):
+            for lag in range(0 if kept[gap] else min(lags, rows - 1 - gap if side else gap) + 1):
+                for c in range(channels):
+                    lost[side, lag, c] += x[gap + lag if side else gap - lag, c] ** 2
+        for c in range(channels):
+            whole[c] = 1.0
+        for lag in range(lags + 1):
+            for c in range(channels):
+                lost[side, lag, c] = np.sqrt(1 / max(1 - lost[side, lag, c] / max(whole[c], 1e-300), 0.5))
+                whole[c] -= x[lag if side else rows - 1 - lag, c] ** 2
+    return lost
 
 
 @finite_kernel
-def _peaks(forward: np.ndarray, backward: np.ndarray, refine: bool) -> np.ndarray:
-    """The value, lag and edge flag of each largest magnitude. Both inputs are (lag, pair); ties go to short lags."""
-    lags, pairs = len(forward) - 1, forward.shape[1]
-    out = np.zeros((3, pairs))
-    best, where = out[0], out[1]
-    for lag in range(lags + 1):
-        for p in range(pairs):
-            ahead, behind = abs(forward[lag, p]), abs(backward[lag, p])
-            larger = ahead if ahead >= behind else behind
-            signed = lag if ahead >= behind else -lag
-            where[p] = signed if larger > best[p] else where[p]
-            best[p] = larger if larger > best[p] else best[p]
-    for p in range(pairs):
-        lag = int(where[p])
-        peak = forward[lag, p] if lag >= 0 else backward[-lag, p]
-        out[2, p] = abs(lag) == lags
-        if refine and abs(lag) < lags:
-            before = forward[lag - 1, p] if lag > 0 else backward[1 - lag, p]
-            after = forward[lag + 1, p] if lag >= 0 else backward[-1 - lag, p]
-            bend = before - 2 * peak + after
-            shift = 0.5 * (before - after) / bend if bend != 0 else 0.0
-            where[p] += shift
-            peak -= 0.25 * (before - after) * shift
-        best[p] = min(max(peak, -1.0), 1.0)
-    return out
+def _strongest(products: np.ndarray, weights: np.ndarray, first_a: int, first_b: int) -> np.ndarray:
+    """Weight the (lag, a, b) products in place, and give each pair's lag of the largest magnitude; the shortest."""
+    _, rows, columns = products.shape
+    where, best = np.zeros((rows, columns)), np.empty(columns)
+    for a in range(rows):
+        for b in range(columns):
+            best[b] = 0.0
+        for lag in range(len(products)):
+            early, late = weights[0, lag, first_a + a], weights[1, lag, first_b:]
+            for b in range(columns):
+                value = products[lag, a, b] * early * late[b]
+                products[lag, a, b] = value
+                where[a, b] = lag if abs(value) > best[b] else where[a, b]
+                best[b] = abs(value) if abs(value) > best[b] else best[b]
+    return where
+
+
+@finite_kernel
+def _peaks(
+    forward: np.ndarray, ahead: np.ndarray, backward: np.ndarray, behind: np.ndarray, first_a: int, first_b: int,
+    refine: bool, found: np.ndarray,
+) -> None:  # fmt: skip
+    """Write the value, lag and edge flag of the stronger direction's peak for a tile of pairs, and for its mirror."""
+    lags = len(forward) - 1
+    for a in range(forward.shape[1]):
+        row = first_a + a
+        found[0, row, row], found[1, row, row], found[2, row, row] = 1.0, 0.0, 0.0
+        for b in range(max(row + 1 - first_b, 0), forward.shape[2]):
+            lag, other = int(ahead[a, b]), int(behind[b, a])
+            peak, rival = forward[lag, a, b], backward[other, b, a]
+            if abs(rival) > abs(peak) or (abs(rival) == abs(peak) and other < lag):
+                lag, peak = -other, rival
+            shift = 0.0
+            if refine and abs(lag) < lags:
+                before = forward[lag - 1, a, b] if lag > 0 else backward[1 - lag, b, a]
+                after = forward[lag + 1, a, b] if lag >= 0 else backward[-1 - lag, b, a]
+                bend = before - 2 * peak + after
+                shift = 0.5 * (before - after) / bend if bend != 0 else 0.0
+                peak -= 0.25 * (before - after) * shift
+            column = first_b + b
+            found[0, row, column] = found[0, column, row] = min(max(peak, -1.0), 1.0)
+            found[1, row, column], found[1, column, row] = lag + shift, 0 - (lag + shift)
+            found[2, row, column] = found[2, column, row] = abs(lag) == lags
 
 
 def correlation_peaks(x: np.ndarray, kept: np.ndarray, lags: int, refine: bool) -> np.ndarray:
     """Each pair's peak, its lag in samples, and whether it is on the edge. `x` is centred, with unit norms."""
-    weights, size = None if kept.all() else _gap_weights(x, kept, lags), x.shape[1]
+    weights, size = _gap_weights(x, kept, lags), x.shape[1]
     products, found = _Products(x, lags), np.empty((3, size, size))
+    side = max(1, math.isqrt(TILE_VALUES // products.size))
 
-    def weighted(a: slice, b: slice) -> np.ndarray:
-        return products(a, b) if weights is None else products(a, b) * weights[0][:, a, None] * weights[1][:, None, b]
+    def tile(a: int, b: int) -> tuple[np.ndarray, np.ndarray]:
+        values = products(slice(a, a + side), slice(b, b + side))
+        return values, _strongest(values, weights, a, b)
 
-    side = max(1, math.isqrt(TILE_VALUES // products.depth))
-    tiles = [slice(first, first + side) for first in range(0, size, side)]
-    for i, a in enumerate(tiles):
-        for b in tiles[i:]:
-            forward = weighted(a, b)
-            backward = np.ascontiguousarray((forward if a == b else weighted(b, a)).mT)
-            peaks = _peaks(forward.reshape(lags + 1, -1), backward.reshape(lags + 1, -1), refine)
-            found[:, a, b] = peaks.reshape(3, *forward.shape[1:])
-    upper = np.triu(found, 1)
-    found = upper + upper.mT * np.array([1, -1, 1])[:, None, None]
-    np.fill_diagonal(found[0], 1)
+    for a in range(0, size, side):
+        for b in range(a, size, side):
+            forward = tile(a, b)
+            _peaks(*forward, *(forward if a == b else tile(b, a)), a, b, refine, found)
     return found

@@ -1,5 +1,6 @@
 """The rule for dead channels and censored rows, which every step applies."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,49 +13,85 @@ FEWEST_SAMPLES = 3
 
 
 @kernel
-def _survey(x: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool, bool]:
-    """Which channels vary over `rows`, their largest magnitude, and whether all is finite and all vary."""
+def _survey(x: np.ndarray, rows: np.ndarray, live: np.ndarray, magnitude: np.ndarray, finite: np.ndarray) -> int:
+    """Over `rows`: strike out of `live` what does not vary, and find magnitudes and each row's count of numbers.
+
+    Returns how many channels have any number.
+    """
     channels = x.shape[1]
-    low, high, bad = np.empty(channels), np.empty(channels), np.zeros(channels)
-    low[:] = np.inf
-    high[:] = -np.inf
+    low, high = np.empty(channels), np.empty(channels)
+    for c in range(channels):
+        low[c], high[c] = np.inf, -np.inf
     for t in range(len(x)):
         if rows[t]:
+            count = 0
             for c in range(channels):
                 value = x[t, c]
-                finite = abs(value) < np.inf
-                low[c] = value if finite & (value < low[c]) else low[c]
-                high[c] = value if finite & (value > high[c]) else high[c]
-                bad[c] += 0.0 if finite else 1.0
-    varies = np.empty(channels, np.bool_)
-    all_finite = all_vary = True
+                known = abs(value) < np.inf
+                low[c] = value if known & (value < low[c]) else low[c]
+                high[c] = value if known & (value > high[c]) else high[c]
+                count += known
+            finite[t] = count
+    present = 0
     for c in range(channels):
-        varies[c] = high[c] > low[c]
-        all_finite &= bad[c] == 0
-        all_vary &= varies[c]
-        high[c] = max(high[c], -low[c])
-    return varies, high, all_finite, all_vary
+        live[c] &= high[c] > low[c]
+        magnitude[c] = max(high[c], -low[c])
+        present += high[c] >= low[c]
+    return present
 
 
+@kernel
 def classify(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
     """Live channels, kept rows, each channel's largest magnitude, and whether nothing is missing."""
-    kept = np.ones(len(x), bool)
-    live, magnitude, all_finite, all_vary = _survey(x, kept)
-    if all_finite or not live.any():
-        return live, kept, magnitude, all_finite and all_vary
-    finite = np.isfinite(x)
-    recorded = finite[:, live].any(axis=1)
-    rows = np.count_nonzero(recorded)
-    live &= rows - np.count_nonzero(finite[recorded], axis=0) <= MOST_MISSING * rows
-    kept = recorded & finite[:, live].all(axis=1)
-    varies, magnitude, _, _ = _survey(x, kept)
-    return live & varies, kept, magnitude, False
+    rows, channels = x.shape
+    live, kept = np.empty(channels, np.bool_), np.empty(rows, np.bool_)
+    magnitude, lacking, finite = np.empty(channels), np.empty(channels), np.empty(rows)
+    for c in range(channels):
+        live[c], lacking[c] = True, 0.0
+    for t in range(rows):
+        kept[t] = True
+    present, varying, recorded, whole, again = _survey(x, kept, live, magnitude, finite), 0, 0, True, False
+    for c in range(channels):
+        varying += live[c]
+    for t in range(rows):
+        if varying and finite[t] < present:
+            known = 0
+            for c in range(channels):
+                known += live[c] & (abs(x[t, c]) < np.inf)
+            kept[t] = known > 0
+            for c in range(channels if known else 0):
+                lacking[c] += not abs(x[t, c]) < np.inf
+        recorded += kept[t]
+        whole &= finite[t] == channels
+    for c in range(channels):
+        live[c] &= lacking[c] <= MOST_MISSING * recorded
+    for t in range(rows):
+        if finite[t] < present:
+            for c in range(channels):
+                kept[t] &= abs(x[t, c]) < np.inf or not live[c]
+            again |= finite[t] > 0 and not kept[t]
+    if again:
+        _survey(x, kept, live, magnitude, finite)
+    return live, kept, magnitude, whole and varying == channels
+
+
+@kernel
+def _move_columns(source: np.ndarray, target: np.ndarray, runs: np.ndarray, spread: bool) -> None:
+    """Copy the `runs` of columns of a wide array into a narrow one, or `spread` them back."""
+    for t in range(len(source)):
+        done = 0
+        for run in range(len(runs)):
+            first, size = runs[run, 0], runs[run, 1] - runs[run, 0]
+            old, new = source[t, done if spread else first :], target[t, first if spread else done :]
+            for c in range(size):
+                new[c] = old[c]
+            done += size
 
 
 def frozen(x: np.ndarray) -> np.ndarray:
     """A read-only, contiguous float64 view: one type, so that a kernel is compiled once."""
     view = np.ascontiguousarray(x, dtype=np.float64).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
@@ -76,7 +113,7 @@ class Usable:
         if len(matrix) == len(self.live):
             return matrix
         full = np.full((len(self.live),) * matrix.ndim, np.nan)
-        full[np.ix_(*[self.live] * matrix.ndim)] = matrix
+        full[functools.reduce(np.logical_and.outer, [self.live] * matrix.ndim)] = matrix.ravel()
         return full
 
     def channels(self, values: np.ndarray) -> np.ndarray:
@@ -84,7 +121,8 @@ class Usable:
         if values.shape[-1] == len(self.live):
             return values
         full = np.full((*values.shape[:-1], len(self.live)), np.nan)
-        full[..., self.live] = values
+        rows = frozen(values).reshape(-1, values.shape[-1])
+        _move_columns(rows, full.reshape(-1, len(self.live)), stretches(self.live), True)
         return full
 
 
@@ -99,17 +137,20 @@ def usable(series: np.ndarray) -> Usable:
         )
     if whole:
         return Usable(x, kept, live, 0, magnitude)
-    if not live.any():
+    if not np.count_nonzero(live):
         raise ScanError("every channel is constant or lacks over 10% of its samples. Check the recording.")
-    first, last = np.flatnonzero(kept)[[0, -1]]
-    rows = slice(first, last + 1)
-    values = x[rows] if live.all() else np.compress(live, x[rows], axis=1)
-    return Usable(frozen(values), kept[rows], live, int(first), magnitude[live])
+    rows, magnitude = slice(int(kept.argmax()), len(x) - int(kept[::-1].argmax())), magnitude[live]
+    values = x[rows]
+    if len(magnitude) < len(live):
+        _move_columns(x[rows], values := np.empty((len(values), len(magnitude))), stretches(live), False)
+    return Usable(frozen(values), kept[rows], live, rows.start, magnitude)
 
 
 def stretches(kept: np.ndarray) -> np.ndarray:
     """The (start, stop) rows of each unbroken run of kept samples."""
-    return np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.zeros(len(kept) + 2, bool)
+    padded[1:-1] = kept
+    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
 
 
 @kernel

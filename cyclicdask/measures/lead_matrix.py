@@ -8,7 +8,7 @@ from pydantic import Field
 from cyclicdask.core.output import PAIR, Output
 from cyclicdask.core.result import Result
 from cyclicdask.core.step import Context, ScanStep
-from cyclicdask.kernels.areas import chord_closed, enclosed_areas, end_matched
+from cyclicdask.kernels.areas import enclosed_areas, end_matched
 from cyclicdask.kernels.covariance import inverse_root, ledoit_wolf, matrix_function
 from cyclicdask.kernels.missing import usable
 
@@ -39,12 +39,12 @@ class LeadMatrix(ScanStep):
 
     def compute(self, data: Result, context: Context) -> Result:
         x = usable(data["series"])
-        close = end_matched if self.closure == "end_match" else chord_closed
+        areas = enclosed_areas(x.values, x.kept, self.closure == "chord")
         if not self.whiten:
-            return data.derive(matrix=x.pairs(enclosed_areas(close(x.values, x.kept))))
+            return data.derive(matrix=x.pairs(areas))
         samples = int(np.count_nonzero(x.kept))
         path = end_matched(x.values, x.kept)
         deviation = np.maximum(np.sqrt(np.einsum("tc,tc->c", path, path) / samples), 1e-9 * x.magnitude)
         whitener = matrix_function(inverse_root, ledoit_wolf(path / deviation, samples)) / deviation
-        matrix = whitener @ enclosed_areas(close(x.values, x.kept)) @ whitener.T
+        matrix = whitener @ areas @ whitener.T
         return data.derive(matrix=x.pairs((matrix - matrix.T) / 2))

@@ -62,9 +62,10 @@ def metadata_file(path: str, metadata: Mapping[str, Any]) -> tuple[str, list[byt
 
 def _encode(chunk: np.ndarray) -> list[Any]:
     if chunk.dtype.kind == "O":
-        texts = [(MISSING_TEXT if item is None else item).encode(errors="replace") for item in chunk.ravel()]
-        parts = [struct.pack("<I", len(texts)), *(struct.pack("<I", len(text)) + text for text in texts)]
-        data = np.frombuffer(b"".join(parts), np.uint8)
+        items = chunk.ravel().tolist()
+        texts = {item: (MISSING_TEXT if item is None else item).encode(errors="replace") for item in set(items)}
+        coded = {item: struct.pack("<I", len(text)) + text for item, text in texts.items()}
+        data = np.frombuffer(struct.pack("<I", len(items)) + b"".join(map(coded.__getitem__, items)), np.uint8)
     else:
         data = np.ascontiguousarray(chunk, chunk.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
     return [data, struct.pack("<I", google_crc32c.value(data))]

@@ -1,9 +1,12 @@
 """A store in a local or mounted folder."""
 
+# ruff: noqa: PTH103, PTH108, PTH123 (pathlib costs more than writing a small file)
+
 import contextlib
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,13 +14,18 @@ from typing import Any
 from cyclicdask.errors import StoreError
 from cyclicdask.store.folder import TEMPORARY, new_token
 
+SYNCS_AT_ONCE = 8
+"""A file system joins syncs that wait together into one flush."""
+LARGE_BYTES = 2**19
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+
+def _sync(*paths: str | Path) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +36,7 @@ class LocalFolder:
         return str(self.root / path)
 
     def read(self, path: str) -> bytes:
-        with open(f"{self.root}/{path}", "rb", buffering=0) as file:  # noqa: PTH123 (once a chunk, so it counts)
+        with open(f"{self.root}/{path}", "rb", buffering=0) as file:
             return file.readall()
 
     def names(self, path: str) -> list[str]:
@@ -45,26 +53,41 @@ class LocalFolder:
                     yield file.relative_to(self.root).as_posix(), stat.st_size * (stat.st_nlink == 1)
 
     def put(self, files: Iterable[tuple[str, Sequence[Any] | str]]) -> None:
-        with self._writing():
-            written, folders = [], set[Path]()
+        """A large file is synced while the next is made, and the rest together at the end."""
+        with self._writing(), ThreadPoolExecutor(SYNCS_AT_ONCE) as pool:
+            root, syncs, pending, folders = str(self.root), [], [], set()
             for path, content in files:
-                target = self.root / path
-                if target.parent not in folders:
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    folders.update(target.parents[: path.count("/") + 1])
-                target.unlink(missing_ok=True)  # a retried task must not write through a hard link
-                if isinstance(content, str):
-                    try:
-                        target.hardlink_to(self.root / content)
-                        continue
-                    except OSError:
-                        shutil.copyfile(self.root / content, target)
-                else:
-                    with target.open("wb") as file:
-                        file.writelines(list[Any](content))
-                written.append(target)
-            for target in [*written, *(folders if os.name == "posix" else ())]:
-                _sync(target)
+                target = f"{root}/{path}"
+                if (folder := target.rpartition("/")[0]) not in folders:
+                    os.makedirs(folder, exist_ok=True)
+                while folder not in folders and len(folder) >= len(root):
+                    folders.add(folder)
+                    folder = folder.rpartition("/")[0]
+                size = self._write(target, content)
+                if size is not None and size >= LARGE_BYTES:
+                    syncs.append(pool.submit(_sync, target))
+                elif size is not None:
+                    pending.append(target)
+            pending += folders if os.name == "posix" else ()
+            shares = min(SYNCS_AT_ONCE, 1 + len(pending) // 6)
+            syncs += [pool.submit(_sync, *pending[i::shares]) for i in range(1, shares)]
+            _sync(*pending[::shares])
+            for sync in syncs:
+                sync.result()
+
+    def _write(self, target: str, content: Sequence[Any] | str) -> int | None:
+        """The bytes that were written; None for a hard link."""
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(target)  # a retried task must not write through a hard link
+        if isinstance(content, str):
+            try:
+                os.link(self.root / content, target)
+                return None
+            except OSError:
+                content = [self.read(content)]
+        with open(target, "wb") as file:
+            file.writelines(content)
+            return file.tell()
 
     @contextlib.contextmanager
     def _draft(self, path: str, content: bytes) -> Iterator[tuple[Path, Path]]:

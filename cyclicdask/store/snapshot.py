@@ -109,7 +109,7 @@ class Group:
         for name, (dims, _, dtype, notes) in variables.items():
             declare(name, dims, grids[name], dtype, {**notes, **missing} if dtype.kind == "O" else notes)
         for name, (dims, values, notes) in coordinates.items():
-            gaps = values.dtype.kind == "O" and any(value is None for value in values.flat)
+            gaps = values.dtype.kind == "O" and None in values.ravel().tolist()
             declare(name, dims, whole_grid(values), values.dtype, {**notes, **missing} if gaps else notes)
 
     def files(self, group: str) -> Files:
