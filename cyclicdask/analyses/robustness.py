@@ -24,7 +24,8 @@ from cyclicdask.kernels.missing import frozen
 def _distances(pair: tuple[Stack, Stack]) -> list[float]:
     first, second = pair
     runs = runs_of(FeatureMap.of_stack(first, upper=True).entries)
-    others = (take_pairs(y, second.channels, first.channels) for y in second.each("matrix"))
+    theirs, ours = second.channels, first.channels
+    others = (take_pairs(y, theirs, ours) for y in second.each("matrix"))
     both = zip(first.each("matrix"), others, strict=True)
     return [cosine_distance(frozen(x).ravel(), frozen(y).ravel(), runs) for x, y in both]
 

@@ -73,6 +73,10 @@ class Axes:
         kind = self.outputs[name].kind
         return np.full((*leading, *self.shape(name)), FILLS[kind], TYPES[kind])
 
+    def unset(self, name: str, leading: tuple[int, ...]) -> np.ndarray:
+        """As `blank`, for when every place will be written."""
+        return np.empty((*leading, *self.shape(name)), TYPES[self.outputs[name].kind])
+
     def _fitting(self, name: str, result: Result) -> np.ndarray | None:
         """A result's own array, if it is numbers that are already on these axes."""
         values = np.asarray(result.values.get(name))
@@ -84,15 +88,16 @@ class Axes:
         values = self._fitting(name, result)
         if values is not None and values.dtype == TYPES[self.outputs[name].kind]:
             return values
-        dense = self.blank(name, (1,))
+        dense = self.unset(name, (1,))
         self.place(dense, (0,), name, result)
         return dense[0, ...]
 
     def place(self, dense: np.ndarray, at: tuple[int, ...], name: str, result: Result) -> None:
-        """Write one result's variable, if it has it, into `dense[at]`."""
+        """Write one result's variable into `dense[at]`, with blanks for what it lacks."""
         if (values := self._fitting(name, result)) is not None:
             dense[at] = values
             return
+        dense[at] = FILLS[self.outputs[name].kind]
         if self.outputs[name] is SECONDS:
             if result.rate:
                 first = result.start - round(result.start - self.start)

@@ -28,6 +28,7 @@ from cyclicdask.core.table import ScanTable
 from cyclicdask.core.unlabel import Unlabelled, unlabel
 from cyclicdask.errors import UsageError, suggestion
 
+NOTHING = Result({})
 AUXILIARY: dict[str, Role] = {"confounds": "confound", "force": "force"}
 
 
@@ -126,10 +127,10 @@ def _dataset(
         if leading == (1, 1):
             dense = np.require(axes.dense(name, scans[0][0]), requirements="O")[None, None]
         else:
-            dense = axes.blank(name, leading)
+            dense = axes.unset(name, leading)
             for i, pieces in enumerate(scans):
-                for j, piece in enumerate(pieces):
-                    axes.place(dense, (i, j), name, piece)
+                for j in range(leading[1]):
+                    axes.place(dense, (i, j), name, pieces[j] if j < len(pieces) else NOTHING)
         variables[name] = xr.Variable((*dims, *output.dims), dense[(*kept, ...)], attributes(output), fastpath=True)
     own = axis_coordinates(axes) | {dim: Variable((dim,), np.arange(leading[dim != "scan"])) for dim in dims}
     others = {name: value for name, value in source.coordinates.items() if set(value.dims) <= own.keys()}

@@ -46,7 +46,7 @@ class Stack:
         stored = [self.names[name] for name in names]
         if self.arrays:
             return [self.arrays[name][list(self.rows)] for name in stored]
-        arrays = [self.axes.blank(name, (len(self),)) for name in stored]
+        arrays = [self.axes.unset(name, (len(self),)) for name in stored]
         for row, result in enumerate(self.load(self.rows)):
             for name, array in zip(stored, arrays, strict=True):
                 self.axes.place(array, (row,), name, result)

@@ -53,7 +53,11 @@ class ScanTable:
     def take(self, rows: Iterable[int]) -> "ScanTable":
         rows = list(rows)
         columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
-        return ScanTable([self.labels[row] for row in rows], columns)
+        taken = ScanTable([self.labels[row] for row in rows], columns)
+        for name, (levels, codes) in self._levels.items():  # sorting them again would take longer
+            present, own = np.unique(np.append(-1, codes[rows]), return_inverse=True)
+            taken._levels[name] = tuple(map(levels.__getitem__, present[1:].tolist())), own[1:] - 1
+        return taken
 
     def require(self, name: str, parameter: str) -> Sequence[Cell]:
         """A column that a job names in `parameter`."""

@@ -1,5 +1,6 @@
 """Laying out each step's results as dense arrays, and the task that writes a part of them."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -38,7 +39,8 @@ class Part(NamedTuple):
     rows: list[tuple[tuple[int, ...], Row]]
 
     def files(self, folder: Folder, snapshot: str) -> Iterator[tuple[str, Sequence[Any]]]:
-        dense = {name: self.axes.blank(name, self.leading) for name in self.axes.outputs}
+        make = self.axes.unset if len(self.rows) == math.prod(self.leading) else self.axes.blank
+        dense = {name: make(name, self.leading) for name in self.axes.outputs}
         for (at, _), result in zip(self.rows, read_rows(folder, [row for _, row in self.rows]), strict=True):
             for name, values in dense.items():
                 self.axes.place(values, at, name, result)

@@ -1,19 +1,22 @@
 """Closed paths and the signed areas that they enclose."""
 
+from typing import Any
+
 import numpy as np
 
 from cyclicdask.kernels.jit import kernel
 
-BLOCK_VALUES = 2**17
-"""A longer path is closed and multiplied a block at a time, which stays in the cache."""
+Line = tuple[np.ndarray, np.ndarray, float]
+"""Each channel's mean and its slope through the ends, and the mean time."""
+SMALL_PRODUCT = 10**6
+"""Up to so many multiplications OpenBLAS does not repack its operands. Such a block also stays in the cache."""
 
 
 @kernel
-def _closing_line(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """The mean, the slope through the ends, and the mean time, for each channel."""
+def _closing_line(x: np.ndarray, kept: np.ndarray) -> Line:
     rows, channels = x.shape
-    line = np.zeros((3, channels))
-    mean, count, middle = line[0], 0.0, 0.0
+    mean, slope = np.zeros(channels), np.empty(channels)
+    count = middle = 0.0
     for t in range(rows):
         if kept[t]:
             count += 1
@@ -22,17 +25,18 @@ def _closing_line(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
                 mean[c] += x[t, c]
     for c in range(channels):
         mean[c] /= count
-        line[1, c], line[2, c] = (x[rows - 1, c] - x[0, c]) / (rows - 1), middle / count
-    return line
+        slope[c] = (x[rows - 1, c] - x[0, c]) / (rows - 1)
+    return mean, slope, middle / count
 
 
 @kernel
-def _less_line(x: np.ndarray, kept: np.ndarray, line: np.ndarray, first: int, path: np.ndarray) -> np.ndarray:
+def _less_line(x: np.ndarray, kept: np.ndarray, line: Line, first: int, path: np.ndarray) -> np.ndarray:
     """Fill `path` with the rows from `first` on."""
+    mean, slope, middle = line
     for i in range(len(path)):
-        t, time = first + i, first + i - line[2, 0]
+        t = first + i
         for c in range(x.shape[1]):
-            path[i, c] = x[t, c] - line[0, c] - time * line[1, c] if kept[t] else 0.0
+            path[i, c] = x[t, c] - mean[c] - (t - middle) * slope[c] if kept[t] else 0.0
     return path
 
 
@@ -67,11 +71,14 @@ def enclosed_areas(x: np.ndarray, kept: np.ndarray, chord: bool) -> np.ndarray:
 
     The two terms that share an odd row sum to `x[t] ∧ (x[t+1] − x[t−1])`, which halves the product.
     """
+    close: Any
+    closure: Any
     if chord:
         close, closure = _less_origins, np.maximum.accumulate(np.arange(1, len(x) + 1) * ~kept)
     else:
         close, closure = _less_line, _closing_line(x, kept)
-    steps, total = max(BLOCK_VALUES // x.shape[1], 1024), None
+    fitting = 2 * (SMALL_PRODUCT // x.shape[1] ** 2)
+    steps, total = min(fitting, 4096) if fitting >= 128 else 1024, None
     block = np.empty((min(steps + 1, len(x)), x.shape[1]))
     for first in range(0, len(x) - 1, steps):
         path = close(x, kept, closure, first, block[: len(x) - first])

@@ -18,13 +18,19 @@ variable: Callable[[int], int] = cast(Any, np.int64)
 
 
 class _ForgivingCache(FunctionCache):
-    """A cache file that is cut short or cannot be written costs a compilation, not the run."""
+    """A cache file that is cut short or cannot be written costs a compilation, not the run.
+
+    So does one that holds another's code: workers that save at once, for different types or processors, may pick
+    the same file name. Each file therefore carries its key.
+    """
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """numba would first import all that it can compile, which takes longer than a small job."""
         try:
+            key = self._index_key(sig, target_context.codegen())
+            saved, code = self._cache_file.load(key) or (None, None)
             rtsys.initialize(target_context)
-            return self._load_overload(sig, target_context)
+            return self._impl.rebuild(target_context, code) if saved == key else None
         except Exception:
             with contextlib.suppress(OSError):
                 self.flush()
@@ -32,7 +38,10 @@ class _ForgivingCache(FunctionCache):
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with contextlib.suppress(Exception):
-            super().save_overload(sig, data)
+            if self._impl.check_cachable(data):
+                self._impl.locator.ensure_cache_path()
+                key = self._index_key(sig, data.codegen)
+                self._cache_file.save(key, (key, self._impl.reduce(data)))
 
 
 def _dispatcher(function: Function, fastmath: Any, **options: Any) -> Any:

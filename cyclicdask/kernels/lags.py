@@ -14,12 +14,15 @@ TILE_VALUES = 2**23
 
 @functools.lru_cache(maxsize=16)
 def _transforms(size: int, lags: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Matrices for `_Products`: of a block alone, of a block with what follows it, and back to the lags."""
-    angle = 2 * np.pi / size * np.outer(np.arange(size // 2 + 1), np.arange(size))
-    waves, weight = np.stack([np.cos(angle), -np.sin(angle), -np.cos(angle)], axis=1), np.full(len(angle), 2 / size)
-    weight[0] = 1 / size  # the size is odd
-    back = (waves[:, :2, : lags + 1] * weight[:, None, None]).reshape(-1, lags + 1).T
-    return waves[:, :2, : size - lags].reshape(-1, size - lags), waves.reshape(-1, size), np.ascontiguousarray(back)
+    """Matrices for `_Products`: of a block alone, of a block with what follows it, and back to the lags.
+
+    The size is odd. Each frequency but zero has three rows, for the three real products that make a complex one.
+    """
+    angle = 2 * np.pi / size * np.outer(np.arange(1, size // 2 + 1), np.arange(size))
+    cos, sin, one = np.cos(angle), np.sin(angle), np.ones((1, size))
+    alone, followed = np.vstack([one, cos, sin, cos + sin]), np.vstack([one, cos, sin, cos - sin])
+    back = np.vstack([one / 2, cos + sin, cos - sin, -sin]) * (2 / size)
+    return alone[:, : size - lags].copy(), followed, back[:, : lags + 1].T.copy()
 
 
 @finite_kernel
@@ -44,20 +47,17 @@ class _Products:
         blocks = _blocks(x, hop, np.empty((self.size, -(-len(x) // hop), channels)))
         if self._by_matrix:
             alone, followed, self._back = _transforms(self.size, lags)
-            rows, count = blocks.reshape(self.size, -1), self.size // 2 + 1
-            self._early = (alone @ rows[:hop]).reshape(count, -1, channels)
-            self._late = (followed @ rows).reshape(count, -1, channels)
+            rows = blocks.reshape(self.size, -1)
+            self._early = (alone @ rows[:hop]).reshape(len(alone), -1, channels)
+            self._late = (followed @ rows).reshape(len(alone), -1, channels)
         else:
             self._early, self._late = np.fft.rfft(blocks[:hop], self.size, axis=0).conj(), np.fft.rfft(blocks, axis=0)
 
     def __call__(self, a: slice, b: slice) -> np.ndarray:
-        early, late = self._early[..., a].mT, self._late[..., b]
-        if not self._by_matrix:
-            return np.ascontiguousarray(np.fft.irfft(early @ late, axis=0)[: self._lags + 1])
-        cross, depth = np.empty((len(early), 2, early.shape[1], late.shape[2])), early.shape[2]
-        np.matmul(early, late[:, :depth], out=cross[:, 0])
-        np.matmul(early, late[:, -depth:], out=cross[:, 1])
-        return (self._back @ cross.reshape(2 * len(cross), -1)).reshape(-1, *cross.shape[2:])
+        cross = self._early[..., a].mT @ self._late[..., b]
+        if self._by_matrix:
+            return (self._back @ cross.reshape(len(cross), -1)).reshape(-1, *cross.shape[1:])
+        return np.ascontiguousarray(np.fft.irfft(cross, axis=0)[: self._lags + 1])
 
 
 @finite_kernel

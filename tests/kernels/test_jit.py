@@ -1,4 +1,7 @@
 import os
+import shutil
+import subprocess
+import sys
 
 from tests.samples import WAVES
 
@@ -20,3 +23,24 @@ def test_a_cache_that_is_cut_short_or_unwritable_costs_only_time(cli, store, tmp
     }
     (tmp_path / "job.toml").write_text('[steps.lead]\nkind = "lead_matrix"\nclosure = "chord"')
     assert "6 scans computed" in cli("run", store, "job.toml", env=os.environ | nowhere).stderr
+
+
+def test_new_workers_compile_nothing(cli, store, tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    (tmp_path / "job.toml").write_text('[steps.lead]\nkind = "lead_matrix"')
+    shutil.copytree(store, tmp_path / "copy")
+    cli("run", store, "job.toml", env=environment)
+    written = {path: path.stat().st_mtime_ns for path in (tmp_path / "cache").rglob("*.nb[ci]")}
+    assert "6 scans computed" in cli("run", "copy", "job.toml", "--workers", "2", env=environment).stderr
+    assert written
+    assert {path: path.stat().st_mtime_ns for path in (tmp_path / "cache").rglob("*.nb[ci]")} == written
+
+
+def test_code_that_was_saved_under_anothers_name_is_not_run(tmp_path):
+    script = "import numpy as np; from cyclicdask.kernels.tridiagonal import dot\n"
+    script += "print([dot(x, x) for x in (np.full(2, 1.5), np.full(2, 3))])"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "[4.5, 18.0]\n"
+    first, second = sorted(tmp_path.rglob("*.nbc"))
+    shutil.copy(second, first)
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "[4.5, 18.0]\n"

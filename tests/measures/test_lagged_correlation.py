@@ -30,6 +30,25 @@ def test_equals_scipy(seed, lags, tile):
         assert found == pytest.approx([curve[peak], (peak - lags) / 2, float(abs(peak - lags) == lags)])
 
 
+@given(st.integers(0, 999), st.integers(1, 50), st.sampled_from([0.05, 0.5]))
+def test_with_gaps_each_lag_is_scaled_up_for_the_energy_that_it_lost(seed, lags, share):
+    rng = np.random.default_rng(seed)
+    x = walk(rng, 70, 2)
+    x[1:-1][rng.random(68) < share] = np.nan
+    z = (x - np.nanmean(x, axis=0)) / np.sqrt(np.nansum((x - np.nanmean(x, axis=0)) ** 2, axis=0))
+
+    def at(lag):
+        a, b = z[max(-lag, 0) : 70 - max(lag, 0), 0], z[max(lag, 0) : 70 - max(-lag, 0), 1]
+        both = np.isfinite(a * b)
+        shares = [max(np.sum(own[both] ** 2) / np.nansum(own**2), 0.5) for own in (a, b)]
+        return a[both] @ b[both] / np.sqrt(np.prod(shares))
+
+    curve = np.array([at(lag) for lag in range(-lags, lags + 1)])
+    result = cd.LaggedCorrelation(max_lag=lags, interpolate=False)(x, rate=1)
+    assert result["delay"][0, 1] == np.abs(curve).argmax() - lags
+    assert result["matrix"][0, 1].item() == pytest.approx(np.clip(curve[np.abs(curve).argmax()], -1, 1))
+
+
 @pytest.mark.parametrize("max_lag", [16, 80])
 def test_planted_delays_are_found_to_a_fraction_of_a_sample(max_lag, rng):
     delays = np.array([0, 0.3, -1.5, 4, 2.75])

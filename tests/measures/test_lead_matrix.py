@@ -36,6 +36,13 @@ def test_equals_the_reference_whatever_the_offset(seed, samples, channels, gaps)
     assert (lead(x) == -lead(x).T).all()
 
 
+@pytest.mark.parametrize("samples", [4097, 4098, 8193, 9000])
+def test_a_path_of_several_blocks_equals_the_reference(samples, rng):
+    x = with_gaps(walk(rng, samples, 3), rng)
+    np.testing.assert_allclose(lead(x), reference.lead_matrix(x), atol=1e-7)
+    np.testing.assert_allclose(lead(x, "chord"), reference.levy_area(x), atol=1e-7)
+
+
 def test_equals_cyclicityanalysis(rng):
     x = walk(rng)
     np.testing.assert_allclose(
