@@ -1,10 +1,14 @@
 """Band-pass to cyclic order, as a whole process, against nilearn or SciPy with cyclicityanalysis under joblib."""
 
+import os
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from harness import CYCLICDASK, HERE, bold_like, call, forgetting, process, row
+from harness import CYCLICDASK, bold_like, call, duration, forgetting, process, row
+from peers.main_job import peer_job
+from threadpoolctl import threadpool_limits
 
 import cyclicdask as cd
 
@@ -34,20 +38,39 @@ def cohort(folder, scans, samples, channels, tr):
     (folder / "job.toml").write_text(JOB)
 
 
+def limit(store, scans, samples, channels):
+    """On all cores: only reading the samples, a product for each scan from the cache, and storing the matrices."""
+    cores, files = len(os.sched_getaffinity(0)), [path for path in (store / "series").rglob("*") if path.is_file()]
+
+    def share(core):
+        x, buffer = np.ones((samples, channels)), bytearray(2**23)
+        for path in files[core::cores]:
+            with path.open("rb", buffering=0) as file:
+                file.readinto(buffer)
+        with (store.parent / f"matrices{core}").open("wb") as file:
+            file.writelines(x[1::2].T @ x[:-1:2] for _ in range(core, scans, cores))
+            os.fsync(file.fileno())
+
+    with ThreadPoolExecutor(cores) as pool, threadpool_limits(1):
+        return call(lambda: list(pool.map(share, range(cores))), seconds=2)
+
+
 def compare(folder, scans, samples, channels, tr):
     folder.mkdir()
     cohort(folder, scans, samples, channels, tr)
     store, job = folder / "store", folder / "job.toml"
 
-    forget = forgetting(store)
-
-    ours, peak = process([*CYCLICDASK, "run", store, job], forget, repeats=4)
-    case = f"Main job, {scans:,} scans of {channels} × {samples:,}"
-    for library in ("nilearn", "scipy"):
-        theirs, _ = process([sys.executable, HERE / "peer_pipeline.py", library, folder / "scans.npy", tr], repeats=2)
-        row(f"{case}, command line ({peak:.2f} GB)", ours, f"{library} script", theirs)
-    row(f"{case}, `cd.run` after imports", call(lambda: cd.run(store, job), forget), "scipy script", theirs)
-    row(f"{case}, rerun with nothing to do", process([*CYCLICDASK, "run", store, job])[0], "its first run", ours)
+    forget, case = forgetting(store), f"Main job, {scans:,} × {channels} × {samples:,}"
+    command, peak = process([*CYCLICDASK, "run", store, job], forget, repeats=10)
+    warm = call(lambda: cd.run(store, job), forget, seconds=4)
+    for library, peer in [("nilearn", "nilearn script"), ("scipy", "SciPy script")]:
+        arguments = library, folder / "scans.npy", tr
+        theirs, _ = process([sys.executable, "-m", "peers.main_job", *arguments], repeats=10)
+        run = warm, call(lambda arguments=arguments: peer_job(*arguments))
+        row(f"{case} ({peak:.2f} GB)", peer, run=run, command=(command, theirs))
+    row(f"{case}, with nothing to do", "", command=duration(process([*CYCLICDASK, "run", store, job])[0]))
+    if scans > 1000:
+        row(f"{case}: the machine's limit", "", run=duration(limit(store, scans, samples, channels)))
     shutil.rmtree(folder)
 
 

@@ -1,4 +1,4 @@
-"""Print the benchmark table: `python benchmarks/run.py [NAME...]`, or `make bench`."""
+"""Print the benchmark table: `python benchmarks/run.py [FILE[:WORD...]...]`, or `make bench`."""
 
 import compileall
 import importlib
@@ -8,16 +8,8 @@ import tempfile
 from pathlib import Path
 
 NAMES = [
-    "main_job",
-    "cyclicity_steps",
-    "ingest_text",
-    "rival_measures",
-    "groups",
-    "embeddings",
-    "eeg",
-    "service",
-    "reports",
-]
+    "main_job", "steps", "usual_sizes", "embeddings", "readers", "reports", "service", "start_up", "scale", "scheduling",
+]  # fmt: skip
 
 if __name__ == "__main__":
     for variable in [name for name in os.environ if name.startswith("OPENBLAS_")]:

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 from distributed import Client, LocalCluster
-from harness import CYCLICDASK, bold_like, process
+from harness import CYCLICDASK, bold_like, duration, process, row
 
 import cyclicdask as cd
 
@@ -35,15 +35,13 @@ def stages(folder, scans):
 def wide(folder, scans, channels):
     record(folder / "files", scans, 213, channels)
     cd.ingest(folder / "store", folder / "files", tr=2, channels_in="columns")
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, memory_limit="2GB", dashboard_address=None)
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, memory_limit="2GB", **loopback)
     with cluster, Client(cluster) as client:
         start = time.perf_counter()
         assert cd.run(folder / "store", PRESET, client=client).computed == scans
         seconds = time.perf_counter() - start
-    print(
-        f"| `{PRESET}`, {scans:,} scans of {channels:,} × 213, two workers of 2 GB | {seconds:.3g} s | | | |",
-        flush=True,
-    )
+    row(f"`{PRESET}`, {scans:,} × {channels:,} × 213, on two workers of 2 GB", "", run=duration(seconds))
     shutil.rmtree(folder)
 
 
@@ -51,7 +49,8 @@ def run(folder):
     stages(folder / "warm", 20)
     few, many = stages(folder / "few", 2000), stages(folder / "many", 20_000)
     for name, (seconds, peak) in many.items():
-        case, (base, base_peak) = f"`{name}`, 20,000 scans of 57 × 213 ({peak:.2f} GB)", few[name]
-        print(f"| {case} | {seconds:.3g} s | 2,000 scans ({base_peak:.2f} GB) | {base:.3g} s | |", flush=True)
+        base, base_peak = few[name]
+        growth = f"{duration(seconds)}, {peak:.2f} GB: {seconds / base:.1f} and {peak / base_peak:.2f} times"
+        row(f"`{name}`, 20,000 × 57 × 213", "2,000 such scans", command=growth)
     wide(folder / "400", 2000, 400)
     wide(folder / "1000", 100, 1000)

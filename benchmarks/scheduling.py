@@ -1,11 +1,9 @@
 """What 50,000 scans ask of the driver and the scheduler, which no number of workers shortens."""
 
 import contextlib
-import json
 import pickle
 import subprocess
 import sys
-import time
 import tomllib
 from unittest import mock
 
@@ -50,11 +48,14 @@ def measure(store, client, processes, slots):
         mock.patch.object(Cluster, "each", autospec=True, side_effect=each) as calls,
     ):
         assert cd.run(store, tomllib.loads(JOB), client=client).computed == SCANS
-    driver, scheduler, *workers = (sum(own.cpu_times()[:2]) - start for own, start in zip(everyone, before, strict=True))
+    driver, scheduler, *workers = (
+        sum(own.cpu_times()[:2]) - start for own, start in zip(everyone, before, strict=True)
+    )
     tasks = [item for call in calls.call_args_list for item in call.args[2]]
     size = sum(len(pickle.dumps(task)) for task in tasks)
     row(
-        f"Main job, {SCANS:,} × {CHANNELS} × {SAMPLES}, cut for {slots} workers: {len(tasks):,} tasks, {size / 1e6:.0f} MB",
+        f"Main job, {SCANS:,} × {CHANNELS} × {SAMPLES}, cut for {slots} workers: {len(tasks):,} tasks, "
+        f"{size / 1e6:.0f} MB",
         "",
         run=f"driver {duration(driver)}, scheduler {duration(scheduler)}, workers {duration(sum(workers))}",
     )

@@ -23,7 +23,9 @@ def run(folder):
         shutil.rmtree(cache, ignore_errors=True)
 
     _alone("`--help`", [*CYCLICDASK, "--help"])
-    _alone("Only importing NumPy, numba, pydantic and typer", [sys.executable, "-c", "import numba, pydantic.main, typer"])
+    _alone(
+        "Only importing NumPy, numba, pydantic and typer", [sys.executable, "-c", "import numba, pydantic.main, typer"]
+    )
     with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=str(cache)):
         _alone("`cortical-waves`, 40 × 78 × 207, compiling its kernels", [*main[:-1], "cortical-waves"], afresh, 1)
         _alone("Main job, 40 × 78 × 207, compiling its kernels", main, afresh, 1)

@@ -11,13 +11,17 @@ HEAVY = {"pandas", "xarray", "zarr", "dask", "matplotlib", "sklearn", "torch", "
 
 
 def loaded(script):
-    return set(subprocess.check_output([sys.executable, "-c", f"{script}\nimport sys; print(*sys.modules)"], text=True).split())
+    return set(
+        subprocess.check_output([sys.executable, "-c", f"{script}\nimport sys; print(*sys.modules)"], text=True).split()
+    )
 
 
 @pytest.mark.parametrize("kind", kinds())
 def test_a_step_loads_no_other_and_no_heavy_library(kind):
     modules = loaded(f"from cyclicdask.jobs.catalogue import step_class; step_class({kind!r})")
-    steps = {name.rpartition(".")[2] for name in modules if name.startswith(("cyclicdask.measures.", "cyclicdask.analyses."))}
+    steps = {
+        name.rpartition(".")[2] for name in modules if name.startswith(("cyclicdask.measures.", "cyclicdask.analyses."))
+    }
     assert steps == {kind}
     assert not modules & HEAVY
 

@@ -1,4 +1,4 @@
-"""The main job as a researcher would script it: `peer_pipeline.py nilearn|scipy SCANS.npy TR`."""
+"""The main job as a researcher would script it: `python -m peers.main_job nilearn|scipy SCANS.npy TR`."""
 
 import sys
 
@@ -31,8 +31,7 @@ def analyse(path, rows, library, tr):
     return results
 
 
-if __name__ == "__main__":
-    library, path, tr = sys.argv[1], sys.argv[2], float(sys.argv[3])
+def peer_job(library, path, tr):
     count, _, channels = np.load(path, mmap_mode="r").shape
     batches = np.array_split(np.arange(count), -(-count // 64))
     jobs = -1 if len(batches) > 1 else 1
@@ -40,4 +39,8 @@ if __name__ == "__main__":
     for batch in Parallel(n_jobs=jobs)(delayed(analyse)(path, rows, library, tr) for rows in batches):
         for _, order in batch:
             counts[order, np.arange(channels)] += 1
-    print(counts.trace())
+    return counts
+
+
+if __name__ == "__main__":
+    print(peer_job(sys.argv[1], sys.argv[2], float(sys.argv[3])).trace())

@@ -16,8 +16,8 @@ from cyclicdask.core.step import ComparingStep, Context
 from cyclicdask.core.sweeps import sweep_label
 from cyclicdask.core.validation import Off
 from cyclicdask.errors import JobError, listing
-from cyclicdask.kernels.grouped import group_means
 from cyclicdask.kernels.gathering import cosine_distance, runs_of
+from cyclicdask.kernels.grouped import group_means
 from cyclicdask.kernels.missing import frozen
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from cyclicdask.api.garbage import seldom_collecting
 from cyclicdask.cli import cohort, jobs, presenting, service, upkeep
 from cyclicdask.errors import CyclicdaskError
 from cyclicdask.version import __version__
@@ -48,11 +49,11 @@ class _ToStderr(logging.Handler):
 
 
 def main() -> None:
-    gc.set_threshold(200_000, 20, 20)  # imports and plans make many objects and little garbage
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.getLogger("cyclicdask").addHandler(_ToStderr())
     try:
-        app(prog_name="cyclicdask")
+        with seldom_collecting():
+            app(prog_name="cyclicdask")
     except (CyclicdaskError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(getattr(error, "exit_status", 1))

@@ -216,7 +216,12 @@ def unlabel(data: Any, shape: Shape, rate: float | None) -> Unlabelled:
         distinct = {id(part.channels): part.channels for part in parts}.values()
         channels = {name: label for own in distinct for name, label in own.items()}
         dims = ("scan", "segment") if "segment" in parts[0].dims else ("scan",)
-        return Unlabelled.of([scan for part in parts for scan in map(part.split, range(len(part.counts)))], parts[0].variables, dims, channels=channels)
+        return Unlabelled.of(
+            [scan for part in parts for scan in map(part.split, range(len(part.counts)))],
+            parts[0].variables,
+            dims,
+            channels=channels,
+        )
     if shape == ANY_ARRAY and np.ndim(data) == 2:  # a table of features, with a row for each scan
         table = _from_plain(data, SERIES, None)
         [[whole]] = table.scans

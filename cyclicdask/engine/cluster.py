@@ -1,16 +1,19 @@
 """Running tasks on a distributed cluster: the user's, a remote one, or one on this machine."""
 
 import contextlib
-import functools
 import logging
+import pickle
+import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import dask
 import distributed
 from distributed.comm import CommClosedError
+from distributed.protocol.pickle import dumps
 from distributed.system import MEMORY_LIMIT
 
 from cyclicdask.engine.executors import Finished, WorkerDiedError, perform
@@ -133,11 +136,12 @@ class Cluster:
         run, inner = uuid.uuid4().hex, getattr(function, "func", function)
         name = getattr(inner, "__name__", type(inner).__name__)
         indices = {f"{name}-{run}-{i}": i for i in range(len(items))}
-        with self._watched():
-            # The function may hold much data, so it is sent once. Partials keep Dask from searching items for keys.
-            shared = self._client.submit(_call, functools.partial(_same, function), key=f"function-{run}")
-            calls = [functools.partial(_same, item) for item in items]
-            futures = self._client.map(_perform, calls, function=shared, version=__version__, key=list(indices))
+        # Dask would walk through plain arguments, to name them and to look for keys, and the scheduler would rebuild
+        # them. The function may hold much data, so it is sent once.
+        with self._watched(), dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
+            shared = self._client.submit(pickle.loads, dumps(function), key=f"function-{run}")
+            sealed = [dumps(item) for item in items]
+            futures = self._client.map(_perform, sealed, function=shared, version=__version__, key=list(indices))
         try:
             for future in distributed.as_completed(futures, loop=self._client.loop):
                 try:
@@ -164,17 +168,9 @@ class Cluster:
             raise
 
 
-def _same(value: Any) -> Any:
-    return value
-
-
-def _perform(item: Callable[[], Any], function: Callable[[Any], Any], version: str) -> Any:
+def _perform(item: bytes, function: Callable[[Any], Any], version: str) -> Any:
     if version != __version__:  # it joined after the survey
         raise UsageError(
             f"worker {distributed.get_worker().address} has cyclicdask {__version__}. Install {version} there."
         )
-    return perform(function, item())
-
-
-def _call(task: Callable[[], Any]) -> Any:
-    return task()
+    return perform(function, pickle.loads(item))

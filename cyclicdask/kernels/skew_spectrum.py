@@ -7,38 +7,58 @@ stays in real arithmetic and, unlike an eigenproblem on AᵀA, does not square t
 
 import numpy as np
 
-from cyclicdask.kernels.jit import kernel
+from cyclicdask.kernels.jit import inlined, kernel, variable
+from cyclicdask.kernels.lanes import WIDTH, Lanes, load, splat, store, summed
 from cyclicdask.kernels.phases import cut_at_largest_gap
 from cyclicdask.kernels.tridiagonal import dot, largest_pairs
 
 NEGLIGIBLE = 1e-11
 
 
+@inlined
+def _strip(a: np.ndarray, i: int, j: int, count: int, work: np.ndarray, own: tuple[Lanes, ...]) -> Lanes:
+    width, at = work.shape[1], i * len(a) + j
+    entries = load(a, at, count) + own[0] * load(work, width + j, count) - own[1] * load(work, j, count)
+    store(a, at, count, entries)
+    store(work, 3 * width + j, WIDTH, load(work, 3 * width + j, WIDTH) - entries * own[2])
+    return entries * load(work, 2 * width + j, WIDTH)
+
+
+@inlined
+def _reflect(a: np.ndarray, i: int, work: np.ndarray) -> None:
+    """Apply the last reflection to row i, left of the diagonal, and add what is then there to `A u` for the next.
+
+    The rows of `work` are the last u and `A u`, the next u, and the two triangles' parts of its `A u`.
+    """
+    own, whole, total = (splat(work[0, i]), splat(work[1, i]), splat(work[2, i])), i - i % WIDTH, splat(0.0)
+    for j in range(0, whole, WIDTH):
+        total = total + _strip(a, i, j, variable(WIDTH), work, own)
+    work[4, i] = summed(total + _strip(a, i, whole, i - whole, work, own))
+
+
 @kernel
 def _tridiagonalise(a: np.ndarray) -> np.ndarray:
-    """Return the superdiagonal. Row k is left holding, in `a[k, :k]`, u of the reflection `I − u uᵀ`."""
+    """Return the superdiagonal. Row k is left holding, in `a[k, :k]`, u of the reflection `I − u uᵀ`.
+
+    Only the lower triangle is read, once for each reflection.
+    """
     size = len(a)
-    upper, pulled = np.zeros(size), np.empty(size)
+    upper, work = np.zeros(size), np.zeros((5, size + -size % WIDTH))
     for k in range(size - 1, 0, -1):
         u = a[k, :k]
-        length = np.sqrt(dot(u, u))
-        if length == 0:
-            continue
-        length = np.copysign(length, u[k - 1])
+        for j in range(k):
+            u[j] += work[0, k] * work[1, j] - work[1, k] * work[0, j]
+        length = np.copysign(np.sqrt(dot(u, u)), u[k - 1])
         upper[k - 1] = length
         u[k - 1] += length
-        scale = 1 / np.sqrt(length * u[k - 1])
+        scale = 1 / np.sqrt(length * u[k - 1]) if length else 0.0
         for j in range(k):
             u[j] *= scale
+            work[2, j], work[3, j] = u[j], 0.0
         for i in range(k):
-            total = 0.0
-            for j in range(k):
-                total += a[i, j] * u[j]
-            pulled[i] = total
-        for i in range(k):
-            u_i, pulled_i = u[i], pulled[i]
-            for j in range(k):
-                a[i, j] += u_i * pulled[j] - pulled_i * u[j]
+            _reflect(a, i, work)
+        for j in range(k):
+            work[0, j], work[1, j] = u[j], work[3, j] + work[4, j]
     return upper
 
 
@@ -67,7 +87,7 @@ def leading_modes(matrix: np.ndarray, largest: float, modes: int) -> tuple[np.nd
     size = len(matrix)
     a = np.empty((size, size))
     for i in range(size):
-        for j in range(size):
+        for j in range(i):
             a[i, j] = (matrix[i, j] - matrix[j, i]) * (0.5 / largest if largest > 0 else 0.0)
     count = min(max(modes, 2), size // 2)
     values, bases = largest_pairs(_tridiagonalise(a), count)
@@ -107,10 +127,8 @@ def reaching(triangles: np.ndarray, size: int, modulus: float) -> int:
             continue
         at = 0
         for i in range(size):
-            a[i, i] = 0.0
             for j in range(i + 1, size):
-                a[i, j] = triangle[at] / modulus
-                a[j, i] = -a[i, j]
+                a[j, i] = -triangle[at] / modulus
                 at += 1
         pivot = 1.0  # of I − T, which is positive definite unless an eigenvalue reaches 1
         for entry in _tridiagonalise(a):
