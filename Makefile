@@ -1,14 +1,21 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+NEWER = $(VENV)/3.13
+# The tests that lean most on zarr, xarray, NumPy and pandas, whose newest releases need a newer Python.
+NEWER_TESTS = tests/test_contract.py tests/core tests/engine/test_ingest.py tests/engine/test_run.py \
+	tests/reporting/test_export.py $(addprefix tests/store/test_,formats.py guarantees.py upkeep.py)
 
-.PHONY: demo test lint bench docs
+.PHONY: demo test test-3.13 lint bench docs
 
 demo: $(VENV)/.base
 	$(BIN)/cyclicdask demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	CYCLICDASK_OTHER_PYTHON=$(abspath $(wildcard $(NEWER)/bin/python)) $(BIN)/pytest
+
+test-3.13: $(NEWER)/.test
+	$(NEWER)/bin/pytest $(NEWER_TESTS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -25,6 +32,13 @@ docs: $(VENV)/.base
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+$(NEWER)/bin/python: | $(BIN)/python
+	micromamba create --yes --quiet --prefix $(abspath $(NEWER)) --channel conda-forge python=3.13 pip
+
+$(NEWER)/.test: pyproject.toml | $(NEWER)/bin/python
+	$(NEWER)/bin/python -m pip install --quiet --editable '.[test]'
+	touch $@
 
 $(VENV)/.base: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .

@@ -13,7 +13,9 @@ from tests.samples import walk, write_scan
 
 
 def table(path):
-    return pd.read_csv(path, sep="\t", float_precision="round_trip")
+    """Python's parser reads the numbers, since it rounds correctly."""
+    columns = pd.read_csv(path, sep="\t").select_dtypes(float).columns
+    return pd.read_csv(path, sep="\t", dtype=dict.fromkeys(columns, object)).astype(dict.fromkeys(columns, float))
 
 
 def defused(names):
