@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cyclicdask.errors import UsageError, suggestion
-from cyclicdask.reporting import arrays, bids, tsv
+from cyclicdask.reporting import bids, matlab, tsv
 from cyclicdask.reporting.files import written
 from cyclicdask.reporting.publication import Publication
 from cyclicdask.store.store import Location, Store
@@ -67,15 +67,17 @@ def export(
     if "bids" in formats and not bids.matrices(results):
         raise UsageError("bids holds each scan's pair matrices, and these results have none. Export tsv or netcdf.")
     for step, result in results.items() if "mat" in formats else ():
-        arrays.check_matlab(step, result)
+        matlab.check(step, result)
     files = [tsv.write_scans(publication.scans, folder / "scans.tsv")] if "tsv" in formats else []
     for step, result in results.items():
         if "tsv" in formats:
             files += tsv.write_step(result, folder / step)
         if "netcdf" in formats:
-            files.append(arrays.write_netcdf(result, folder / f"{step}.nc"))
+            from cyclicdask.reporting import netcdf
+
+            files.append(netcdf.write_step(result, folder / f"{step}.nc"))
         if "mat" in formats:
-            files.append(arrays.write_matlab(result, folder / f"{step}.mat"))
+            files.append(matlab.write_step(result, folder / f"{step}.mat"))
         if pictures := [format for format in formats if format in ("svg", "pdf", "png")]:
             files += _figures(publication, step, pictures, folder / step)
     if "bids" in formats:

@@ -5,25 +5,44 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-import xarray as xr
 
 from cyclicdask.core.output import PAIR
 from cyclicdask.core.table import IDENTITY, ScanTable
+from cyclicdask.reporting.cells import cell, line, rows
 from cyclicdask.reporting.files import plain_names, written
-from cyclicdask.reporting.tsv import by_first_axis, cell, cells, line
+from cyclicdask.store.published import PublishedArray, PublishedStep
 from cyclicdask.version import __version__
 
 _NOT_A_LABEL = "[^A-Za-z0-9]"
 
 
-def matrices(steps: Mapping[str, xr.Dataset]) -> dict[str, xr.DataArray]:
+class Matrices(NamedTuple):
+    """A variable over scans and pairs, and perhaps over sweeps, segments or modes."""
+
+    step: PublishedStep
+    array: PublishedArray
+
+    def places(self) -> list[dict[str, Any]]:
+        """The labels of each of one scan's matrices."""
+        dims = [dim for dim in self.array.dims[1:] if dim not in PAIR]
+        return [dict(zip(dims, labels, strict=True)) for labels in itertools.product(*map(self.step.labels, dims))]
+
+    def by_scan(self) -> Iterator[np.ndarray]:
+        """Each scan's (place, channel_a, channel_b)."""
+        for part in self.array.parts():
+            part = np.moveaxis(part, [self.array.dims.index(dim) for dim in PAIR], (-2, -1))
+            yield from part.reshape(len(part), -1, *part.shape[-2:])
+
+
+def matrices(steps: Mapping[str, PublishedStep]) -> dict[str, Matrices]:
     return {
-        f"{step}.{name}": variable.assign_attrs(result.attrs).transpose("scan", ..., *PAIR)
-        for step, result in steps.items()
-        for name, variable in result.data_vars.items()
-        if {"scan", *PAIR} <= set(variable.dims)
+        f"{name}.{variable}": Matrices(step, array)
+        for name, step in steps.items()
+        for variable, array in step.variables.items()
+        if array.dims[:1] == ("scan",) and set(PAIR) <= set(array.dims)
     }
 
 
@@ -39,38 +58,31 @@ def _stems(scans: ScanTable) -> dict[str, Path]:
     return stems | {scan: Path(f"{stems[scan]}_acq-{label}") for scan, label in twins.items()}
 
 
-def write(variables: Mapping[str, xr.DataArray], scans: ScanTable, folder: Path) -> Iterator[Path]:
+def write(variables: Mapping[str, Matrices], scans: ScanTable, folder: Path) -> Iterator[Path]:
     """A sidecar at the top describes each `desc`, which stands for a variable at one setting or segment."""
     about = {"Name": "cyclicdask results", "BIDSVersion": "1.10.0", "DatasetType": "derivative"}
     made = {"GeneratedBy": [{"Name": "cyclicdask", "Version": __version__}]}
     yield written(folder / "dataset_description.json", json.dumps(about | made, indent=2))
     stems = _stems(scans)
-    places = {
-        name: [
-            dict(zip(map(str, variable.dims[1:-2]), values, strict=True))
-            for values in itertools.product(*(variable[dim].values.tolist() for dim in variable.dims[1:-2]))
-        ]
-        for name, variable in variables.items()
-    }
+    places = {name: own.places() for name, own in variables.items()}
     titles = {
         name: [" ".join([name, *(f"{dim} {value}" for dim, value in place.items())]).title() for place in own]
         for name, own in places.items()
     }
     descriptions = plain_names(itertools.chain(*titles.values()), _NOT_A_LABEL)
-    for name, variable in variables.items():
+    for name, (step, array) in variables.items():
         endings = [f"desc-{descriptions[title]}_relmat" for title in titles[name]]
         for ending, place in zip(endings, places[name], strict=True):
             sidecar = {
-                "Description": f"{variable.attrs['long_name']}. Rows are a, and columns b.",
+                "Description": f"{array.attrs['long_name']}. Rows are a, and columns b.",
                 "Variable": name,
                 "Selection": place,
-                "Parameters": json.loads(variable.attrs["parameters"]),
+                "Parameters": json.loads(step.attrs["parameters"]),
             }
             yield written(folder / f"{ending}.json", json.dumps(sidecar, indent=2))
-        rows, columns = (variable[dim].values.tolist() for dim in PAIR)
-        header, starts = line(["Node", *columns]), list(map(cell, rows))
-        for scan, own in zip(variable["scan"].values.tolist(), by_first_axis(variable), strict=True):
-            for ending, matrix in zip(endings, own.reshape(-1, len(rows), len(columns)), strict=True):
+        header, nodes = line(["Node", *step.labels(PAIR[1])]), list(map(cell, step.labels(PAIR[0])))
+        for scan, own in zip(step.labels("scan"), variables[name].by_scan(), strict=True):
+            for ending, matrix in zip(endings, own, strict=True):
                 if not np.isnan(matrix).all():
-                    lines = ("\t".join([start, *cells(row)]) + "\n" for start, row in zip(starts, matrix, strict=True))
+                    lines = map("{}\t{}\n".format, nodes, rows(matrix))
                     yield written(folder / f"{stems[scan]}_{ending}.tsv", header + "".join(lines))

@@ -33,6 +33,6 @@ def step_panels(publication: Publication, step: str) -> list[Panel]:
     columns = channel_coordinates(publication.cohort, "channel", names)
     channels = xr.Dataset(coords={name: tuple(column) for name, column in columns.items()} | {"channel": names})
     events, force = functools.partial(_events, publication), functools.partial(_force, publication)
-    around = Surroundings(publication.steps, channels, events, force)
-    result = publication.steps[step]
+    around = Surroundings(publication.results, channels, events, force)
+    result = publication.results[step]
     return panels(result, around, swept(result))

@@ -38,7 +38,7 @@ def _parameters(settings: list[dict[str, Any]]) -> str:
 
 
 def _sections(publication: Publication) -> Iterator[dict[str, Any]]:
-    for step, result in publication.steps.items():
+    for step, result in publication.results.items():
         kind, source = result.attrs["kind"], json.loads(result.attrs["parameters"])["input"]
         figures = [
             (panel, base64.b64encode(render(panel, "png", dpi=DPI)).decode())
@@ -62,7 +62,7 @@ def _left_out(publication: Publication) -> Table:
     for scan in publication.cohort.scans:
         if scan.label not in record.scans:
             found.setdefault(("the whole job", record.left_out.get(scan.label, unselected)), []).append(scan.label)
-    for step, result in publication.steps.items():
+    for step, result in publication.results.items():
         for label, reason in left_out_by_step(result).items():
             found.setdefault((step, reason), []).append(label)
     rows = [(*key, len(labels), ", ".join(labels)) for key, labels in found.items()]

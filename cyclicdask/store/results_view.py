@@ -2,46 +2,53 @@
 
 from typing import Any
 
+import numpy as np
 import xarray as xr
-from zarr.storage import MemoryStore
+from xarray.backends import BackendArray
+from xarray.core import indexing
 
-from cyclicdask.store.arrays import read_chunk
 from cyclicdask.store.folder import Folder
+from cyclicdask.store.published import PublishedArray, PublishedStep, read_snapshot
 from cyclicdask.store.records import ResultsRecord
-from cyclicdask.store.snapshot import ORIGINAL_NAME, REMEDY, read_root_metadata
 
 
-class _CheckedSnapshot(MemoryStore):
-    """One snapshot for zarr to read. zarr would take a missing chunk for a chunk of fill values."""
+class _OnDemand(BackendArray):
+    def __init__(self, array: PublishedArray) -> None:
+        self._array, self.shape, self.dtype = array, array.shape, array.dtype
 
-    def __init__(self, folder: Folder, path: str, metadata: bytes) -> None:
-        super().__init__(read_only=True)
-        self._folder, self._path, self._metadata = folder, path, metadata
+    def __getitem__(self, key: Any) -> np.ndarray:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self._read)
 
-    async def get(self, key: str, prototype: Any = None, byte_range: Any = None) -> Any:
-        if key == "zarr.json":
-            return prototype.buffer.from_bytes(self._metadata)
-        if "/c/" not in f"{key}/":
-            return None
-        return prototype.buffer.from_array_like(read_chunk(self._folder, f"{self._path}/{key}", REMEDY))
+    def _read(self, key: tuple[Any, ...]) -> np.ndarray:
+        places = [range(size)[part] for size, part in zip(self.shape, key, strict=True)]
+        spans = [range(own.start, own.stop) if isinstance(own, range) else range(own, own + 1) for own in places]
+        within = (slice(None, None, own.step) if isinstance(own, range) else 0 for own in places)
+        return np.require(self._array.read(*spans)[(*within, ...)], requirements="W")
 
 
-def _restored(node: xr.Dataset) -> xr.Dataset:
-    """With coordinates in memory, to group and select by, and under the names that the user gave them."""
-    node = node.assign_coords({name: node.variables[name].compute() for name in node.coords if name not in node.dims})
-    given = {name: variable.attrs.get(ORIGINAL_NAME, "/") for name, variable in node.variables.items()}
-    return node.rename({name: original for name, original in given.items() if "/" not in original})
+def _variable(array: PublishedArray, dask_from_bytes: int) -> xr.Variable:
+    variable = xr.Variable(array.dims, indexing.LazilyIndexedArray(_OnDemand(array)), array.attrs)
+    if array.nbytes < dask_from_bytes:
+        return variable
+    return variable.chunk(dict(zip(array.dims, array.grid.chunks, strict=True)), name=array.folder.url(array.path))
+
+
+def _coordinate(array: PublishedArray) -> xr.Variable:
+    """Text without gaps gets the type that it has in plain xarray."""
+    whole_text = array.dtype.kind == "O" and array.missing is None
+    return xr.Variable(array.dims, array.read().astype("T" if whole_text else array.dtype), array.attrs)
+
+
+def open_step(step: PublishedStep, dask_from_bytes: int = 0) -> xr.Dataset:
+    """Coordinates are in memory, to group and select by. Variables are lazy, and from a size on are Dask arrays."""
+    return xr.Dataset(
+        {name: _variable(array, dask_from_bytes) for name, array in step.variables.items()},
+        {name: _coordinate(array) for name, array in step.coordinates.items()},
+        step.attrs,
+    )
 
 
 def open_snapshot(folder: Folder, record: ResultsRecord) -> xr.DataTree:
-    source: Any = _CheckedSnapshot(folder, record.snapshot, read_root_metadata(folder, record))
-    groups = xr.open_groups(source, engine="zarr", consolidated=True, zarr_format=3, decode_timedelta=False)
-    nodes = {"/": groups["/"]}
-    for step in record.steps:
-        node = _restored(groups[f"/{step}"])
-        for name, variable in node.data_vars.items():
-            chunks = variable.encoding["preferred_chunks"].values()
-            token = f"{folder.url(record.snapshot)}/{step}/{name}"
-            node[name] = variable.variable.chunk(dict(zip(variable.dims, chunks, strict=True)), name=token)
-        nodes[step] = node.drop_encoding()
-    return xr.DataTree.from_dict(nodes)
+    attrs, steps = read_snapshot(folder, record)
+    nodes = {name: open_step(step) for name, step in steps.items()}
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **nodes})

@@ -1,14 +1,19 @@
 import json
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from hypothesis import given
+from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.io import loadmat
 
 import cyclicdask as cd
 from cyclicdask.errors import UsageError
+from cyclicdask.reporting.cells import cells, rows
 from tests.samples import walk, write_scan
 
 
@@ -43,22 +48,67 @@ def test_tables_hold_every_digit_and_no_formula(awkward, results, names, cli, tm
     assert list(table(tmp_path / "out/scans.tsv")["group"]) == defused(results["lead"]["group"].values)
 
 
-def test_netcdf_and_matlab_files_equal_the_results(awkward, results, names, tmp_path):
+@pytest.mark.parametrize("engine", ["netcdf4", "h5netcdf"])
+def test_netcdf_and_matlab_files_equal_the_results(engine, awkward, results, names, tmp_path):
     assert len(cd.export(awkward, "job", tmp_path, format=["netcdf", "mat"])) == 12
     for step, node in results.children.items():
         netcdf, matlab = (
-            xr.load_dataset(tmp_path / f"{step}.nc"),
+            xr.load_dataset(tmp_path / f"{step}.nc", engine=engine),
             loadmat(tmp_path / f"{step}.mat", simplify_cells=True),
         )
+        assert set(netcdf.coords) == {name.replace(" ", "_") for name in node.coords}
+        assert netcdf.attrs == node.attrs
         for name, variable in node.data_vars.items():
             if variable.dtype.kind in "fibc":
                 own = netcdf[name] if name in netcdf else netcdf[f"{name}_real"] + 1j * netcdf[f"{name}_imag"]
                 np.testing.assert_array_equal(own, variable)
+                assert (own.dims, own.dtype) == (variable.dims, variable.dtype)
                 np.testing.assert_array_equal(matlab[name], variable.squeeze())
     netcdf, matlab = xr.load_dataset(tmp_path / "lead.nc"), loadmat(tmp_path / "lead.mat", simplify_cells=True)
     assert list(netcdf["channel_a"].values) == list(matlab["channel_a"]) == names
     assert "age_(years)" in netcdf.coords
     assert list(matlab["dimensions"]["matrix"]) == ["scan", "gsr", "channel_a", "channel_b"]
+
+
+@given(arrays(float, array_shapes(min_dims=2, max_dims=2)))
+def test_any_number_reads_back_exactly(matrix):
+    assert "\t".join(rows(matrix)).split("\t") == cells(matrix)
+    assert len(rows(matrix)) == len(matrix)
+    assert [text == "n/a" for text in cells(matrix)] == np.isnan(matrix).ravel().tolist()
+    np.testing.assert_array_equal([float(text.replace("n/a", "nan")) for text in cells(matrix)], matrix.ravel())
+
+
+def test_a_swept_cohort_steps_table_has_scans_first(awkward, results, tmp_path):
+    cd.export(awkward, "job", tmp_path, steps="order")
+    found = table(tmp_path / "order/agreement.tsv")
+    assert list(found) == ["scan", "subject", "session", "gsr", "agreement"]
+    np.testing.assert_array_equal(found["agreement"], results["order"]["agreement"].T.values.ravel())
+
+
+def test_variables_of_several_chunks_are_exported_whole(tmp_path, rng, monkeypatch):
+    monkeypatch.setattr("cyclicdask.store.snapshot.PART_BYTES", 2000)
+    monkeypatch.setattr("cyclicdask.store.snapshot.LARGEST_CHUNK_BYTES", 200)
+    columns = {"a b": ("scan", np.arange(7.0)), "a_b": ("scan", -np.arange(7.0))}
+    cd.ingest(tmp_path / "s", xr.DataArray(rng.normal(size=(7, 40, 4)), columns, ("scan", "time", "channel")))
+    cd.run(tmp_path / "s", cd.Job(steps={"path": cd.Signature()}))
+    cd.export(tmp_path / "s", "job", tmp_path, format=["tsv", "netcdf", "mat", "bids"])
+    expected = xr.open_zarr(cd.results_path(tmp_path / "s", "job"), group="path")["level_3"]
+    assert 1 < len(expected.chunks[0]) < 7 and len(expected.chunks[1]) > 1
+    np.testing.assert_array_equal(table(tmp_path / "path/level_3.tsv")["level_3"], expected.values.ravel())
+    np.testing.assert_array_equal(loadmat(tmp_path / "path.mat")["level_3"], expected)
+    netcdf = xr.load_dataset(tmp_path / "path.nc")
+    np.testing.assert_array_equal(netcdf["level_3"], expected)
+    np.testing.assert_array_equal([netcdf["a_b_"], netcdf["a_b"]], [np.arange(7), -np.arange(7)])
+    last = sorted(tmp_path.glob("sub-*/*Level3*.tsv"))[-1]
+    np.testing.assert_array_equal(table(last).set_index("Node"), expected[-1, ..., -1])
+
+
+def test_tables_and_arrays_are_exported_without_the_slow_imports(awkward, tmp_path):
+    code = "import sys, cyclicdask as cd; cd.export(*sys.argv[1:4], format=sys.argv[4:]); print(*sys.modules)"
+    command = [sys.executable, "-c", code, awkward, "job", tmp_path, "tsv", "bids", "netcdf", "mat"]
+    modules = set(subprocess.check_output(command, text=True).split())
+    assert "h5py" in modules
+    assert not modules & {"xarray", "pandas", "zarr", "dask", "numba", "matplotlib"}
 
 
 def test_bids_matrices_stay_in_their_folder(awkward, results, names, tmp_path):
