@@ -1,5 +1,7 @@
 """Figures. Each function takes a step's result and an optional `ax`, and returns the axes that it drew on."""
 
+from cyclicdask.plot.complexity import complexity_by_channel, complexity_over_time
+from cyclicdask.plot.coupling import mode_shares, modes_by_pair, modes_over_time
 from cyclicdask.plot.cycles import (
     constellation,
     dominant_channels,
@@ -9,19 +11,9 @@ from cyclicdask.plot.cycles import (
     spectrum,
 )
 from cyclicdask.plot.dynamics import area_curve, bursts, persistence_diagram
-from cyclicdask.plot.eeg import (
-    complexity_by_channel,
-    complexity_over_time,
-    emissions,
-    hidden_states,
-    identification_accuracy,
-    mode_shares,
-    modes_by_pair,
-    modes_over_time,
-    transitions,
-)
 from cyclicdask.plot.embeddings import embedding, explained_variance, task_separability
 from cyclicdask.plot.groups import group_differences, leader_graph
+from cyclicdask.plot.markov import emissions, hidden_states, transitions
 from cyclicdask.plot.matrices import pair_matrix
 from cyclicdask.plot.muscles import (
     dropped_sensors,
@@ -31,7 +23,7 @@ from cyclicdask.plot.muscles import (
     synergy_timeline,
 )
 from cyclicdask.plot.salience import salient_networks, salient_pairs, salient_positions
-from cyclicdask.plot.scores import confusion_matrix, identification_matrix, sweep_table
+from cyclicdask.plot.scores import confusion_matrix, identification_accuracy, identification_matrix, sweep_table
 
 __all__ = [
     "area_curve",

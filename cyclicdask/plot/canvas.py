@@ -14,6 +14,8 @@ from matplotlib.ticker import MaxNLocator
 
 DIVERGING, SEQUENTIAL = "RdBu_r", "viridis"
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")  # Okabe and Ito
+BLUE, ORANGE, GREY = PALETTE[0], PALETTE[1], PALETTE[-1]
+MARKERS = "os^Dv"
 MISSING = "#d9d9d9"
 MOST_TICKS = 40
 MOST_ROW_NAMES = 80
@@ -27,6 +29,14 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6, 4)) -> Axes:
     from matplotlib import pyplot
 
     return pyplot.subplots(figsize=size, layout="constrained")[1]
+
+
+def nth_colour(number: int) -> str:
+    return PALETTE[number % len(PALETTE)]
+
+
+def nth_marker(number: int) -> str:
+    return MARKERS[number % len(MARKERS)]
 
 
 def literal(value: object, longest: int | None = LONGEST_LABEL) -> str:

@@ -10,13 +10,17 @@ from matplotlib.collections import LineCollection
 from cyclicdask.errors import count
 from cyclicdask.kernels.ellipse import fit_ellipses
 from cyclicdask.plot.canvas import (
-    PALETTE,
+    BLUE,
+    GREY,
+    ORANGE,
     axes,
     count_heatmap,
     key,
     legend,
     matrix_size,
     name_ticks,
+    nth_colour,
+    nth_marker,
     number_points,
     title,
     with_units,
@@ -35,7 +39,6 @@ from cyclicdask.plot.picking import (
     only,
 )
 
-BLUE, ORANGE, GREY = PALETTE[0], PALETTE[1], PALETTE[-1]
 COUNTS = ("channel", "position")
 CONSTELLATION = (
     "each point is a channel, and the wave passes them anticlockwise from the positive real axis. Those farthest "
@@ -163,9 +166,7 @@ def largest_moduli(result: StepResult, *, top: int = 30, ax: Axes | None = None)
     ax = axes(ax, _list_size(array.sizes["channel"], top))
     rows, entries = _list_channels(ax, array.fillna(0).mean([dim]) if dim else array, top), []
     for i, own in enumerate(array if dim else [array]):
-        [dots] = ax.plot(
-            own.values[rows], range(len(rows)), "os^Dv"[i % 5], color=PALETTE[i % len(PALETTE)], alpha=0.85
-        )
+        [dots] = ax.plot(own.values[rows], range(len(rows)), nth_marker(i), color=nth_colour(i), alpha=0.85)
         entries.append((dots, naming(own, dim)))
     if dim:
         legend(ax, entries)

@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from cyclicdask.core.output import PAIR
 from cyclicdask.errors import count
 from cyclicdask.plot.canvas import (
-    PALETTE,
+    BLUE,
+    ORANGE,
     axis_label,
     dim_label,
     heatmap,
@@ -23,10 +24,10 @@ from cyclicdask.plot.canvas import (
     words,
     write_cells,
 )
-from cyclicdask.plot.dynamics import clock
 from cyclicdask.plot.matrices import pair_matrix
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
 from cyclicdask.plot.picking import SCANS, cohort_mean, first_scan, known, naming
+from cyclicdask.plot.timeline import clock
 
 MOST_PANELS = 4
 MOST_BOXES = 12
@@ -75,7 +76,7 @@ def variable_panel(result: xr.Dataset, name: str) -> Panel | None:
 
 def _histogram(array: xr.DataArray, ax: Axes) -> None:
     values = array.values[np.isfinite(array.values)]
-    ax.hist(values, bins=int(np.clip(2 * np.sqrt(len(values)), 5, 50)), color=PALETTE[0], edgecolor="white")
+    ax.hist(values, bins=int(np.clip(2 * np.sqrt(len(values)), 5, 50)), color=BLUE, edgecolor="white")
     ax.locator_params(axis="both" if (values % 1 == 0).all() else "y", integer=True)
     ax.set(xlabel=axis_label(array), ylabel="Segments" if "segment" in array.dims else "Scans")
 
@@ -83,14 +84,14 @@ def _histogram(array: xr.DataArray, ax: Axes) -> None:
 def _boxes(array: xr.DataArray, ax: Axes) -> None:
     dim = array.dims[-1]
     columns = [column[np.isfinite(column)] for column in array.values.reshape(-1, array.shape[-1]).T]
-    ax.boxplot(columns, positions=range(len(columns)), whis=(0, 100), medianprops={"color": PALETTE[1]})
+    ax.boxplot(columns, positions=range(len(columns)), whis=(0, 100), medianprops={"color": ORANGE})
     name_ticks(ax, "x", array[dim].values.tolist())
     ax.set(xlabel=literal(words(dim)), ylabel=axis_label(array))
     title(ax, count(array.sizes["scan"], "scan"))
 
 
 def _bars(array: xr.DataArray, ax: Axes) -> None:
-    ax.bar(range(array.size), np.where(np.isfinite(array.values), array.values, np.nan), color=PALETTE[0])
+    ax.bar(range(array.size), np.where(np.isfinite(array.values), array.values, np.nan), color=BLUE)
     name_ticks(ax, "x", array[array.dims[0]].values.tolist())
     ax.set(xlabel=dim_label(array, array.dims[0]), ylabel=axis_label(array))
 
@@ -108,7 +109,7 @@ def _over_time(array: xr.DataArray, ax: Axes) -> None:
     array = array.isel(time=slice(np.flatnonzero(np.isfinite(np.atleast_2d(array.values)).any(axis=0))[-1] + 1))
     times, label = clock(array)
     if array.ndim == 1:
-        ax.plot(times, array.values, color=PALETTE[0], linewidth=1)
+        ax.plot(times, array.values, color=BLUE, linewidth=1)
         ax.set(xlabel=label, ylabel=axis_label(array))
         return
     half = (times[1] - times[0]) / 2 if len(times) > 1 else 0.5

@@ -1,7 +1,6 @@
 """Area curves, their events, and bursts over time."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import xarray as xr
@@ -10,8 +9,7 @@ from matplotlib.patches import Patch
 
 from cyclicdask.core.output import PAIR
 from cyclicdask.errors import UsageError
-from cyclicdask.kernels.persistence_events import sublevel_pairs
-from cyclicdask.plot.canvas import PALETTE, axes, key, legend, title, with_units
+from cyclicdask.plot.canvas import BLUE, GREY, ORANGE, axes, key, legend, title, with_units
 from cyclicdask.plot.matrices import matrix_panel
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
 from cyclicdask.plot.picking import (
@@ -27,28 +25,11 @@ from cyclicdask.plot.picking import (
     only,
     parameter,
 )
+from cyclicdask.plot.timeline import SECONDS, Event, clock, shade_events
 
-FOLLOWS, LEADS = PALETTE[:2]
+FOLLOWS, LEADS = BLUE, ORANGE
 WIDE = (7.5, 3.4)
 MOST_PAIRS = 4
-Event = tuple[float, float, str]
-SECONDS = "Time (s)"
-
-
-def clock(array: xr.DataArray, result: StepResult | None = None) -> tuple[np.ndarray, str]:
-    """The times of one scan's or segment's samples, from the start of the scan, and the axis label."""
-    times, label = array["time"].values.astype(float), SECONDS
-    if "seconds" in array.coords:
-        times = array["seconds"].values
-    elif result is not None and "seconds" in dataset(result):
-        times = dataset(result)["seconds"].sel({dim: array[dim] for dim in SCANS if dim in dataset(result).dims}).values
-    elif array["time"].attrs.get("units") != "s":
-        label = "Time (samples)"
-    if label == SECONDS and not np.isfinite(times).any():
-        times, label = array["time"].values.astype(float), "Time (samples)"
-    if "segment" in array.coords and "start" in array.coords:
-        times = times + float(array["start"])
-    return times, label
 
 
 def _of_pair(result: StepResult, name: str, dim: str, scan: object, pair: str | None) -> xr.DataArray:
@@ -80,6 +61,8 @@ def area_curve(result: StepResult, *, scan: object = None, pair: str | None = No
 
 def _persistence(curve: np.ndarray) -> np.ndarray:
     """The (birth, death) levels of the detrended curve's sublevel sets, then of its superlevel sets."""
+    from cyclicdask.kernels.persistence_events import sublevel_pairs  # few reports need numba
+
     times = np.flatnonzero(np.isfinite(curve))
     if len(times) < 2:
         return np.empty((0, 2))
@@ -107,7 +90,7 @@ def persistence_diagram(
     swings = deaths - births
     cut = share * swings.max(initial=0)
     ax = axes(ax, (6.5, 4.4))
-    colours = np.select([swings > cut, swings < -cut], [LEADS, FOLLOWS], PALETTE[-1])
+    colours = np.select([swings > cut, swings < -cut], [LEADS, FOLLOWS], GREY)
     ax.scatter(births, deaths, 22, colours, zorder=3, rasterized=len(births) > 1000)
     limit = 1.1 * np.abs([births, deaths]).max(initial=0) or 1
     ends = np.array([-limit, limit])
@@ -119,16 +102,6 @@ def persistence_diagram(
     ax.set(xlim=ends, ylim=ends, aspect="equal", xlabel="Birth (detrended area)", ylabel="Death (detrended area)")
     _pair_title(ax, curve)
     return ax
-
-
-def shade_events(ax: Axes, events: Iterable[Event]) -> list[tuple[Any, str]]:
-    """Shades task blocks, and gives their entries for a legend."""
-    spans: dict[str, Any] = {}
-    colours: dict[str, str] = {}
-    for onset, duration, kind in events:
-        colour = colours.setdefault(kind, PALETTE[len(colours) % 6])
-        spans[kind] = ax.axvspan(onset, onset + duration, color=colour, alpha=0.2, linewidth=0 if duration else 1.5)
-    return [(span, kind) for kind, span in spans.items()][:12]
 
 
 def bursts(

@@ -1,6 +1,6 @@
 """Embeddings of time points and of scans, and how well they tell tasks apart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,53 +10,39 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from cyclicdask.errors import UsageError, listing
-from cyclicdask.plot.canvas import MISSING, PALETTE, SEQUENTIAL, axes, key, legend, literal, name_ticks, title, words
-from cyclicdask.plot.dynamics import clock
+from cyclicdask.errors import UsageError
+from cyclicdask.plot.canvas import (
+    BLUE,
+    MISSING,
+    PALETTE,
+    SEQUENTIAL,
+    axes,
+    key,
+    legend,
+    literal,
+    name_ticks,
+    nth_colour,
+    nth_marker,
+    title,
+    words,
+)
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
-from cyclicdask.plot.picking import SCANS, StepResult, dataset, first_of, known, naming, one, only, parameter
+from cyclicdask.plot.picking import (
+    GROUPINGS,
+    SCANS,
+    StepResult,
+    choose,
+    column,
+    example,
+    grouping,
+    having,
+    known,
+    naming,
+    parameter,
+)
+from cyclicdask.plot.timeline import clock
 
-GROUPINGS = ("group", "condition", "task", "session")
-MARKERS = "os^Dv"
-MOST_LEVELS, MOST_POINTS, MOST_SEARCHED = 16, 20_000, 20
-
-
-def having(result: StepResult, name: str, dims: Sequence[str]) -> xr.Dataset:
-    """The result, if its variable `name` is over `dims`, scans and segments at most."""
-    only(first_of(result, name), (), (*dims, *SCANS))
-    return dataset(result)
-
-
-def choose(data: xr.Dataset, name: str, **wanted: object) -> xr.Dataset:
-    """The whole result at one label of each dimension. For None, the first at which `name` has values."""
-    for dim, label in wanted.items():
-        if dim in data.dims:
-            places = xr.DataArray(np.arange(data.sizes[dim]), {dim: data[dim].values}, dim)
-            place = int(one(places, dim, label))
-            if label is None and dim in data[name].dims:
-                place = next((int(own) for own in places[:MOST_SEARCHED] if known(data[name].isel({dim: int(own)}))), 0)
-            data = data.isel({dim: place})
-    return data
-
-
-def example(data: xr.Dataset, name: str) -> xr.Dataset | None:
-    """The first scan in which `name` has values, if there is one."""
-    if name not in data.variables or not data[name].size:
-        return None
-    scan = choose(data, name, scan=None)
-    return scan if known(scan[name]) else None
-
-
-def grouping(data: xr.Dataset, columns: Sequence[str] = GROUPINGS) -> str | None:
-    """The first of the columns with a few values."""
-    counts = {name: pd.Series(data[name].values.ravel()).nunique() for name in columns if name in data.coords}
-    return next((name for name, count in counts.items() if 1 < count <= len(PALETTE)), None)
-
-
-def column(data: xr.Dataset, name: str) -> xr.DataArray:
-    if name not in data.variables:
-        raise UsageError(f"the result has no column {name!r}. It has {listing(data.coords)}.")
-    return data[name]
+MOST_LEVELS, MOST_POINTS = 16, 20_000
 
 
 def _shown(data: xr.Dataset, scan: object, segment: int | None) -> tuple[xr.Dataset, str]:
@@ -139,11 +125,11 @@ def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray, shade: np.ndarray, meaning:
     style: dict[str, Any] = {"s": np.clip(4000 / max(len(x), 1), 4, 32), "linewidths": 0, "rasterized": len(x) > 1000}
     codes, levels = (np.where(pd.isna(shade), -1, 0), []) if continuous else pd.factorize(shade, sort=True)
     entries: list[tuple[Artist, object]] = []
-    markers = MARKERS if len(x) <= 200 or len(levels) > len(PALETTE) else "o"
+    shaped = len(x) <= 200 or len(levels) > len(PALETTE)
     if continuous and len(x):
         ax.figure.colorbar(ax.scatter(x, y, c=shade, cmap=SEQUENTIAL, **style), ax=ax, label=literal(meaning))
     for code, level in enumerate(levels):
-        colour, marker = PALETTE[code % len(PALETTE)], markers[code % len(markers)]
+        colour, marker = nth_colour(code), nth_marker(code) if shaped else "o"
         ax.scatter(x[codes == code], y[codes == code], color=colour, marker=marker, alpha=0.85, **style)
         entries.append((key(colour, marker), level))
     if (codes < 0).any():
@@ -162,10 +148,10 @@ def explained_variance(result: StepResult, *, ax: Axes | None = None) -> Axes:
     totals = np.nancumsum(shares[np.isfinite(shares[:, 0])], axis=1)
     ax, numbers = axes(ax), np.arange(1, shares.shape[1] + 1)
     if len(totals):
-        (line,) = ax.plot(numbers, np.median(totals, axis=0), "o-", color=PALETTE[0], clip_on=False)
+        (line,) = ax.plot(numbers, np.median(totals, axis=0), "o-", color=BLUE, clip_on=False)
     if len(totals) > 1:
         low, high = np.percentile(totals, [5, 95], axis=0)
-        band = ax.fill_between(numbers, low, high, color=PALETTE[0], alpha=0.2, linewidth=0)
+        band = ax.fill_between(numbers, low, high, color=BLUE, alpha=0.2, linewidth=0)
         legend(ax, [(line, f"median of {len(totals):,}"), (band, "5th to 95th percentile")])
     ax.set(xlabel="Components", ylabel="Cumulative variance explained", ylim=(0, max(totals.max(initial=0), 1)))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

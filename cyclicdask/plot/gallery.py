@@ -8,7 +8,9 @@ from typing import Any, Literal
 
 import matplotlib
 import xarray as xr
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from cyclicdask.plot.default import default_panels
 from cyclicdask.plot.panel import MAKERS, Panel, Surroundings
@@ -16,11 +18,14 @@ from cyclicdask.plot.picking import SCANS, dataset, naming
 from cyclicdask.plot.scores import sweep_panels
 
 STYLE: Any = {
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "cyclicdask",
     "pdf.fonttype": 42,
     "text.usetex": False,
     "text.parse_math": True,
+    "axes.titley": 1.0,  # or each drawing measures every label again, to place the title
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
@@ -46,7 +51,10 @@ def render(panel: Panel, format: Literal["svg", "pdf", "png"], dpi: float = 150)
     """SVG and PDF keep text as text; `dpi` applies to their images. One panel always gives the same bytes."""
     file = io.BytesIO()
     with _STYLING, matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=panel.size, dpi=dpi, layout="constrained")
+        figure = Figure(figsize=panel.size, dpi=dpi, layout=(layout := ConstrainedLayoutEngine()))
+        FigureCanvasAgg(figure)
         panel.draw(figure)
+        layout.execute(figure)
+        figure.set_layout_engine(None)  # with one, savefig draws the figure twice
         figure.savefig(file, format=format, dpi=dpi, metadata=UNDATED[format])
     return file.getvalue()

@@ -9,7 +9,9 @@ from matplotlib.axes import Axes
 from cyclicdask.core.output import PAIR
 from cyclicdask.errors import UsageError, count
 from cyclicdask.plot.canvas import (
-    PALETTE,
+    BLUE,
+    GREY,
+    ORANGE,
     arrow,
     axes,
     dim_label,
@@ -28,7 +30,6 @@ from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
 from cyclicdask.plot.picking import StepResult, each_group, first_of, known, of_group, only, own_dims
 from cyclicdask.plot.salience import salience_panels, strongest_pairs
 
-BLUE, ORANGE, GREY = PALETTE[0], PALETTE[1], PALETTE[-1]
 CORRECTIONS = {"p_fwe": "family-wise p", "q": "FDR q", "p_network": "network p", "p": "uncorrected p"}
 MOST_ARROWS = 30
 

@@ -9,8 +9,6 @@ from matplotlib.axes import Axes
 
 from cyclicdask.core.output import PAIR
 from cyclicdask.errors import UsageError, suggestion
-from cyclicdask.kernels.missing import frozen
-from cyclicdask.kernels.skew_spectrum import leading_modes
 from cyclicdask.plot.canvas import axes, axis_label, matrix_size, named_heatmap, title
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
 from cyclicdask.plot.picking import StepResult, cohort_mean, first_of, first_scan, known, one, only
@@ -27,12 +25,18 @@ def is_directed(matrix: np.ndarray) -> bool:
 
 
 def _cyclic_order(matrix: np.ndarray) -> np.ndarray:
-    """Rows from leader to follower, then those without any value."""
-    values = np.where(np.isfinite(matrix), matrix, 0).astype(float)
-    live = np.flatnonzero(values.any(axis=1))
-    rank = np.full(len(values), np.inf)
-    rank[live] = leading_modes(frozen(values[np.ix_(live, live)]), np.abs(values).max(), 1)[3]
-    return np.argsort(rank, kind="stable")
+    """Rows from leader to follower, as `spectrum` ranks them, then those without any value.
+
+    `spectrum`'s kernel would take longer to load than the figure takes to draw.
+    """
+    values = np.where(np.isfinite(matrix), matrix, 0)
+    live = values.any(axis=1)
+    skew = values[np.ix_(live, live)] / np.abs(values).max()
+    squares, vectors = np.linalg.eigh(skew.T @ skew)
+    angles = np.arctan2(-skew @ vectors[:, -1], np.sqrt(squares[-1]) * vectors[:, -1])
+    order = np.argsort(angles, kind="stable")
+    gaps = np.diff(angles[order], prepend=angles.max() - 2 * np.pi)
+    return np.r_[np.flatnonzero(live)[np.roll(order, -gaps.argmax())], np.flatnonzero(~live)]
 
 
 def pair_matrix(

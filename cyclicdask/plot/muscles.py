@@ -1,7 +1,6 @@
 """Force ramps, and the muscle synergies within them."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -10,20 +9,26 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from cyclicdask.core.forces import without_moments
 from cyclicdask.errors import UsageError
-from cyclicdask.plot.canvas import PALETTE, axes, heatmap, legend, literal, name_ticks, title
-from cyclicdask.plot.dynamics import clock
-from cyclicdask.plot.embeddings import choose, embedding, example, having
+from cyclicdask.plot.canvas import GREY, ORANGE, PALETTE, axes, heatmap, legend, literal, name_ticks, nth_colour, title
+from cyclicdask.plot.embeddings import embedding
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
-from cyclicdask.plot.picking import SCANS, StepResult, dataset, known, naming, parameter
+from cyclicdask.plot.picking import (
+    SCANS,
+    StepResult,
+    choose,
+    dataset,
+    each_segment,
+    example,
+    having,
+    known,
+    naming,
+    parameter,
+)
+from cyclicdask.plot.timeline import clock, time_image
 
 ALPHA = 0.05
 MOST_ANNOTATED = 20
-
-
-def each_segment(data: xr.Dataset) -> list[xr.Dataset]:
-    return [data.isel(segment=place) for place in range(data.sizes["segment"])] if "segment" in data.dims else [data]
 
 
 def _stays(data: xr.Dataset) -> list[tuple[float, float, int]]:
@@ -37,25 +42,23 @@ def _stays(data: xr.Dataset) -> list[tuple[float, float, int]]:
     return [stay for stay in stays if stay[2] >= 0]
 
 
-def _colour(cluster: int) -> str:
-    return PALETTE[cluster % len(PALETTE)]
-
-
 def _cluster_key(clusters: set[int]) -> list[tuple[Patch, str]]:
-    return [(Patch(color=_colour(number)), f"cluster {number}") for number in sorted(clusters)]
+    return [(Patch(color=nth_colour(number)), f"cluster {number}") for number in sorted(clusters)]
 
 
 def _magnitude(force: xr.DataArray, data: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
     """Times, and the magnitude over the channels that are no moments, in the scan of `data`."""
+    from cyclicdask.core.forces import without_moments  # few reports need numba
+
     scan = data["scan"].item() if "scan" in data.coords else None
-    one = choose(force.to_dataset(name="force"), "force", scan=scan)
-    along, *across = force_dims = one["force"].dims
-    if len(force_dims) > 2 or along not in one.coords:
+    own = choose(force.to_dataset(name="force"), "force", scan=scan)
+    along, *across = force_dims = own["force"].dims
+    if len(force_dims) > 2 or along not in own.coords:
         raise UsageError("the force must be (time, channel), with a time coordinate in seconds. Give it one.")
-    times, values = one[along].values, one["force"].values.reshape(one.sizes[along], -1)
-    if one[along].attrs.get("units") == "samples" and "force_rate" in one.coords:
-        times = times / np.nanmax(one["force_rate"].values)
-    names = [str(name) for name in one[across[0]].values] if across else [""]
+    times, values = own[along].values, own["force"].values.reshape(own.sizes[along], -1)
+    if own[along].attrs.get("units") == "samples" and "force_rate" in own.coords:
+        times = times / np.nanmax(own["force_rate"].values)
+    names = [str(name) for name in own[across[0]].values] if across else [""]
     used = np.isin(names, without_moments(names)) & np.isfinite(values).any(axis=0)
     return times, np.linalg.norm(values[:, used], axis=1)
 
@@ -81,10 +84,10 @@ def force_ramps(
     for ramp in ramps:
         stays = _stays(ramp) if "cluster" in ramp else [(float(ramp["start"]), float(ramp["end"]), 0)]
         spans, clusters = [(start, end - start) for start, end, _ in stays], [stay[2] for stay in stays]
-        ax.broken_barh(spans, (0, float(ramp["peak"])), facecolors=[_colour(number) for number in clusters])
+        ax.broken_barh(spans, (0, float(ramp["peak"])), facecolors=[nth_colour(number) for number in clusters])
         seen.update(clusters)
     entries: list[tuple[Artist, str]] = (
-        [*_cluster_key(seen)] if "cluster" in data else [(Patch(color=_colour(0)), "ramp")]
+        [*_cluster_key(seen)] if "cluster" in data else [(Patch(color=nth_colour(0)), "ramp")]
     )
     if force is not None:
         entries.append((ax.plot(*_magnitude(force, data), color="black", linewidth=0.8)[0], "force"))
@@ -94,20 +97,6 @@ def force_ramps(
     legend(ax, entries)
     title(ax, naming(data, *SCANS))
     return ax
-
-
-def time_image(data: xr.Dataset, name: str, ax: Axes) -> tuple[np.ndarray, dict[str, Any]]:
-    """Label the axes for an image of channels over time. Gives its values without padding, and `imshow`'s options."""
-    (times, label), values = clock(data[name], data), data[name].transpose("channel", "time").values
-    used = np.flatnonzero(np.isfinite(values).any(axis=0))
-    first, last = used[[0, -1]] if len(used) else (0, 0)
-    start, end = np.nan_to_num(times[[first, last]])
-    half = (end - start) / (2 * (last - first)) if last > first else 0.5
-    name_ticks(ax, "y", data["channel"].values)
-    ax.set(xlabel=label, ylabel="Channel")
-    title(ax, naming(data, *SCANS))
-    extent = (start - half, end + half, len(values) - 0.5, -0.5)
-    return values[:, first : last + 1], {"extent": extent, "aspect": "auto"}
 
 
 def muscle_activity(
@@ -128,7 +117,7 @@ def muscle_activity(
         place = {dim: data[dim].item() for dim in ("scan", "segment") if dim in data.coords}
         changes = choose(having(synergies, "change_time", ("change",)), "change_time", **place)["change_time"].values
         for time in changes[np.isfinite(changes)]:
-            ax.axvline(time, color=PALETTE[1], linewidth=2)
+            ax.axvline(time, color=ORANGE, linewidth=2)
     return ax
 
 
@@ -140,9 +129,9 @@ def dropped_sensors(result: StepResult, *, ax: Axes | None = None) -> Axes:
     counts = flags.sum("scan") if "scan" in flags.dims else flags.astype(int)
     counts, ax = counts.isel(channel=counts["dropped"].values > 0), axes(ax)
     faulty, rows = counts["faulty"].values, np.arange(counts.sizes["channel"])
-    ax.barh(rows, faulty, color=PALETTE[1])
+    ax.barh(rows, faulty, color=ORANGE)
     ax.barh(rows, counts["dropped"].values - faulty, left=faulty, color=PALETTE[5])
-    legend(ax, [(Patch(color=PALETTE[1]), "has spikes"), (Patch(color=PALETTE[5]), "its partner has spikes")])
+    legend(ax, [(Patch(color=ORANGE), "has spikes"), (Patch(color=PALETTE[5]), "its partner has spikes")])
     name_ticks(ax, "y", counts["channel"].values)
     ax.set(xlabel="Scans in which it was dropped", ylabel="Muscle", ylim=(max(len(rows), 1) - 0.5, -0.5))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -160,7 +149,7 @@ def synergy_timeline(result: StepResult, *, scan: object = None, ax: Axes | None
         stays = _stays(ramp)
         origin = float(ramp["start"]) if "start" in ramp.coords and unit == "Time (s)" else 0.0
         spans = [(start - origin, end - start) for start, end, _ in stays]
-        ax.broken_barh(spans, (row - 0.4, 0.8), facecolors=[_colour(stay[2]) for stay in stays])
+        ax.broken_barh(spans, (row - 0.4, 0.8), facecolors=[nth_colour(stay[2]) for stay in stays])
         seen.update(stay[2] for stay in stays)
         if spans and len(ramps) <= MOST_ANNOTATED and known(ramp["p"]):
             place, text = (sum(spans[-1]), row), f"p = {float(ramp['p']):.2g}"
@@ -179,7 +168,7 @@ def force_correspondence(result: StepResult, *, ax: Axes | None = None) -> Axes:
     data, ax = having(result, "correspondence", ()), axes(ax)
     match, p = (data[name].values.ravel() for name in ("correspondence", "p"))
     match, p = match[np.isfinite(match)].clip(-1, 1), p[np.isfinite(match)]
-    parts, colours = [match[p <= ALPHA], match[p > ALPHA]], [PALETTE[1], PALETTE[7]]
+    parts, colours = [match[p <= ALPHA], match[p > ALPHA]], [ORANGE, GREY]
     ax.hist(parts, np.linspace(-1, 1, 21).tolist(), stacked=True, color=colours, edgecolor="white")
     labels = [f"p {sign} {ALPHA} ({len(part):,})" for sign, part in zip("≤>", parts, strict=True)]
     chance = ax.axvline(0, color="black", linestyle="--", linewidth=0.8)

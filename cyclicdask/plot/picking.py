@@ -1,17 +1,19 @@
 """Taking from a lazy result only what one figure shows."""
 
 import json
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from cyclicdask.errors import UsageError, count, listing, suggestion
 
 StepResult = xr.Dataset | xr.DataTree
 SCANS = ("scan", "segment")
-MOST_GROUPS = 8
+GROUPINGS = ("group", "condition", "task", "session")
+MOST_GROUPS, MOST_SEARCHED = 8, 20
 
 
 def dataset(result: StepResult) -> xr.Dataset:
@@ -94,16 +96,20 @@ def naming(array: xr.DataArray | xr.Dataset, *dims: Hashable | None) -> str:
     return ", ".join(f"{dim} = {f'{at:g}' if isinstance(at, float) else at}" for dim, at in chosen.items())
 
 
-def cohort_mean(array: xr.DataArray) -> xr.DataArray:
-    """The mean of the known values over scans and segments, in one lazy pass. `shows` says what was averaged."""
-    over = [dim for dim in SCANS if dim in array.dims]
-    if not over:
-        return array.compute().assign_attrs(shows=array.attrs.get("shows") or naming(array, *SCANS))
+def mean_over(array: xr.DataArray, dims: Iterable[str]) -> xr.DataArray:
+    """Of the known values, over those of `dims` that it has. A Dask array is read once, a chunk at a time."""
+    over, array = [dim for dim in dims if dim in array.dims], array if array.chunks else array.compute()
     sums = xr.Dataset({"total": array.sum(over), "known": array.count(over)}).compute()
-    scans = count(array.sizes["scan"], "scan") if "scan" in over else naming(array, "scan") or "the scan"
-    shows = f"Mean over the segments of {scans}" if "segment" in over else f"Mean of {scans}"
-    mean = sums["total"] / sums["known"].where(sums["known"] > 0)
-    return mean.rename(array.name).assign_attrs(array.attrs, shows=shows)
+    return (sums["total"] / sums["known"].where(sums["known"] > 0)).rename(array.name).assign_attrs(array.attrs)
+
+
+def cohort_mean(array: xr.DataArray) -> xr.DataArray:
+    """The mean over scans and segments. `shows` says what was averaged."""
+    if not set(SCANS) & set(array.dims):
+        return array.compute().assign_attrs(shows=array.attrs.get("shows") or naming(array, *SCANS))
+    scans = count(array.sizes["scan"], "scan") if "scan" in array.dims else naming(array, "scan") or "the scan"
+    shows = f"Mean over the segments of {scans}" if "segment" in array.dims else f"Mean of {scans}"
+    return mean_over(array, SCANS).assign_attrs(shows=shows)
 
 
 def known(array: xr.DataArray) -> bool:
@@ -120,3 +126,45 @@ def parameter(result: StepResult, name: str, default: Any) -> Any:
     if name in data.coords and not data[name].ndim:
         return data[name].item()
     return json.loads(data.attrs.get("parameters", "{}")).get(name, default)
+
+
+def having(result: StepResult, name: str, dims: Sequence[str]) -> xr.Dataset:
+    """The result, if its variable `name` is over `dims`, scans and segments at most."""
+    only(first_of(result, name), (), (*dims, *SCANS))
+    return dataset(result)
+
+
+def choose(data: xr.Dataset, name: str, **wanted: object) -> xr.Dataset:
+    """The whole result at one label of each dimension. For None, the first at which `name` has values."""
+    for dim, label in wanted.items():
+        if dim in data.dims:
+            places = xr.DataArray(np.arange(data.sizes[dim]), {dim: data[dim].values}, dim)
+            place = int(one(places, dim, label))
+            if label is None and dim in data[name].dims:
+                place = next((int(own) for own in places[:MOST_SEARCHED] if known(data[name].isel({dim: int(own)}))), 0)
+            data = data.isel({dim: place})
+    return data
+
+
+def example(data: xr.Dataset, name: str) -> xr.Dataset | None:
+    """The first scan in which `name` has values, if there is one."""
+    if name not in data.variables or not data[name].size:
+        return None
+    scan = choose(data, name, scan=None)
+    return scan if known(scan[name]) else None
+
+
+def grouping(data: xr.Dataset, columns: Sequence[str] = GROUPINGS) -> str | None:
+    """The first of the columns with a few values."""
+    levels = {name: pd.Series(data[name].values.ravel()).nunique() for name in columns if name in data.coords}
+    return next((name for name, own in levels.items() if 1 < own <= MOST_GROUPS), None)
+
+
+def column(data: xr.Dataset, name: str) -> xr.DataArray:
+    if name not in data.variables:
+        raise UsageError(f"the result has no column {name!r}. It has {listing(data.coords)}.")
+    return data[name]
+
+
+def each_segment(data: xr.Dataset) -> list[xr.Dataset]:
+    return [data.isel(segment=place) for place in range(data.sizes["segment"])] if "segment" in data.dims else [data]

@@ -15,8 +15,9 @@ from cyclicdask.core.networks import membership, scalp_regions
 from cyclicdask.core.output import PAIR
 from cyclicdask.errors import UsageError, count, suggestion
 from cyclicdask.plot.canvas import (
+    BLUE,
     DIVERGING,
-    PALETTE,
+    GREY,
     SEQUENTIAL,
     arrow,
     axes,
@@ -61,7 +62,7 @@ def salient_pairs(result: StepResult, *, variable: str | None = None, top: int =
     pairs, names = strongest_pairs(matrix.values, top), [literal(name) for name in matrix[PAIR[0]].values.tolist()]
     link = "–" if np.allclose(matrix.values, matrix.values.T, equal_nan=True) else "→"
     ax = axes(ax, LIST_SIZE)
-    ax.barh(range(len(pairs)), matrix.values[pairs[:, 0], pairs[:, 1]], color=PALETTE[0])
+    ax.barh(range(len(pairs)), matrix.values[pairs[:, 0], pairs[:, 1]], color=BLUE)
     ax.set_yticks(range(len(pairs)), [f"{names[a]} {link} {names[b]}" for a, b in pairs], fontsize=8)
     ax.set(ylim=(len(pairs) - 0.4, -0.6), xlabel=axis_label(matrix), ylabel="Pair")
     title(ax, _which(pairs, np.ones(len(pairs), bool), matrix, "name"))
@@ -150,7 +151,7 @@ def salient_positions(
     limit, signed = np.abs(values).max(initial=0) or 1, bool((values < 0).any())
     colours = ScalarMappable(Normalize(-limit * signed, limit), colormaps[DIVERGING if signed else f"{SEQUENTIAL}_r"])
     ax, head = axes(ax, BRAIN_SIZE), "-|>" if is_directed(matrix.values) else "-"
-    ax.scatter(points.real[placed], points.imag[placed], 10, PALETTE[-1], linewidths=0)
+    ax.scatter(points.real[placed], points.imag[placed], 10, GREY, linewidths=0)
     ax.scatter(points.real[ends], points.imag[ends], 20, "black", zorder=3)
     for (start, end), value in zip(points[pairs][::-1], values[::-1], strict=True):
         style = {"arrowstyle": head, "color": colours.to_rgba(value), "linewidth": 1.4}

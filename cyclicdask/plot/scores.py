@@ -9,9 +9,12 @@ from matplotlib.axes import Axes
 from cyclicdask.core.output import PAIR
 from cyclicdask.errors import UsageError, count
 from cyclicdask.plot.canvas import (
+    BLUE,
+    ORANGE,
     axes,
     count_heatmap,
     heatmap,
+    legend,
     literal,
     matrix_size,
     name_ticks,
@@ -21,7 +24,7 @@ from cyclicdask.plot.canvas import (
     write_cells,
 )
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
-from cyclicdask.plot.picking import StepResult, first_of, known, only
+from cyclicdask.plot.picking import StepResult, first_of, having, known, only
 from cyclicdask.plot.salience import salience_panels
 
 CONFUSION = ("true", "predicted")
@@ -40,6 +43,22 @@ def identification_matrix(result: StepResult, *, ax: Axes | None = None) -> Axes
     count_heatmap(ax, counts, "Identifications")
     ax.set(ylabel="True subject", xlabel="Taken for")
     title(ax, _against_chance(result))
+    return ax
+
+
+def identification_accuracy(result: StepResult, *, per: str = "channel", ax: Axes | None = None) -> Axes:
+    """How well each "channel" or "network" identifies people by itself, against chance and the step's accuracy."""
+    name = f"{per}_accuracy"
+    data, ax = having(result, name, (per,)), axes(ax, (8, 4))
+    ax.bar(np.arange(data.sizes[per]), data[name].values, 0.8 if data.sizes[per] <= 64 else 1, color=BLUE)
+    levels = (("accuracy", "together", ORANGE, "-"), ("chance", "chance", "black", "--"))
+    entries = [
+        (ax.axhline(float(data[own]), color=colour, linestyle=dashes), f"{label} ({float(data[own]):.2f})")
+        for own, label, colour, dashes in levels
+    ]
+    legend(ax, entries)
+    name_ticks(ax, "x", data[per].values)
+    ax.set(xlabel=per.capitalize(), ylabel="Identification accuracy", ylim=(0, 1.03))
     return ax
 
 
@@ -101,6 +120,19 @@ def _fingerprint_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Pa
     if (small["confusion"] > 0).any():
         caption = "Each row is a subject, and each column whom their scan was taken for. The diagonal is correct."
         yield panel_of("identification", caption, matrix_size(small.sizes["true"]), identification_matrix, small)
+
+
+@panels_of("hmm_fingerprint")
+def _identification_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
+    for per in ("network", "channel"):
+        if f"{per}_accuracy" in result and known(result[f"{per}_accuracy"]):
+            caption = (
+                f"The share of people whom each {per} identifies by itself. The solid line is the step's accuracy."
+            )
+            yield panel_of(f"by-{per}", caption, (8, 4), identification_accuracy, result, per=per)
+    if "confusion" in result and result["confusion"].values.any():
+        caption = "Whom each subject was taken for. Correct identifications lie on the diagonal."
+        yield panel_of("confusion", caption, matrix_size(result.sizes["true"]), identification_matrix, result)
 
 
 def _network_weights(weights: xr.DataArray, ax: Axes) -> None:

@@ -63,7 +63,8 @@ class PublishedArray:
         values = np.empty([len(span) for span in spans], self.dtype)
         overlaps = [list(_overlaps(span, size)) for span, size in zip(spans, self.grid.chunks, strict=True)]
         for along in itertools.product(*overlaps):
-            part = self._chunk([own.chunk for own in along])[(*(own.within for own in along), ...)]
+            within: Any = (*(own.within for own in along), ...)
+            part = self._chunk([own.chunk for own in along])[within]
             if part.shape == values.shape:
                 return part
             values[tuple(own.into for own in along)] = part
@@ -110,7 +111,8 @@ class PublishedStep:
 def _step(folder: Folder, path: str, attrs: dict[str, Any], arrays: Mapping[str, Any]) -> PublishedStep:
     given = {name: own["attributes"].get(ORIGINAL_NAME, name) for name, own in arrays.items()}
     names = {name: name if "/" in original else original for name, original in given.items()}
-    listed, variables, coordinates = attrs.pop("coordinates", "").split(), {}, {}
+    listed = attrs.pop("coordinates", "").split()
+    variables, coordinates = dict[str, PublishedArray](), dict[str, PublishedArray]()
     for name, own in arrays.items():
         dims = tuple(names[dim] for dim in own["dimension_names"])
         grid = Grid(tuple(own["shape"]), tuple(own["chunk_grid"]["configuration"]["chunk_shape"]))

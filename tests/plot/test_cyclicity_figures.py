@@ -17,6 +17,7 @@ from cyclicdask.errors import UsageError
 from cyclicdask.plot.canvas import PALETTE
 from cyclicdask.plot.gallery import panels, render
 from cyclicdask.plot.panel import Surroundings
+from tests.samples import walk
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 ODD = ["<b>x</b>", "=1+1", r"$\x$", "_a", "../up"]
@@ -74,6 +75,15 @@ def cells(ax):
 def texts(panel):
     root = ElementTree.fromstring(render(panel, "svg", 40))
     return [element.text for element in root.iter("{http://www.w3.org/2000/svg}text")]
+
+
+@pytest.mark.parametrize("channels", [3, 8, 41])
+def test_any_lead_matrix_is_in_the_order_of_its_spectrum(channels, rng):
+    x = walk(rng, channels=channels + 1)
+    x[:, 1] = 0
+    lead = cd.LeadMatrix()(x)
+    rank = cd.Spectrum(modes=1)(lead)["rank"]
+    assert ticks(drawn(plot.pair_matrix, lead)) == [str(name) for name in np.argsort(rank.values.ravel())]
 
 
 def test_lead_matrix_is_in_the_planted_order_and_centred():

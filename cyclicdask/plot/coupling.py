@@ -1,0 +1,73 @@
+"""Coupling modes over time, by pair and over the cohort."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from cyclicdask.core.output import PAIR
+from cyclicdask.plot.canvas import axes, name_ticks, title
+from cyclicdask.plot.categories import category_image, mode_colours, mode_names, sequence_image
+from cyclicdask.plot.errorbars import errorbars
+from cyclicdask.plot.markov import transitions
+from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
+from cyclicdask.plot.picking import SCANS, StepResult, choose, example, grouping, having, mean_over, naming
+from cyclicdask.plot.timeline import at_middles
+
+
+def modes_over_time(
+    result: StepResult, *, scan: object = None, segment: int | None = None, ax: Axes | None = None
+) -> Axes:
+    """The commonest coupling mode among each channel's pairs, window by window."""
+    data = choose(having(result, "channel_mode", ("time", "channel")), "channel_mode", scan=scan, segment=segment)
+    return sequence_image(axes(ax, (8, 4.5)), at_middles(data), "channel_mode", mode_colours(data), "Mode")
+
+
+def modes_by_pair(
+    result: StepResult, *, scan: object = None, segment: int | None = None, ax: Axes | None = None
+) -> Axes:
+    """The mode in which each pair spends most of the time that it is coupled."""
+    data = choose(having(result, "share", ("coupling", *PAIR)), "flexibility", scan=scan, segment=segment)
+    shares, ax = data["share"].transpose("coupling", *PAIR).values, axes(ax, (7, 5))
+    coupled = np.nan_to_num(shares[1:])
+    codes = np.where(coupled.max(axis=0) > 0, coupled.argmax(axis=0) + 1.0, 0)
+    codes[np.isnan(shares[0]) | np.eye(len(codes), dtype=bool)] = np.nan
+    category_image(ax, codes, mode_colours(data), "Mode")
+    name_ticks(ax, "y", data[PAIR[0]].values)
+    name_ticks(ax, "x", data[PAIR[1]].values)
+    title(ax, naming(data, *SCANS, "channel"))
+    return ax
+
+
+def mode_shares(result: StepResult, *, by: str | None = None, ax: Axes | None = None) -> Axes:
+    """The share of pairs and windows in each mode, with its standard error over subjects, for each value of `by`."""
+    data, ax = having(result, "share", ("coupling", *PAIR)), axes(ax, (8, 4.5))
+    distinct = xr.DataArray(~np.eye(data.sizes[PAIR[0]], dtype=bool), dims=PAIR)
+    shares = 100 * mean_over(data["share"].isel(coupling=slice(1, None)).where(distinct), PAIR)
+    errorbars(ax, data, shares, by, mode_names(data)[1:])
+    ax.set(xlabel="Coupling mode", ylabel="Pairs and windows (%)", ylim=(0, None))
+    return ax
+
+
+@panels_of("coupling_modes")
+def _coupling_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
+    if (scan := example(result, "channel_mode")) is None:
+        return
+    pale = "A pale colour means that this band's phase is locked to a faster band's envelope."
+    caption = f"The commonest mode among each channel's coupled pairs, window by window. {pale}"
+    yield panel_of("over-time", caption, (8, 4.5), modes_over_time, scan)
+    if "share" in result:
+        caption = f"The mode in which each pair of channels spends most of its coupled time, in one scan. {pale}"
+        yield panel_of("by-pair", caption, (7, 5), modes_by_pair, scan)
+        caption = (
+            "How often pairs are in each mode, with one standard error over subjects. "
+            "An arrow goes from a slow band's phase to a faster band's envelope."
+        )
+        yield panel_of("shares", caption, (8, 4.5), mode_shares, result, by=grouping(result))
+    if "transition" in result:
+        caption = (
+            "The chance that a pair in the row's mode is in the column's one window later, averaged over channels "
+            "and scans, on a logarithmic scale. Overlapping windows favour the diagonal; a grey mode was never seen."
+        )
+        yield panel_of("transitions", caption, (7.5, 6.5), transitions, result)
