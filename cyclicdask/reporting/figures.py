@@ -7,8 +7,8 @@ import xarray as xr
 from cyclicdask.plot.gallery import panels
 from cyclicdask.plot.panel import Panel, Surroundings
 from cyclicdask.reporting.publication import Publication, swept
-from cyclicdask.store.cohort_view import open_scans
-from cyclicdask.store.series import decode_events, series_reader
+from cyclicdask.store.cohort_view import open_scans, read_events
+from cyclicdask.store.series import series_reader
 from cyclicdask.store.tables import channel_coordinates
 
 
@@ -18,8 +18,7 @@ def _events(publication: Publication, label: str) -> list[tuple[float, float, st
     block = next((block for block in blocks if block.role == "events"), None)
     if block is None:
         return []
-    rows = series_reader(publication.store.folder).rows(cohort.packs[block.pack], block.first, block.rows)
-    events = decode_events(rows, cohort.names[block.names])
+    events = read_events(series_reader(publication.store.folder), cohort, block)
     return list(zip(events.onset.tolist(), events.duration.tolist(), events.condition, strict=True))
 
 

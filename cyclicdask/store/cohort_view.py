@@ -1,15 +1,14 @@
 """The stored cohort as xarray."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
-from xarray.backends import BackendArray
-from xarray.core import indexing
 
 from cyclicdask.core.hashing import digest
+from cyclicdask.core.scan import Events
 from cyclicdask.core.sheet import Variable, merge_coordinates, scan_coordinates
 from cyclicdask.store.folder import Folder
+from cyclicdask.store.on_demand import lazy_variable
+from cyclicdask.store.packs import PackReader
 from cyclicdask.store.records import CohortRecord, Pack, StoredBlock
 from cyclicdask.store.series import EVENT_COLUMNS, decode_events, series_reader
 from cyclicdask.store.tables import channel_coordinates, channel_union, scan_table
@@ -18,7 +17,7 @@ CHUNK_VALUES = 2**22
 Placed = tuple[StoredBlock, Pack, np.ndarray]
 
 
-class _Padded(BackendArray):
+class _Padded:
     """(scan, time, channel), read from the packs on demand. What a scan lacks is NaN."""
 
     def __init__(self, folder: Folder, scans: list[list[Placed]], channels: int) -> None:
@@ -26,19 +25,14 @@ class _Padded(BackendArray):
         longest = max(block.rows for blocks in scans for block, _, _ in blocks)
         self.shape, self.dtype = (len(scans), longest, channels), np.dtype(float)
 
-    def __getitem__(self, key: Any) -> np.ndarray:
-        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self._read)
-
-    def _read(self, key: tuple[Any, ...]) -> np.ndarray:
-        scans, times = (np.atleast_1d(np.arange(size)[part]) for size, part in zip(self.shape, key[:2], strict=False))
-        first, stop = (times.min(), times.max() + 1) if len(times) else (0, 0)
-        dense, reader = np.full((len(scans), stop - first, self.shape[2]), np.nan), series_reader(self._folder)
+    def read(self, *spans: range) -> np.ndarray:
+        scans, times, channels = spans
+        dense, reader = np.full((len(scans), len(times), self.shape[2]), np.nan), series_reader(self._folder)
         for row, scan in enumerate(scans):
             for block, pack, columns in self._scans[scan]:
-                count = max(min(stop, block.rows) - first, 0)
-                dense[row][:count, columns] = reader.rows(pack, block.first + first, count)
-        within = (slice(None, None, part.step) if isinstance(part, slice) else 0 for part in key[:2])
-        return dense[(*within, key[2])]
+                count = max(min(times.stop, block.rows) - times.start, 0)
+                dense[row][:count, columns] = reader.rows(pack, block.first + times.start, count)
+        return dense[..., channels.start : channels.stop]
 
 
 def _lazy(folder: Folder, scans: list[list[Placed]], dims: tuple[str, ...], channels: int) -> xr.Variable:
@@ -46,7 +40,7 @@ def _lazy(folder: Folder, scans: list[list[Placed]], dims: tuple[str, ...], chan
     times = max(1, min(array.shape[1], CHUNK_VALUES // channels))
     chunks = dict(zip(dims, (max(1, CHUNK_VALUES // (times * channels)), times, channels), strict=True))
     name = digest(folder.url(), [[block for block, _, _ in blocks] for blocks in scans])
-    return xr.Variable(dims, indexing.LazilyIndexedArray(array)).chunk(chunks, name=f"series-{name}")
+    return lazy_variable(dims, array).chunk(chunks, name=f"series-{name}")
 
 
 def _role(folder: Folder, cohort: CohortRecord, role: str) -> tuple[dict[str, xr.Variable], dict[str, Variable]]:
@@ -76,6 +70,10 @@ def _role(folder: Folder, cohort: CohortRecord, role: str) -> tuple[dict[str, xr
     return {"series" if role == "signal" else role: variable}, coordinates
 
 
+def read_events(reader: PackReader, cohort: CohortRecord, block: StoredBlock) -> Events:
+    return decode_events(reader.rows(cohort.packs[block.pack], block.first, block.rows), cohort.names[block.names])
+
+
 def _events(folder: Folder, cohort: CohortRecord) -> dict[str, xr.Variable]:
     found = {row: block for row, scan in enumerate(cohort.scans) for block in scan.blocks if block.role == "events"}
     if not found:
@@ -83,9 +81,7 @@ def _events(folder: Folder, cohort: CohortRecord) -> dict[str, xr.Variable]:
     shape, reader = (len(cohort.scans), max(block.rows for block in found.values())), series_reader(folder)
     arrays = np.full(shape, np.nan), np.full(shape, np.nan), np.full(shape, None, object)
     for row, block in found.items():
-        events = decode_events(
-            reader.rows(cohort.packs[block.pack], block.first, block.rows), cohort.names[block.names]
-        )
+        events = read_events(reader, cohort, block)
         for array, values in zip(arrays, (events.onset, events.duration, events.condition), strict=True):
             array[row, : block.rows] = values
     return {

@@ -1,33 +1,15 @@
 """Published results as xarray."""
 
-from typing import Any
-
-import numpy as np
 import xarray as xr
-from xarray.backends import BackendArray
-from xarray.core import indexing
 
 from cyclicdask.store.folder import Folder
+from cyclicdask.store.on_demand import lazy_variable
 from cyclicdask.store.published import PublishedArray, PublishedStep, read_snapshot
 from cyclicdask.store.records import ResultsRecord
 
 
-class _OnDemand(BackendArray):
-    def __init__(self, array: PublishedArray) -> None:
-        self._array, self.shape, self.dtype = array, array.shape, array.dtype
-
-    def __getitem__(self, key: Any) -> np.ndarray:
-        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self._read)
-
-    def _read(self, key: tuple[Any, ...]) -> np.ndarray:
-        places = [range(size)[part] for size, part in zip(self.shape, key, strict=True)]
-        spans = [range(own.start, own.stop) if isinstance(own, range) else range(own, own + 1) for own in places]
-        within = (slice(None, None, own.step) if isinstance(own, range) else 0 for own in places)
-        return np.require(self._array.read(*spans)[(*within, ...)], requirements="W")
-
-
 def _variable(array: PublishedArray, dask_from_bytes: int) -> xr.Variable:
-    variable = xr.Variable(array.dims, indexing.LazilyIndexedArray(_OnDemand(array)), array.attrs)
+    variable = lazy_variable(array.dims, array, array.attrs)
     if array.nbytes < dask_from_bytes:
         return variable
     return variable.chunk(dict(zip(array.dims, array.grid.chunks, strict=True)), name=array.folder.url(array.path))
