@@ -71,6 +71,48 @@ def _spread(values: list[Any]) -> str:
     return "unknown" if not known else f"{known[0]:.6g}" + (f" to {known[-1]:.6g}" if len(known) > 1 else "")
 
 
+def _overview(found: dict[str, Any]) -> list[tuple[str, str]]:
+    from cyclicdask.store.tables import QUALITY
+
+    scans = found["scans"]
+    subjects = {scan["subject"] for scan in scans}
+    lines = [
+        ("store", f"{found['store']} (format {found['format']})"),
+        ("cohort", f"{count(len(scans), 'scan')} of {count(len(subjects), 'subject')}"),
+    ]
+    if scans:
+        lines += [(name, _spread([scan[name] for scan in scans])) for name in ("samples", "rate")]
+        lines += [(role, f"{len(names)}: {listing(names, 6)}") for role, names in found["channels"].items()]
+        lines.append(("columns", listing((name for name in scans[0] if name not in ("scan", "rate", *QUALITY)), 12)))
+    for name, job in found["jobs"].items():
+        size = f"{count(job['scans'], 'scan')}, {len(job['left_out']):,} left out"
+        lines.append((f"job {name}", f"version {job['version']} of {job['created']}: {size}"))
+    return lines
+
+
+def _is_flawed(scan: dict[str, Any]) -> bool:
+    return (
+        any(scan[flaw] for flaw in ("dead_channels", "censored_share", "duplicate_of")) or scan["outlier_share"] > 0.01
+    )
+
+
+def _print_quality(scans: list[dict[str, Any]], every: bool) -> None:
+    from cyclicdask.store.tables import QUALITY
+
+    if len(scans) > MOST_SCANS_SHOWN and not every:
+        flawed = list(filter(_is_flawed, scans))
+        print(
+            f"\n{count(len(flawed), 'scan')} with dead channels, censored rows, a duplicate or over 1% of "
+            "outliers. --all lists every scan."
+        )
+        scans = flawed[:MOST_SCANS_SHOWN]
+    if scans:
+        known = [name for name in ("scan", "rate", *QUALITY) if any(scan[name] is not None for scan in scans)]
+        columns = [name for name in known if name != "duration"]
+        print()
+        print_table([columns, *([scan[name] for name in columns] for scan in scans)])
+
+
 def info(
     store: StoreArgument,
     every: Annotated[
@@ -79,46 +121,9 @@ def info(
     json: Json = False,
 ) -> None:
     """Describe a store's cohort, each scan's quality, and the published jobs."""
-    from cyclicdask.store.tables import QUALITY
-
     found = cd.info(store)
     if json:
         print_json(found)
-        return
-    scans = found["scans"]
-    lines = [("store", f"{found['store']} (format {found['format']})")]
-    lines.append(
-        ("cohort", f"{count(len(scans), 'scan')} of {count(len({scan['subject'] for scan in scans}), 'subject')}")
-    )
-    if scans:
-        lines += [(name, _spread([scan[name] for scan in scans])) for name in ("samples", "rate")]
-        lines += [(role, f"{len(names)}: {listing(names, 6)}") for role, names in found["channels"].items()]
-        lines.append(("columns", listing((name for name in scans[0] if name not in ("scan", "rate", *QUALITY)), 12)))
-    for name, job in found["jobs"].items():
-        lines.append(
-            (
-                f"job {name}",
-                f"version {job['version']} of {job['created']}: {count(job['scans'], 'scan')}, "
-                f"{len(job['left_out']):,} left out",
-            )
-        )
-    print_table(lines)
-    if len(scans) > MOST_SCANS_SHOWN and not every:
-        flawed = [
-            scan
-            for scan in scans
-            if scan["dead_channels"] or scan["censored_share"] or scan["duplicate_of"] or scan["outlier_share"] > 0.01
-        ]
-        print(
-            f"\n{count(len(flawed), 'scan')} with dead channels, censored rows, a duplicate or over 1% of "
-            "outliers. --all lists every scan."
-        )
-        scans = flawed[:MOST_SCANS_SHOWN]
-    if scans:
-        columns = [
-            name
-            for name in ("scan", "rate", *QUALITY)
-            if name != "duration" and any(scan[name] is not None for scan in scans)
-        ]
-        print()
-        print_table([columns, *([scan[name] for name in columns] for scan in scans)])
+    else:
+        print_table(_overview(found))
+        _print_quality(found["scans"], every)

@@ -56,11 +56,7 @@ def run(
     raise typer.Exit(1 if summary.failed else 0)
 
 
-def path(
-    store: StoreArgument,
-    name: NameArgument,
-    version: Version = None,
-) -> None:
+def path(store: StoreArgument, name: NameArgument, version: Version = None) -> None:
     """Print the Zarr group of a job's published results."""
     print(cd.results_path(store, name, version))
 
@@ -72,7 +68,7 @@ def steps(kind: Annotated[str | None, typer.Argument(metavar="[KIND]", help="The
     if kind is None:
         print_table([(name, reference.summary(catalogue.step_class(name))) for name in catalogue.kinds()])
     else:
-        print(reference.plain(catalogue.step_class(kind)))
+        print(reference.plain_text(catalogue.step_class(kind)))
 
 
 def preset(name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="The preset to print.")] = None) -> None:
@@ -97,22 +93,10 @@ def demo(
     with progress() as shown:
         done = api.demo(folder, shown)
     print(f"Wrote {count(done.scans, 'simulated scan')} to {done.recordings}, then ran:\n")
-    print(
-        " ",
-        shlex.join(
-            [
-                "cyclicdask",
-                "ingest",
-                str(done.store),
-                str(done.recordings),
-                "--pattern",
-                api.PATTERN,
-                "--tr",
-                f"{done.tr:g}",
-            ]
-        ),
-    )
-    print(" ", shlex.join(["cyclicdask", "run", str(done.store), api.PRESET]), end="\n\n")
+    ingest = ["ingest", str(done.store), str(done.recordings), "--pattern", api.PATTERN, "--tr", f"{done.tr:g}"]
+    for words in ingest, ["run", str(done.store), api.PRESET]:
+        print("  cyclicdask", shlex.join(words))
+    print()
     orders = enumerate(zip_longest(done.true_order, done.recovered_order))
     print_table([("position", "true", "recovered"), *((i, *names) for i, names in orders)], "  ")
     same = done.true_order == done.recovered_order

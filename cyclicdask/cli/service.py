@@ -38,7 +38,10 @@ def submit(
 ) -> None:
     """Record a job in the store, and print its run's id. A service takes it, or else a detached process."""
     run = cd.submit(store, job, settings=settings or (), workers=workers, scheduler=scheduler)
-    print_json(run.status()) if json else print(run.id)
+    if json:
+        print_json(run.status())
+    else:
+        print(run.id)
 
 
 def status(
@@ -63,11 +66,8 @@ def status(
 
 
 def _counts(summary: dict[str, Any] | None) -> str:
-    return (
-        "version {version}: {computed:,} computed, {reused:,} reused, {failed:,} failed".format(**summary)
-        if summary
-        else ""
-    )
+    text = "version {version}: {computed:,} computed, {reused:,} reused, {failed:,} failed"
+    return text.format(**summary) if summary else ""
 
 
 def logs(store: StoreArgument, run: RunArgument) -> None:
@@ -109,29 +109,18 @@ def add_schedule(
     **options: Any,
 ) -> None:
     """Schedule a job, as its file is now. The options of `ingest` apply to the sources."""
-    where: dict[str, Any] = {"workers": workers, "scheduler": scheduler}
-    print(
-        cd.schedule.add(
-            store,
-            job,
-            cron,
-            timezone=timezone,
-            name=name,
-            settings=settings or (),
-            sources=source or (),
-            ingest=options,
-            **where,
-        )
-    )
+    given: dict[str, Any] = {"timezone": timezone, "name": name, "workers": workers, "scheduler": scheduler}
+    print(cd.schedule.add(store, job, cron, settings=settings or (), sources=source or (), ingest=options, **given))
 
 
 @schedule.command("list")
 def list_schedules(store: StoreArgument, json: Json = False) -> None:
     """List the schedules, each with its next time."""
     entries, columns = cd.schedule.entries(store), ("name", "job", "cron", "timezone", "next", "last_run")
-    print_json({"schedules": entries}) if json else print_table(
-        [columns, *([entry[key] for key in columns] for entry in entries)]
-    )
+    if json:
+        print_json({"schedules": entries})
+    else:
+        print_table([columns, *([entry[key] for key in columns] for entry in entries)])
 
 
 @schedule.command("remove")

@@ -14,9 +14,10 @@ def history(store: StoreArgument, name: NameArgument, json: Json = False) -> Non
     """List a job's published versions."""
     versions = cd.history(store, name)
     rows = [(own["version"], own["created"], own["scans"], len(own["left_out"]), own["url"]) for own in versions]
-    print_json({"versions": versions}) if json else print_table(
-        [("version", "created", "scans", "left out", "url"), *rows]
-    )
+    if json:
+        print_json({"versions": versions})
+    else:
+        print_table([("version", "created", "scans", "left out", "url"), *rows])
 
 
 def diff(
@@ -64,9 +65,10 @@ def gc(
 ) -> None:
     """Remove what no kept version and no live job needs."""
     summary = cd.gc(store, keep=keep, keep_days=keep_days, grace_hours=grace, dry_run=dry_run)
-    print_json(summary) if json else print_table(
-        [(kind, len(paths), listing(paths, 2)) for kind, paths in summary.removed.items()]
-    )
+    if json:
+        print_json(summary)
+    else:
+        print_table([(kind, len(paths), listing(paths, 2)) for kind, paths in summary.removed.items()])
     say(f"{'Would free' if dry_run else 'Freed'} at least {summary.freed_bytes / 1e6:,.1f} MB.")
     if summary.spared:
         say(f"Series and work were left alone, since {summary.spared}.")

@@ -56,7 +56,7 @@ def markdown(model: type[Step]) -> str:
     ])  # fmt: skip
 
 
-def plain(model: type[Step]) -> str:
+def plain_text(model: type[Step]) -> str:
     def entries(rows: Iterable[tuple[str, str]]) -> str:
         return "\n".join(f"  {head}\n{textwrap.indent(textwrap.fill(text, 100), '      ')}" for head, text in rows)
 

@@ -18,7 +18,7 @@ Category = tuple[str, str]
 PALENESS = 0.6
 
 
-def mode_names(data: xr.Dataset) -> list[str]:
+def mode_labels(data: xr.Dataset) -> list[str]:
     """`4-8` becomes `4–8 Hz`, and `4-8:30-45` becomes `4–8 → 30–45 Hz`."""
     names = (str(name) for name in data["coupling"].values)
     return [name if name == "none" else f"{name.replace('-', '–').replace(':', ' → ')} Hz" for name in names]
@@ -33,7 +33,7 @@ def distinct_colours(count: int) -> list[str]:
 
 def mode_colours(data: xr.Dataset) -> list[Category]:
     """White for none, a colour for each band, and a pale one for all modes from that band to a faster one."""
-    names = mode_names(data)[1:]
+    names = mode_labels(data)[1:]
     bands = [name for name in names if "→" not in name]
     colours = dict(zip(bands, distinct_colours(len(bands)), strict=True))
     found = [("white", "none"), *((colours[band], band) for band in bands)]

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from cyclicdask.core.output import PAIR
 from cyclicdask.plot.canvas import axes, name_ticks, title
-from cyclicdask.plot.categories import category_image, mode_colours, mode_names, sequence_image
+from cyclicdask.plot.categories import category_image, mode_colours, mode_labels, sequence_image
 from cyclicdask.plot.errorbars import errorbars
 from cyclicdask.plot.markov import transitions
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
@@ -45,7 +45,7 @@ def mode_shares(result: StepResult, *, by: str | None = None, ax: Axes | None = 
     data, ax = having(result, "share", ("coupling", *PAIR)), axes(ax, (8, 4.5))
     distinct = xr.DataArray(~np.eye(data.sizes[PAIR[0]], dtype=bool), dims=PAIR)
     shares = 100 * mean_over(data["share"].isel(coupling=slice(1, None)).where(distinct), PAIR)
-    errorbars(ax, data, shares, by, mode_names(data)[1:])
+    errorbars(ax, data, shares, by, mode_labels(data)[1:])
     ax.set(xlabel="Coupling mode", ylabel="Pairs and windows (%)", ylim=(0, None))
     return ax
 

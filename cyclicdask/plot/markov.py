@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import SymLogNorm
 
 from cyclicdask.plot.canvas import axes, heatmap, name_ticks, title, write_cells
-from cyclicdask.plot.categories import distinct_colours, mode_names, sequence_image
+from cyclicdask.plot.categories import distinct_colours, mode_labels, sequence_image
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
 from cyclicdask.plot.picking import SCANS, StepResult, choose, example, having, mean_over, naming
 
@@ -30,7 +30,7 @@ def transitions(
     hidden, wanted = "state" in data.dims, {"scan": scan, "segment": segment, "channel": channel}
     data = choose(data, "transition", **{dim: own for dim, own in wanted.items() if hidden or own is not None})
     dim, word = ("state", "state") if hidden else ("coupling", "mode")
-    names, ax = data["state"].values if hidden else mode_names(data), axes(ax, (7, 6))
+    names, ax = data["state"].values if hidden else mode_labels(data), axes(ax, (7, 6))
     chances = mean_over(data["transition"], wanted).transpose(dim, f"next_{dim}").values
     scale: dict[str, Any] = {"vmin": 0, "vmax": 1} if hidden else {"norm": SymLogNorm(1e-3, 0.5, 0, 1)}
     write_cells(ax, heatmap(ax, chances, "Probability", signed=False, **scale), chances, ".2f")

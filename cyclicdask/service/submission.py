@@ -5,6 +5,7 @@ import sys
 import threading
 from datetime import UTC, datetime
 from secrets import token_hex
+from typing import Any
 
 from cyclicdask.engine.executors import check_choice
 from cyclicdask.engine.plan import Plan
@@ -19,7 +20,7 @@ from cyclicdask.store.runs import RunFiles
 from cyclicdask.store.store import Location, Store
 
 
-def portable(job: Job) -> dict:
+def portable(job: Job) -> dict[str, Any]:
     """The job as JSON, from which another process must be able to make it again."""
     content = job.model_dump(mode="json")
     try:

@@ -89,21 +89,17 @@ class Verification:
                 yield Damage(
                     path, "a cohort record", "Restore it from a backup, or delete it to go back to the one before."
                 )
-        for pack in cohort.packs.values() if cohort else ():
+        if cohort:
+            yield from self._series(cohort)
+
+    def _series(self, cohort: CohortRecord) -> Iterator[Damage]:
+        for pack in cohort.packs.values():
             group = pack.path.rpartition("/")[0]
-            for path in self._bad(
-                dict.fromkeys([*_pack_chunks(pack), f"{group}/channel/c/0", f"{group}/row_size/c/0"])
-            ):
-                labels = (
-                    [scan.label for scan in cohort.scans if any(block.pack == pack.path for block in scan.blocks)]
-                    if cohort
-                    else []
-                )
-                yield Damage(
-                    path,
-                    f"series stored with {labels[0]}" + f" to {labels[-1]}" * (len(labels) > 1),
-                    "Ingest them again with --replace.",
-                )
+            chunks = [*_pack_chunks(pack), f"{group}/channel/c/0", f"{group}/row_size/c/0"]
+            for path in self._bad(dict.fromkeys(chunks)):
+                labels = [scan.label for scan in cohort.scans if any(block.pack == pack.path for block in scan.blocks)]
+                what = f"series stored with {labels[0]}" + f" to {labels[-1]}" * (len(labels) > 1)
+                yield Damage(path, what, "Ingest them again with --replace.")
 
     def _work(self) -> Iterator[Damage]:
         by_pack: dict[Pack, list[str]] = {}
