@@ -43,8 +43,8 @@ def run(folder):
     start_up = nightly(folder / "few", 3)[1]
     first, idle, added = (seconds - start_up for seconds in nightly(folder / "many", 10_000))
     case = f"Scheduled run on 10,000 text files, less {start_up:.2f} s of start-up"
-    row(f"{case}, nothing new", idle, "its first run", first)
-    row(f"{case}, 10 new", added, "its first run", first)
+    row(f"{case}, nothing new", "its first run", command=(idle, first))
+    row(f"{case}, 10 new", "its first run", command=(added, first))
 
     store, rng = folder / "dtw", np.random.default_rng(0)
     np.save(folder / "scans.npy", [bold_like(rng, 600, 68) for _ in range(200)])
@@ -57,4 +57,4 @@ def run(folder):
         with cluster, Client(cluster) as client:
             return call(lambda: cd.run(store, cd.Job(steps={"dtw": cd.Dtw()}), client=client), forget)
 
-    row("DTW, 200 scans of 68 × 600, two running workers", timed(2), "one worker", timed(1))
+    row("DTW, 200 scans of 68 × 600, two running workers", "one worker", run=(timed(2), timed(1)))
