@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 NEWER = $(VENV)/3.13
 # The tests that lean most on zarr, xarray, NumPy and pandas, whose newest releases need a newer Python.
 NEWER_TESTS = tests/test_contract.py tests/core tests/engine/test_ingest.py tests/engine/test_run.py \
-	tests/reporting/test_export.py $(addprefix tests/store/test_,formats.py guarantees.py upkeep.py)
+	tests/reporting/test_export.py $(patsubst %,tests/store/test_%.py,cohort_view formats guarantees results_view upkeep)
 
 .PHONY: demo test test-3.13 lint bench docs
 
