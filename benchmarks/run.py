@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 
 NAMES = [
-    "main_job", "steps", "usual_sizes", "embeddings", "readers", "reports", "service", "start_up", "scale", "scheduling",
+    "main_job", "steps", "usual_sizes", "embeddings", "readers", "reports", "service", "start_up", "scale",
+    "scheduling",
 ]  # fmt: skip
 
 if __name__ == "__main__":

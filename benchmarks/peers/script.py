@@ -1,4 +1,4 @@
-"""A peer as a whole analysis, from .npy files to labelled Zarr on the disk: `python -m peers.script PEER FOLDER JOBS`."""
+"""A peer's whole analysis, from .npy files to labelled, synced Zarr: `python -m peers.script PEER FOLDER JOBS`."""
 
 import json
 import os

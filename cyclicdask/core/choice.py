@@ -25,6 +25,14 @@ DOMINANT_CHANNELS = Borrow("dominant", _dominant)
 USED_SCANS = Borrow("used", _used)
 
 
+def chosen_series(data: Result, chosen: Sequence[str] | None) -> tuple[np.ndarray, tuple[str, ...]]:
+    """The series on the chosen channels, each once, and their names; with None, on all."""
+    if not chosen:
+        return data["series"], data.channels
+    channels = tuple(dict.fromkeys(chosen))
+    return take_channels(data["series"].astype(float, copy=False), data.channels, channels), channels
+
+
 def take_pairs(matrix: np.ndarray, channels: Sequence[str], chosen: Sequence[str]) -> np.ndarray:
     """`take_channels` along both axes."""
     return (

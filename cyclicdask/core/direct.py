@@ -118,7 +118,10 @@ def _dataset(
     outputs: Mapping[str, Output], scans: Sequence[Sequence[Result]], dims: tuple[str, ...], source: Unlabelled
 ) -> xr.Dataset:
     if "segment" in dims:
-        scans = [[Result(piece.values, piece.labels, piece.rate) for piece in pieces] for pieces in scans]
+        scans = [
+            [Result(piece.values, piece.labels, piece.rate, piece.start_in_segment()) for piece in pieces]
+            for pieces in scans
+        ]
     axes = Axes(outputs, {piece.layout(): None for pieces in scans for piece in pieces})
     leading = len(scans), max(map(len, scans))
     kept = tuple(slice(None) if dim in dims else 0 for dim in ("scan", "segment"))

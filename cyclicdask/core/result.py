@@ -25,12 +25,14 @@ class Result:
     """`labels["channel"]` also labels `channel_a` and `channel_b`; a dimension without labels is numbered.
 
     A `time` dimension has `rate` samples a second and begins `start` such samples into the scan.
+    `origin` is the second at which its segment begins, if it is of one.
     """
 
     values: Mapping[str, Any]
     labels: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
     rate: float | None = None
     start: float = 0.0
+    origin: float = 0.0
 
     @classmethod
     def of_block(cls, block: Block) -> "Result":
@@ -50,7 +52,14 @@ class Result:
     def renamed(self, names: Mapping[str, str]) -> "Result":
         """The variables `names.values()`, under the names `names.keys()`."""
         values = {new: self.values[old] for new, old in names.items() if old in self.values}
-        return Result(values, self.labels, self.rate, self.start)
+        return Result(values, self.labels, self.rate, self.start, self.origin)
+
+    def within(self, segment: "Result") -> "Result":
+        return Result(self.values, self.labels, self.rate, self.start, segment.origin)
+
+    def start_in_segment(self) -> float:
+        """`start`, counted from `origin`. It is rounded, so that a step's segments share a layout."""
+        return round(self.start / self.rate - self.origin, 9) * self.rate + 0.0 if self.rate else self.start
 
     def layout(self) -> Layout:
         variables = []

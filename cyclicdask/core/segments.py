@@ -20,4 +20,4 @@ def segment(data: Result, first: int, stop: int, kept: np.ndarray, min_kept: flo
     values = {"start": (data.start + first) / data.rate, "end": (data.start + stop) / data.rate, **labels}
     if np.count_nonzero(kept[first:stop]) >= min_kept * (stop - first):
         values["series"] = data["series"][first:stop]
-    return Result(values, data.labels, data.rate, data.start + first)
+    return Result(values, data.labels, data.rate, data.start + first, values["start"])

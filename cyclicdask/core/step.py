@@ -158,7 +158,8 @@ class ScanStep(Step):
         results, failures = [], []
         for piece in pieces:
             try:
-                results.append(self.compute(piece, context) if piece.values else piece)
+                result = self.compute(piece, context) if piece.values else piece
+                results.append(result.within(piece) if piece.origin else result)
             except ScanError as failure:
                 results.append(Result({}))
                 failures.append(failure)

@@ -48,7 +48,7 @@ class Unlabelled:
         """A row for each scan or segment. Without a `subject` coordinate each scan is its own subject."""
         scan = np.repeat(np.arange(len(self.counts)), self.counts)
         places = {"scan": scan, "segment": np.arange(len(scan)) - (np.cumsum(self.counts) - self.counts)[scan]}
-        columns: dict[str, list[Cell]] = {"subject": scan.tolist()}
+        columns = {"subject": cells(scan)}
         for name, (dims, values, _) in self.coordinates.items():
             columns[name] = cells(values[tuple(places[dim] for dim in dims)])
         return ScanTable(list(map(str, columns.pop("scan", scan.tolist()))), columns)
@@ -185,8 +185,9 @@ def _from_xarray(data: xr.Dataset, shape: Shape, rate: float | None) -> Unlabell
 
     def split(i: int) -> list[Result]:
         return [
-            Result({name: array[i, j] for name, array in arrays.items()}, labels, rates[i], start + round(shift, 6))
-            for j, shift in enumerate((offsets[i] * (rates[i] or 0)).tolist())
+            Result({name: array[i, j] for name, array in arrays.items()}, labels, rates[i], start + shift, origin)
+            for j, origin in enumerate(offsets[i].tolist())
+            for shift in [round(origin * (rates[i] or 0), 6)]
         ]
 
     described = {

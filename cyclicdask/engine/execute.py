@@ -9,7 +9,7 @@ from cyclicdask.core.step import CohortStep, Context, ScanStep, SegmentStep
 from cyclicdask.engine.batching import Progress, run_batches
 from cyclicdask.engine.executors import Executor, mapped
 from cyclicdask.engine.ledger import Ledger
-from cyclicdask.engine.scan_task import Link, Order, Outcome, compute_scans
+from cyclicdask.engine.scan_task import ChainStep, Order, Outcome, compute_scans
 from cyclicdask.engine.threads import single_threaded
 from cyclicdask.errors import CyclicdaskError, DamagedError, UsageError, listing
 from cyclicdask.jobs.graph import Node
@@ -62,16 +62,16 @@ def _depth_first(nodes: Sequence[Node]) -> list[Node]:
     return below(None)
 
 
-def _link(ledger: Ledger, node: Node, places: dict[Node | None, int | None]) -> Link:
+def _link(ledger: Ledger, node: Node, places: dict[Node | None, int | None]) -> ChainStep:
     assert isinstance(node.step, ScanStep)
     source = node.inputs[0]
-    return Link(
+    return ChainStep(
         ledger.plan.title(node), node.step, places[source.node], source.names,
         ledger.given[node], ledger.signatures[node], tuple(node.outputs), node.cut_by is not None,
     )  # fmt: skip
 
 
-def _orders(ledger: Ledger, nodes: list[Node], chain: list[Link]) -> list[Order]:
+def _orders(ledger: Ledger, nodes: list[Node], chain: list[ChainStep]) -> list[Order]:
     plan = ledger.plan
     todo: dict[int, dict[int, str]] = {}
     for i, node in enumerate(nodes):

@@ -79,6 +79,10 @@ class Ledger:
     def cohort_entry(self, node: Node) -> Entry | None:
         return self.entries(node).get(self.cohort_key(node))
 
+    def all_entries(self, node: Node) -> list[Entry]:
+        """Each scan's, or the cohort's one."""
+        return self.scan_entries(node) if node.per_scan else [self.cohort_entry(node) or ()]
+
     def result(self, node: Node) -> Result:
         entry = self.cohort_entry(node)
         assert entry is not None

@@ -81,13 +81,6 @@ def _mend(folder: Folder, snapshot: str, metadata: bytes, groups: Mapping[str, G
     )
 
 
-def _packs(ledger: Ledger) -> list[str]:
-    entries = (
-        ledger.scan_entries(node) if node.per_scan else [ledger.cohort_entry(node) or ()] for node in ledger.plan.nodes
-    )
-    return sorted({entry[0].pack.path for found in entries for entry in found})
-
-
 def publish(ledger: Ledger, left_out: dict[str, str], executor: Executor, progress: Progress) -> Published:
     """Nothing is published if the newest version already has this content."""
     plan, store, name = ledger.plan, ledger.plan.store, ledger.plan.job.name
@@ -132,7 +125,7 @@ def publish(ledger: Ledger, left_out: dict[str, str], executor: Executor, progre
         steps=steps,
         columns={column: digest(cells)[:16] for column, cells in table.columns.items()},
         signatures=sorted(set(ledger.signatures.values())),
-        work=_packs(ledger),
+        work=sorted({entry[0].pack.path for node in plan.nodes for entry in ledger.all_entries(node)}),
         libraries={"cyclicdask": __version__, "python": platform.python_version(), **_library_versions()},
     )
     while True:

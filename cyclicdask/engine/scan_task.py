@@ -17,7 +17,7 @@ FLUSH_BYTES = 2**26
 _START = ":start"
 
 
-class Link(NamedTuple):
+class ChainStep(NamedTuple):
     """One step of a chain. `source` indexes the chain; None is the stored series."""
 
     name: str
@@ -57,7 +57,7 @@ def describe(error: Exception) -> str:
 
 def compute_scans(
     folder: Folder,
-    chain: Sequence[Link],
+    chain: Sequence[ChainStep],
     seed: int,
     stage: str,
     orders: Sequence[Order],
@@ -109,13 +109,16 @@ def compute_scans(
     return outcome
 
 
-def _to_store(result: Result, link: Link) -> Result:
-    """A segment is stored as starting at time zero, so that all share a layout, with its true start as a value."""
+def _to_store(result: Result, link: ChainStep) -> Result:
+    """A segment's time is stored from its own beginning, so that all share a layout, with its true start as a value."""
     values = {name: result.values[name] for name in link.stored if name in result.values}
     if link.segmented:
-        return Result(values | {_START: float(result.start)}, result.labels, result.rate)
+        return Result(values | {_START: float(result.start)}, result.labels, result.rate, result.start_in_segment())
     return Result(values, result.labels, result.rate, result.start)
 
 
 def _from_store(result: Result) -> Result:
-    return replace(result, start=float(result[_START])) if _START in result.values else result
+    if _START not in result.values:
+        return result
+    start = float(result[_START])
+    return replace(result, start=start, origin=(start - result.start) / (result.rate or 1))

@@ -103,9 +103,7 @@ def _parts(
 def lay_out(ledger: Ledger, nodes: list[Node], table: ScanTable) -> tuple[Group, list[Part]]:
     """The nodes are one step's, one for each setting of swept parameters."""
     plan, first = ledger.plan, nodes[0]
-    entries = {
-        node: ledger.scan_entries(node) if node.per_scan else [ledger.cohort_entry(node) or ()] for node in nodes
-    }
+    entries = {node: ledger.all_entries(node) for node in nodes}
     outputs = {name: output for node in nodes for name, output in node.outputs.items()}
     if first.cut_by is first:
         outputs = {name: output for name, output in outputs.items() if output.dims}  # the rest are coordinates

@@ -7,21 +7,12 @@ stays in real arithmetic and, unlike an eigenproblem on AᵀA, does not square t
 
 import numpy as np
 
-from cyclicdask.kernels.jit import inlined, kernel, variable
-from cyclicdask.kernels.lanes import WIDTH, Lanes, load, splat, store, summed
+from cyclicdask.kernels.jit import inlined, kernel
+from cyclicdask.kernels.lanes import WIDTH, load, splat, store, summed
 from cyclicdask.kernels.phases import cut_at_largest_gap
 from cyclicdask.kernels.tridiagonal import dot, largest_pairs
 
 NEGLIGIBLE = 1e-11
-
-
-@inlined
-def _strip(a: np.ndarray, i: int, j: int, count: int, work: np.ndarray, own: tuple[Lanes, ...]) -> Lanes:
-    width, at = work.shape[1], i * len(a) + j
-    entries = load(a, at, count) + own[0] * load(work, width + j, count) - own[1] * load(work, j, count)
-    store(a, at, count, entries)
-    store(work, 3 * width + j, WIDTH, load(work, 3 * width + j, WIDTH) - entries * own[2])
-    return entries * load(work, 2 * width + j, WIDTH)
 
 
 @inlined
@@ -30,10 +21,15 @@ def _reflect(a: np.ndarray, i: int, work: np.ndarray) -> None:
 
     The rows of `work` are the last u and `A u`, the next u, and the two triangles' parts of its `A u`.
     """
-    own, whole, total = (splat(work[0, i]), splat(work[1, i]), splat(work[2, i])), i - i % WIDTH, splat(0.0)
-    for j in range(0, whole, WIDTH):
-        total = total + _strip(a, i, j, variable(WIDTH), work, own)
-    work[4, i] = summed(total + _strip(a, i, whole, i - whole, work, own))
+    width, total = work.shape[1], splat(0.0)
+    old_u, old_pull, new_u = splat(work[0, i]), splat(work[1, i]), splat(work[2, i])
+    for j in range(0, i, WIDTH):
+        at, count = i * len(a) + j, i - j
+        entries = load(a, at, count) + old_u * load(work, width + j, count) - old_pull * load(work, j, count)
+        store(a, at, count, entries)
+        total = total + entries * load(work, 2 * width + j, WIDTH)
+        store(work, 3 * width + j, WIDTH, load(work, 3 * width + j, WIDTH) - entries * new_u)
+    work[4, i] = summed(total)
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from cyclicdask.core.choice import DOMINANT_CHANNELS, take_channels
+from cyclicdask.core.choice import DOMINANT_CHANNELS, chosen_series
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import PAIR, Output
 from cyclicdask.core.result import Result
@@ -85,10 +85,9 @@ class AreaDynamics(ScanStep):
         return self
 
     def compute(self, data: Result, context: Context) -> Result:
-        series, channels = data["series"], data.channels
-        if chosen := context.given.get("channels", self.channels):
-            channels = tuple(dict.fromkeys([*chosen, *(name for pair in self.pairs or () for name in pair)]))
-            series = take_channels(series.astype(float, copy=False), data.channels, channels)
+        chosen = context.given.get("channels", self.channels)
+        paired = [name for pair in self.pairs or () for name in pair]
+        series, channels = chosen_series(data, chosen and [*chosen, *paired])
         x = usable(series)
         paths = np.ascontiguousarray(end_matched(x.values, x.kept).T)
         steps_before = np.append(0, np.cumsum(x.kept[1:] & x.kept[:-1]))

@@ -5,13 +5,13 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import Field
 
-from cyclicdask.core.choice import DOMINANT_CHANNELS, take_channels
+from cyclicdask.core.choice import DOMINANT_CHANNELS, chosen_series
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import PAIR, Output
 from cyclicdask.core.result import Result
 from cyclicdask.core.step import Context, ScanStep
 from cyclicdask.core.validation import Channels, Off
-from cyclicdask.errors import JobError
+from cyclicdask.errors import JobError, ScanError
 from cyclicdask.kernels.missing import usable
 from cyclicdask.kernels.signatures import signature_levels
 
@@ -49,23 +49,25 @@ class Signature(ScanStep):
 
     def plan(self, outline: Outline) -> Self:
         outline.require_channels(self.channels if isinstance(self.channels, tuple) else (), "channels")
-        count = len(self.reshape(outline).channels)
-        if self.depth == 3 and count > MOST_CHANNELS_AT_DEPTH_3 and not isinstance(self.channels, str):
-            text = (
-                f"depth 3 takes up to {MOST_CHANNELS_AT_DEPTH_3} channels, and there are {count}. Choose some, or use "
-                "depth 2."
-            )
-            raise JobError([(("channels",), text)])
+        if not isinstance(self.channels, str) and (refusal := self._too_many(self.reshape(outline).channels)):
+            raise JobError([(("channels",), refusal)])
         return self
+
+    def _too_many(self, channels: tuple[str, ...]) -> str | None:
+        if self.depth < 3 or len(channels) <= MOST_CHANNELS_AT_DEPTH_3:
+            return None
+        return (
+            f"depth 3 takes up to {MOST_CHANNELS_AT_DEPTH_3} channels, and there are {len(channels)}. Choose some, or "
+            "use depth 2."
+        )
 
     def reshape(self, outline: Outline) -> Outline:
         return replace(outline, channels=self.channels) if isinstance(self.channels, tuple) else outline
 
     def compute(self, data: Result, context: Context) -> Result:
-        series, channels = data["series"], data.channels
-        if chosen := context.given.get("channels", self.channels):
-            channels = tuple(dict.fromkeys(chosen))
-            series = take_channels(series.astype(float, copy=False), data.channels, channels)
+        series, channels = chosen_series(data, context.given.get("channels", self.channels))
+        if refusal := self._too_many(channels):
+            raise ScanError(refusal)
         x = usable(series)
         levels = map(x.pairs, signature_levels(x.values, x.kept, self.depth))
         return Result(dict(zip(self.outputs, levels, strict=False)), {"channel": channels})

@@ -21,6 +21,7 @@ class Windows(SegmentStep):
     """
 
     kind = "windows"
+    version = 2
     outputs: ClassVar = SEGMENT_OUTPUTS
 
     length: Positive = Field(description="Seconds in a window.")

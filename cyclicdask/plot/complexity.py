@@ -23,7 +23,7 @@ from cyclicdask.plot.picking import (
     mean_over,
     naming,
 )
-from cyclicdask.plot.timeline import Event, at_middles, clock, shade_events
+from cyclicdask.plot.timeline import Event, clock, shade_events
 
 
 def _complexity(result: StepResult, normalized: bool) -> tuple[xr.Dataset, str, str]:
@@ -49,7 +49,7 @@ def complexity_over_time(
         raise UsageError("this complexity has one value for each channel. Give the step a window to follow it in time.")
     data = data[[own for own in (name, "seconds") if own in data]].compute()
     if "time" in data[name].dims:
-        parts = each_segment(at_middles(data))
+        parts = each_segment(data)
         clocks = [clock(part[name], part) for part in parts]
         # A gap follows each segment's windows.
         x, unit = np.concatenate([np.append(times, np.nan) for times, _ in clocks]), clocks[0][1]

@@ -13,7 +13,6 @@ from cyclicdask.plot.errorbars import errorbars
 from cyclicdask.plot.markov import transitions
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
 from cyclicdask.plot.picking import SCANS, StepResult, choose, example, grouping, having, mean_over, naming
-from cyclicdask.plot.timeline import at_middles
 
 
 def modes_over_time(
@@ -21,7 +20,7 @@ def modes_over_time(
 ) -> Axes:
     """The commonest coupling mode among each channel's pairs, window by window."""
     data = choose(having(result, "channel_mode", ("time", "channel")), "channel_mode", scan=scan, segment=segment)
-    return sequence_image(axes(ax, (8, 4.5)), at_middles(data), "channel_mode", mode_colours(data), "Mode")
+    return sequence_image(axes(ax, (8, 4.5)), data, "channel_mode", mode_colours(data), "Mode")
 
 
 def modes_by_pair(

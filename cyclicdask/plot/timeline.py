@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from cyclicdask.plot.canvas import PALETTE, name_ticks, title
-from cyclicdask.plot.picking import SCANS, StepResult, dataset, naming, parameter
+from cyclicdask.plot.picking import SCANS, StepResult, dataset, naming
 
 Event = tuple[float, float, str]
 SECONDS = "Time (s)"
@@ -28,13 +28,6 @@ def clock(array: xr.DataArray, result: StepResult | None = None) -> tuple[np.nda
     if "segment" in array.coords and "start" in array.coords:
         times = times + float(array["start"])
     return times, label
-
-
-def at_middles(data: xr.Dataset) -> xr.Dataset:
-    """In a segment, `time` counts from the first window's middle, which lies half a window after `start`."""
-    if "start" not in data.coords or "time" not in data.dims or data["time"].values[0]:
-        return data
-    return data.assign_coords(start=data["start"] + (parameter(data, "window", None) or 0) / 2)
 
 
 def shade_events(ax: Axes, events: Iterable[Event]) -> list[tuple[Any, str]]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from cyclicdask.errors import DamagedError
 from cyclicdask.store.folder import TEMPORARY, token_time
 from cyclicdask.store.leases import WRITER, holders, leases
-from cyclicdask.store.records import CohortRecord, Receipt, ResultsRecord, numbered, numbers, read_record
+from cyclicdask.store.records import CohortRecord, Receipt, ResultsRecord, commit_path, numbers, read_record
 from cyclicdask.store.runs import RunFiles, last_scheduled
 from cyclicdask.store.store import Store
 
@@ -40,7 +40,7 @@ def _kept_versions(store: Store, garbage: Garbage, keep: int, since: float, sett
     for job in store.jobs():
         replaced, count = float("inf"), 0
         for version in reversed(store.versions(job)):
-            path = numbered(f"results/{job}/commits", version)
+            path = commit_path(f"results/{job}/commits", version)
             try:
                 record = read_record(store.folder, path, ResultsRecord)
             except DamagedError:
@@ -61,7 +61,7 @@ def _series(store: Store, garbage: Garbage, kept: list[ResultsRecord], settled: 
     """Returns the keys of the scans that stay."""
     needed, keys, replaced, wanted = set(), set(), float("inf"), {record.cohort for record in kept}
     for number in reversed(numbers(store.folder, "cohort")):
-        path = numbered("cohort", number)
+        path = commit_path("cohort", number)
         if number not in wanted and replaced < settled:
             garbage.add("cohort records", path)
             continue

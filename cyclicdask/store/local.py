@@ -86,7 +86,7 @@ class LocalFolder:
             except OSError:
                 content = [self.read(content)]
         with open(target, "wb") as file:
-            file.writelines(content)
+            file.writelines(list[Any](content))
             return file.tell()
 
     @contextlib.contextmanager

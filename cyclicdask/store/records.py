@@ -198,5 +198,5 @@ def numbers(folder: Folder, log: str) -> list[int]:
     return sorted(int(name[:-5]) for name in folder.names(log) if name.endswith(".json") and name[:-5].isdecimal())
 
 
-def numbered(log: str, number: int) -> str:
+def commit_path(log: str, number: int) -> str:
     return f"{log}/{number:06d}.json"

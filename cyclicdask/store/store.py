@@ -19,8 +19,8 @@ from cyclicdask.store.records import (
     LeaseRecord,
     Marker,
     ResultsRecord,
+    commit_path,
     create_record,
-    numbered,
     numbers,
     read_record,
 )
@@ -89,7 +89,9 @@ class Store:
     def cohort(self, number: int | None = None) -> tuple[int, CohortRecord]:
         """A cohort record, by default the newest, and its number, which is 0 before the first ingest."""
         number = number or max(numbers(self.folder, "cohort"), default=0)
-        return number, read_record(self.folder, numbered("cohort", number), CohortRecord) if number else CohortRecord()
+        return number, read_record(
+            self.folder, commit_path("cohort", number), CohortRecord
+        ) if number else CohortRecord()
 
     def change_cohort(self, change: Callable[[CohortRecord], CohortRecord | None]) -> CohortRecord:
         """Commit a change, making it again on top of any rival's that lands first. None is no change."""
@@ -99,7 +101,7 @@ class Store:
             if changed is None:
                 return cohort
             self.initialise()
-            if create_record(self.folder, numbered("cohort", number + 1), changed):
+            if create_record(self.folder, commit_path("cohort", number + 1), changed):
                 return changed
 
     def jobs(self) -> list[str]:
@@ -118,7 +120,7 @@ class Store:
         if version is not None and version not in versions:
             raise UsageError(f"{job!r} has no version {version}. It has: {listing(versions, 20)}.")
         number = version or versions[-1]
-        return number, read_record(self.folder, numbered(f"results/{job}/commits", number), ResultsRecord)
+        return number, read_record(self.folder, commit_path(f"results/{job}/commits", number), ResultsRecord)
 
     def commit_results(self, job: str, number: int, record: ResultsRecord) -> bool:
-        return create_record(self.folder, numbered(f"results/{job}/commits", number), record)
+        return create_record(self.folder, commit_path(f"results/{job}/commits", number), record)

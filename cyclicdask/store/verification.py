@@ -84,7 +84,7 @@ class Verification:
 
     def _cohort(self) -> Iterator[Damage]:
         cohort = None
-        for path in (records.numbered("cohort", number) for number in records.numbers(self._folder, "cohort")):
+        for path in (records.commit_path("cohort", number) for number in records.numbers(self._folder, "cohort")):
             if (cohort := self._record(path, CohortRecord)) is None:
                 yield Damage(
                     path, "a cohort record", "Restore it from a backup, or delete it to go back to the one before."
@@ -123,7 +123,7 @@ class Verification:
     def _results(self) -> Iterator[Damage]:
         for job in self._store.jobs():
             for version in (versions := self._store.versions(job)):
-                what, path = f"version {version} of {job}", records.numbered(f"results/{job}/commits", version)
+                what, path = f"version {version} of {job}", records.commit_path(f"results/{job}/commits", version)
                 remedy = (
                     "Run the job again."
                     if version == versions[-1]

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 import roughpy
+import xarray as xr
 
 import cyclicdask as cd
-from cyclicdask.errors import JobError
+from cyclicdask.errors import JobError, ScanError
 from tests.reference import cyclicity as reference
 from tests.samples import walk, with_gaps
 
@@ -47,3 +48,9 @@ def test_known_winding_numbers():
     turn = np.linspace(0, 6 * np.pi, 301)
     matrix = cd.WindingNumber()(np.column_stack([np.cos(turn), 50 * np.sin(turn), -3 * np.cos(turn)]))["matrix"]
     assert matrix[0].values.tolist() == [0, 3, 0]
+
+
+def test_the_limit_holds_when_no_channel_is_dominant_and_all_are_taken(rng):
+    none = xr.Dataset({"dominant": ("channel", np.zeros(201, bool))})
+    with pytest.raises(ScanError, match="up to 200 channels, and there are 201"):
+        cd.Signature(channels="dominant")(walk(rng, 10, 201), channels=none)

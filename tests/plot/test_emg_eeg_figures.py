@@ -199,11 +199,13 @@ def test_complexity_of_segments_is_drawn_at_their_middles():
     np.testing.assert_allclose(drawn(plot.complexity_over_time, result).lines[0].get_xydata(), [[1, 2], [5, 5]])
 
 
-def test_windows_in_segments_are_drawn_at_their_middles():
-    times = {"start": ("segment", [10.0]), "segment": [0], "time": ("time", [0.0, 2], {"units": "s"})}
-    result = xr.Dataset({"bdm": (("segment", "time", "channel"), np.ones((1, 2, 1)))}, times)
-    ax = drawn(plot.complexity_over_time, result.assign_attrs(parameters='{"window": 2}'))
-    assert list(ax.lines[0].get_xdata()[:2]) == [11, 13]
+def test_windows_in_segments_are_drawn_at_their_middles(results):
+    segments = cd.Windows(length=8, step=8)(results["cohort"][0])
+    ax = drawn(plot.complexity_over_time, cd.Complexity(window=4)(segments))
+    np.testing.assert_array_equal(ax.lines[0].get_xdata(), [2, 6, np.nan, 10, 14, np.nan])
+    modes = cd.CouplingModes(bands=((2, 4), (8, 14)), window=2, step=1, surrogates=20, alpha=0.9)(segments)
+    ax = drawn(plot.hidden_states, cd.Hmm(states=2)(modes["channel_mode"]), segment=1)
+    assert ax.images[0].get_extent()[:2] == [8.5, 15.5]
 
 
 def test_pooled_segments_keep_their_times_in_the_scan(results):
