@@ -4,7 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from cyclicdask.kernels.embedded import Embedded, Settings, signs, unit_rows
-from cyclicdask.kernels.graph_spectrum import scaled_both_ways, walk_modes
+from cyclicdask.kernels.graph_spectrum import degrees, scale_both_ways, walk_modes
+from cyclicdask.kernels.jit import kernel
 from cyclicdask.kernels.neighbors import Neighbors, nearest_among, squared_distances
 
 NEGLIGIBLE = 36.0
@@ -20,6 +21,47 @@ def kernel_width(squared: np.ndarray) -> float:
     return max(float(squared.mean()), float(squared[:, squared.shape[1] // 4].max()) / 4) or 1.0
 
 
+@kernel
+def _join(
+    others: np.ndarray, squared: np.ndarray, values: np.ndarray, starts: np.ndarray, columns: np.ndarray,
+    data: np.ndarray,
+) -> None:  # fmt: skip
+    """Write each edge with a value into the rows of both its ends, once, after a loop of weight 1.
+
+    An edge is listed by its other end too if it is shorter than that end's longest; only a tie needs a search.
+    """
+    size, count = others.shape
+    one_way, ends, longest = np.empty((size, count), np.bool_), np.empty(size, np.int64), np.empty(size)
+    for row in range(size):
+        ends[row], longest[row] = 1, squared[row, count - 1]
+    for row in range(size):
+        own = 0
+        for rank in range(count):
+            other, edge = np.uint32(others[row, rank]), values[row, rank] > 0
+            listed = squared[row, rank] < longest[other]
+            if squared[row, rank] == longest[other]:
+                for back in range(count):
+                    listed |= others[other, back] == row
+            one_way[row, rank] = edge & (not listed)
+            ends[other] += one_way[row, rank]
+            own += edge
+        ends[row] += own
+    for row in range(size):
+        starts[row + 1] = starts[row] + ends[row]
+        columns[starts[row]], data[starts[row]], ends[row] = row, 1.0, starts[row] + 1
+    for row in range(size):
+        at = ends[row]
+        for rank in range(count):
+            other, value = np.uint32(others[row, rank]), values[row, rank]
+            if value > 0:
+                columns[at], data[at] = other, value
+                at += 1
+                if one_way[row, rank]:
+                    columns[ends[other]], data[ends[other]] = row, value
+                    ends[other] += 1
+        ends[row] = at
+
+
 def _weights(x: np.ndarray, found: Neighbors | None, sigma: float | None) -> tuple[sparse.csr_array, float]:
     """The kernel between points of which either is a neighbour of the other; with none `found`, between all."""
     size = len(x)
@@ -27,28 +69,32 @@ def _weights(x: np.ndarray, found: Neighbors | None, sigma: float | None) -> tup
         centred = x - x.mean(axis=0)
         squared = squared_distances(centred, centred)
         squared = np.maximum(squared, squared.T)
-        np.fill_diagonal(squared, np.inf)
-        sigma = sigma or kernel_width(np.sort(squared, axis=1)[:, :-1])
+        np.fill_diagonal(squared, 0)
+        sigma = sigma or kernel_width(np.sort(squared, axis=1)[:, 1:])
         return sparse.csr_array(np.exp(-squared / sigma) * (squared < NEGLIGIBLE * sigma)), sigma
-    sigma = sigma or kernel_width(found.squared)
-    values = np.exp(found.squared / -sigma) * (found.squared < NEGLIGIBLE * sigma)
-    starts = np.arange(size + 1, dtype=np.int32) * found.others.shape[1]
-    directed = sparse.csr_array((values.ravel(), found.others.ravel(), starts), (size, size))
-    return directed.maximum(directed.T), sigma
+    others, squared = map(np.ascontiguousarray, found)
+    sigma = sigma or kernel_width(squared)
+    values = np.exp(squared / -sigma)
+    values[squared >= NEGLIGIBLE * sigma] = 0
+    most = size + 2 * values.size
+    starts, columns, data = np.zeros(size + 1, np.int32), np.empty(most, np.int32), np.empty(most)
+    _join(others.astype(np.int32, copy=False), squared, values, starts, columns, data)
+    return sparse.csr_array((data[: starts[-1]], columns[: starts[-1]], starts), (size, size)), sigma
 
 
 def graph_embedding(x: np.ndarray, settings: Settings, found: Neighbors | None) -> Embedded:
     """`gain` records each coordinate's size beside a constant eigenvector of 1, for spectral clustering."""
     method, count = settings.method, len(x) - 1 if found is None else found.others.shape[1]
     weights, sigma = _weights(x, found, settings.sigma)
-    # A Laplacian has no loops, but a point without edges needs one to be a part of its own.
-    loops = np.diff(weights.indptr) == 0 if method == "laplacian_eigenmap" else np.ones(len(x))
-    if loops.any():
-        weights = weights + sparse.diags_array(loops.astype(float), format="csr")
-    damping = weights.sum(axis=1) ** (-settings.alpha if method == "diffusion_map" else 0)
-    weights = scaled_both_ways(weights, damping)
-    values, modes, parts = walk_modes(weights, settings.components - (method == "spectral"))
+    if method == "laplacian_eigenmap":  # it has no loops, but a point without edges needs one to be a part of its own
+        entries = np.diff(weights.indptr)
+        weights.data[weights.indices == np.repeat(np.arange(len(x), dtype=np.int32), entries)] = entries == 1
+    damping = np.ones(len(x))
+    if method == "diffusion_map" and settings.alpha:
+        damping = degrees(weights) ** -settings.alpha
+        scale_both_ways(weights, damping)
     volume = np.sqrt(weights.data.sum())
+    values, modes, parts = walk_modes(weights, settings.components - (method == "spectral"))
     modes *= volume * signs(modes)
     if method == "spectral":
         values, modes = np.append(1, values), np.column_stack([np.ones(len(x)), modes])

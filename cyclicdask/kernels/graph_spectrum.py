@@ -1,36 +1,22 @@
 """The slowest modes of a random walk on a weighted graph."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse import csgraph
-from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, splu
+from scipy.sparse.linalg import splu
 
 from cyclicdask.errors import ScanError
-from cyclicdask.kernels.jit import kernel
+from cyclicdask.kernels.jit import exact_kernel, kernel
+from cyclicdask.kernels.lanczos import NotConvergedError, leading_vectors
 
 DENSE_UP_TO, DENSE_IF_STUCK, FACTOR_IF_STUCK = 128, 3000, 25_000
 MOST_BAND_VALUES = 2**26
 SHIFT = 1e-10
-TOLERANCE = 1e-8
 Pairs = tuple[np.ndarray, np.ndarray]
 """Eigenvalues, and eigenvectors as columns."""
-
-
-def _lanczos(
-    apply: Callable[[np.ndarray], np.ndarray], trivial: np.ndarray, count: int, spare: int, restarts: int
-) -> np.ndarray:
-    """The leading eigenvectors of an operator, apart from the `trivial` one, which is sent to the bottom."""
-
-    def deflated(vector: np.ndarray) -> np.ndarray:
-        along = trivial @ vector
-        image = apply(vector - along * trivial)
-        return image - trivial * (trivial @ image + along)
-
-    size = len(trivial)
-    operator, start = LinearOperator((size, size), deflated, dtype=float), np.random.default_rng(0).normal(size=size)
-    return eigsh(operator, count, which="LA", v0=start, ncv=2 * count + spare, maxiter=restarts, tol=TOLERANCE)[1]
 
 
 @kernel
@@ -40,22 +26,49 @@ def _fill_band(band: np.ndarray, place: np.ndarray, starts: np.ndarray, columns:
         band[place[row], 0] = 1 + SHIFT
         for entry in range(starts[row], starts[row + 1]):
             below = place[columns[entry]] - place[row]
-            band[place[row], max(below, 0)] -= data[entry] * (below >= 0)
+            if below >= 0:
+                band[place[row], below] -= data[entry]
 
 
-@kernel
-def _scale(factor: np.ndarray, starts: np.ndarray, columns: np.ndarray, data: np.ndarray) -> np.ndarray:
-    out = np.empty(len(data))
-    for row in range(len(factor)):
-        for entry in range(starts[row], starts[row + 1]):
-            out[entry] = data[entry] * factor[row] * factor[columns[entry]]
+@exact_kernel
+def _product(starts: np.ndarray, columns: np.ndarray, data: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """Four sums run side by side. The indices are unsigned, which spares a test for negative ones."""
+    out, one = np.empty(len(vector)), np.uint64(1)
+    two, three, four = np.uint64(2), np.uint64(3), np.uint64(4)
+    for row in range(len(vector)):
+        at, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
+        a = b = c = d = 0.0
+        while at + four <= stop:
+            a += data[at] * vector[columns[at]]
+            b += data[at + one] * vector[columns[at + one]]
+            c += data[at + two] * vector[columns[at + two]]
+            d += data[at + three] * vector[columns[at + three]]
+            at += four
+        while at < stop:
+            a += data[at] * vector[columns[at]]
+            at += one
+        out[row] = (a + b) + (c + d)
     return out
 
 
-def scaled_both_ways(matrix: sparse.csr_array, factor: np.ndarray) -> sparse.csr_array:
-    """`F M F`, for the diagonal matrix of the `factor`."""
-    data = _scale(factor, matrix.indptr, matrix.indices, matrix.data)
-    return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
+def _multiplier(matrix: sparse.csr_array) -> Callable[[np.ndarray], np.ndarray]:
+    return functools.partial(_product, matrix.indptr, matrix.indices.astype(np.int32, copy=False).view(np.uint32), matrix.data)
+
+
+def degrees(matrix: sparse.csr_array) -> np.ndarray:
+    return _multiplier(matrix)(np.ones(matrix.shape[0]))
+
+
+@kernel
+def _scale(factor: np.ndarray, starts: np.ndarray, columns: np.ndarray, data: np.ndarray) -> None:
+    for row in range(len(factor)):
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            data[entry] *= factor[row] * factor[np.uint32(columns[entry])]
+
+
+def scale_both_ways(matrix: sparse.csr_array, factor: np.ndarray) -> None:
+    """`M` becomes `F M F`, for the diagonal matrix of the `factor`."""
+    _scale(factor, matrix.indptr, matrix.indices, matrix.data)
 
 
 def _iterated(matrix: sparse.csr_array, trivial: np.ndarray, count: int) -> np.ndarray:
@@ -69,17 +82,17 @@ def _iterated(matrix: sparse.csr_array, trivial: np.ndarray, count: int) -> np.n
         band = np.zeros((size, width))
         _fill_band(band, place, matrix.indptr, matrix.indices, matrix.data)
         factor = linalg.cholesky_banded(band.T, overwrite_ab=True, lower=True, check_finite=False)
-        return _lanczos(lambda v: linalg.lapack.dpbtrs(factor, v, lower=1)[0], trivial[order], count, 8, 100)[place]
+        return leading_vectors(lambda v: linalg.lapack.dpbtrs(factor, v, lower=1)[0], trivial[order], count, 8, 100)[place]
     sheet = width**2 < 16 * size and size * width > MOST_BAND_VALUES  # too large for a band, but it fills in little
     if not sheet:
         try:
-            return _lanczos(matrix.__matmul__, trivial, count, 24, 120 if size <= FACTOR_IF_STUCK else 1500)
-        except ArpackNoConvergence:
+            return leading_vectors(_multiplier(matrix), trivial, count, 24, 120 if size <= FACTOR_IF_STUCK else 1500)
+        except NotConvergedError:
             if size > FACTOR_IF_STUCK:
                 raise
     shifted = sparse.csc_array((1 + SHIFT) * sparse.eye_array(size) - matrix)
     solver = splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    return _lanczos(solver.solve, trivial, count, 20, 100)
+    return leading_vectors(solver.solve, trivial, count, 20, 100)
 
 
 def _connected_modes(matrix: sparse.csr_array, root: np.ndarray, count: int) -> Pairs:
@@ -88,7 +101,7 @@ def _connected_modes(matrix: sparse.csr_array, root: np.ndarray, count: int) -> 
     if size > max(DENSE_UP_TO, 10 * count):
         try:
             vectors = _iterated(matrix, trivial, count)
-        except ArpackNoConvergence:
+        except NotConvergedError:
             if size > DENSE_IF_STUCK:
                 raise ScanError(
                     f"the graph of its {size:,} points is so nearly in pieces that its eigenvectors cannot be told "
@@ -110,18 +123,18 @@ def _contrasts(volumes: np.ndarray, count: int) -> np.ndarray:
 def walk_modes(weights: sparse.csr_array, count: int) -> tuple[np.ndarray, np.ndarray, int]:
     """Up to `count` solutions of `W y = λ D y` with `yᵀ D y = 1`, by falling λ, and the number of connected parts.
 
-    The constant is left out. Contrasts between the parts come first, with λ = 1.
+    The constant is left out. Contrasts between the parts come first, with λ = 1. The weights are overwritten.
     """
-    degree = weights.sum(axis=1)
+    degree = degrees(weights)
     root = np.sqrt(degree)
     parts, part = csgraph.connected_components(weights, connection="strong")
     part = np.argsort(np.argsort(np.unique(part, return_index=True)[1]))[part]
     between = _contrasts(np.bincount(part, degree), min(count, parts - 1))[part]
-    matrix = scaled_both_ways(weights, 1 / root)
+    scale_both_ways(weights, 1 / root)
     wanted, values, vectors = count - between.shape[1], np.empty(0), np.empty((len(root), 0))
     for rows in (np.flatnonzero(part == i) for i in range(parts if wanted else 0)):
         if len(rows) > 1:
-            block = matrix if parts == 1 else matrix[rows][:, rows]
+            block = weights if parts == 1 else weights[rows][:, rows]
             own, modes = _connected_modes(block, root[rows], min(wanted, len(rows) - 1))
             spread = np.zeros((len(root), len(own)))
             spread[rows] = modes / root[rows, None]

@@ -85,6 +85,20 @@ def store(typing: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
     return types.void(array, types.int64, types.int64, _LANES), generate
 
 
+@intrinsic
+def summed(typing: Any, lanes: Any) -> Any:
+    """The sum of the lanes, by halves."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        total = given[0]
+        for half in (4, 2, 1):
+            partners = ir.VectorType(_INT, WIDTH)([lane ^ half for lane in range(WIDTH)])
+            total = builder.fadd(total, builder.shuffle_vector(total, total, partners))
+        return builder.extract_element(total, _INT(0))
+
+    return types.float64(_LANES), generate
+
+
 def _binary(instruction: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def operation(typing: Any, a: Any, b: Any) -> Any:

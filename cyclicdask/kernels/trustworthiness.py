@@ -23,7 +23,9 @@ def _intrusion(probes: np.ndarray, products: np.ndarray, norms: np.ndarray, axes
                 embedded[i] += (axes[axis, i] - own) ** 2
         embedded[probes[row]] = original[probes[row]] = worst = np.inf
         squared[:] = np.inf
-        for i in range(points):
+        start = max(probes[row] - count, 0)  # on a path, any other start would meet ever nearer points
+        for step in range(points):
+            i = np.uint64(start + step - points * (start + step >= points))
             if embedded[i] < worst:
                 farthest = squared.argmax()
                 others[farthest], squared[farthest] = i, embedded[i]

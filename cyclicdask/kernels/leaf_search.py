@@ -1,0 +1,219 @@
+"""The search for nearest neighbours: boxes and float32 products rule points out, and float64 differences decide.
+
+Points are turned onto their principal axes and grouped into leaves. A leaf whose box is out of reach is passed over,
+so points near a manifold take close to linear time, and a shapeless cloud no more than brute force.
+
+A rough squared distance `|a|² + |b|² - 2 a·b` is within `error (|a| + |b|)²` of the true one, `d`, and so within
+`error (8 |a|² + 2 d)`. Every limit is widened by that, so rounding can add candidates but never lose a neighbour.
+"""
+
+import math
+
+import numpy as np
+
+from cyclicdask.kernels.jit import finite_kernel, inlined
+from cyclicdask.kernels.lanes import WIDTH, load, maximum, minimum, splat, store, summed
+from cyclicdask.kernels.rough_rows import LENGTH as LEAF
+from cyclicdask.kernels.rough_rows import add_multiple, at_most, bit_count, filled, lowest_bit, read, write
+
+BOX_AXES = 6
+MOST_ROTATED = 256
+UNLIMITED, PADDING = 1e20, 1e30
+"""Rough squared distances beyond those of any points, which are scaled to about 1."""
+UNDERFLOW = 1e-30
+
+
+def _leaf_order(x: np.ndarray) -> np.ndarray:
+    """An order in which each run of `LEAF` points is compact: halve along the widest axis, and again."""
+    order, pending = np.arange(len(x)), [(0, len(x))]
+    axes = np.ascontiguousarray(x[:, :BOX_AXES].T)
+    while pending:
+        first, stop = pending.pop()
+        if stop - first > LEAF:
+            part, half = axes.take(order[first:stop], axis=1), -(-(stop - first) // (2 * LEAF)) * LEAF
+            widest = (part.max(axis=1) - part.min(axis=1)).argmax()
+            order[first:stop] = order[first:stop][part[widest].argpartition(half)]
+            pending += [(first, first + half), (first + half, stop)]
+    return order
+
+
+@inlined
+def _admit(keys: np.ndarray, row: int, key: float) -> None:
+    """Insert into a sorted row, whose last entry falls out, by minima and maxima. Its first entry is a sentinel."""
+    new = splat(key)
+    for column in range(keys.shape[1] - WIDTH, 0, -WIDTH):
+        at = row * keys.shape[1] + column
+        store(keys, at, WIDTH, maximum(load(keys, at - 1, WIDTH), minimum(load(keys, at, WIDTH), new)))
+        if column > 64 and keys[row, column - 1] < key:
+            break
+
+
+@inlined
+def _to_leaf(
+    leaves: np.ndarray, leaf: int, queries: np.ndarray, active: np.ndarray, turn: int, limits: np.ndarray,
+    rough: np.ndarray, hits: np.ndarray,
+) -> None:  # fmt: skip
+    """Rough distances from four `active` points to a leaf. Four at once hide the latency of the sums."""
+    i, j = np.uint64(active[turn]), np.uint64(active[turn + 1])
+    k, m = np.uint64(active[turn + 2]), np.uint64(active[turn + 3])
+    a = b = c = d = filled(0)
+    for axis in range(leaves.shape[1]):
+        row = read(leaves, (leaf * leaves.shape[1] + axis) * LEAF)
+        a, b = add_multiple(a, row, queries[i, axis]), add_multiple(b, row, queries[j, axis])
+        c, d = add_multiple(c, row, queries[k, axis]), add_multiple(d, row, queries[m, axis])
+    write(rough, turn * LEAF, a)
+    write(rough, (turn + 1) * LEAF, b)
+    write(rough, (turn + 2) * LEAF, c)
+    write(rough, (turn + 3) * LEAF, d)
+    hits[turn], hits[turn + 1] = at_most(a, limits[i]), at_most(b, limits[j])
+    hits[turn + 2], hits[turn + 3] = at_most(c, limits[k]), at_most(d, limits[m])
+
+
+@inlined
+def _bound(values: np.ndarray, row: int, held: int, count: int, high: float) -> float:
+    """By bisection, a value that `count` of a row's first `held` are within, and not many more; else `high`."""
+    start, low = row * values.shape[1], np.float32(0)
+    write(values, start + held, filled(PADDING))
+    if held >= count and high > UNLIMITED / 2:
+        high = values[row, 0]
+        for j in range(held):
+            high = max(high, values[row, j])
+    for _ in range(12):
+        middle, within = np.float32(0.5) * (low + high), 0
+        for at in range(start, start + held, LEAF):
+            within += bit_count(at_most(read(values, at), middle))
+        low, high = (middle, high) if within < count else (low, middle)
+        if count <= within <= count + count // 16 + 1:
+            break
+    return high
+
+
+@inlined
+def _sift(values: np.ndarray, others: np.ndarray, row: int, held: int, limit: float) -> int:
+    """Keep the candidates within the limit."""
+    kept = np.uint64(0)
+    for j in range(held):
+        value = values[row, j]
+        values[row, kept], others[row, kept] = value, others[row, j]
+        kept += np.uint64(value <= limit)
+    return int(np.int64(kept))
+
+
+@inlined
+def _measure(x: np.ndarray, point: int, other: int) -> float:
+    total = splat(0.0)
+    for axis in range(0, x.shape[1], WIDTH):
+        apart = load(x, point * x.shape[1] + axis, WIDTH) - load(x, other * x.shape[1] + axis, WIDTH)
+        total = total + apart * apart
+    return summed(total)
+
+
+@finite_kernel
+def _search_leaf(
+    x: np.ndarray, leaves: np.ndarray, queries: np.ndarray, low: np.ndarray, high: np.ndarray, own: int,
+    visits: np.ndarray, gaps: np.ndarray, keys: np.ndarray, count: int, mask: int, error: float,
+) -> None:  # fmt: skip
+    """Find the neighbours of one leaf's points. `visits` orders the leaves by the `gaps` between their boxes.
+
+    A point gathers candidates, itself among them, and sifts them when they are `many`. They are measured at the end,
+    or if sifting does not help. A key is a squared distance with the other point's number in its lowest bits, the
+    `mask`.
+    """
+    first, size, many = own * LEAF, len(queries), count + count // 2 + 16
+    values, others = np.empty((LEAF, many + 2 * LEAF), np.float32), np.empty((LEAF, many + LEAF), np.int32)
+    limits, bounds = np.empty(LEAF, np.float32), np.empty(LEAF, np.float32)
+    rough, held = np.empty((LEAF, LEAF), np.float32), np.empty(LEAF, np.int64)
+    active, hits, bits = np.empty(LEAF + 3, np.int64), np.empty(LEAF, np.int64), np.empty(many + LEAF, np.int64)
+    exact, stretch, farthest = bits.view(np.float64), 1 / max(1 - 2 * error, 1e-6), UNLIMITED
+    for i in range(LEAF):
+        limits[i], held[i] = UNLIMITED * (i < size), 0
+    for step in range(len(visits) + 1):
+        last, crowded = step == len(visits) or gaps[visits[step]] > farthest, 0
+        if not last:
+            leaf, wanted = visits[step], 0
+            write(bounds, 0, filled(0))
+            for axis in range(len(low)):
+                below, above = low[axis, leaf], high[axis, leaf]
+                for i in range(LEAF):
+                    outside = max(below - leaves[own, axis, i], leaves[own, axis, i] - above, np.float32(0))
+                    bounds[i] += outside * outside
+            for i in range(size):
+                active[np.uint64(wanted)] = i
+                wanted += bounds[i] <= limits[i]
+            active[wanted] = active[wanted + 1] = active[wanted + 2] = 0
+            for turn in range(0, wanted, 4):
+                _to_leaf(leaves, leaf, queries, active, turn, limits, rough, hits)
+            turns = 0
+            for turn in range(wanted):
+                turns |= (hits[turn] != 0) << turn
+            while turns:
+                turn, turns = lowest_bit(turns), turns & turns - 1
+                row, near = np.uint64(active[turn]), hits[turn]
+                at = np.uint64(held[row])
+                while near:
+                    j, near = lowest_bit(near), near & near - 1
+                    values[row, at], others[row, at] = rough[turn, j], leaf * LEAF + j
+                    at += np.uint64(1)
+                held[row] = at
+                crowded |= (held[row] >= many) << np.int64(row)
+        crowded = (1 << size) - 1 if last else crowded
+        while crowded:
+            i, crowded = lowest_bit(crowded), crowded & crowded - 1
+            slack = 8 * error * queries[i, -1] + UNDERFLOW
+            reach = (_bound(values, i, held[i], count + 1, limits[i]) + slack) * stretch
+            limits[i] = min(limits[i], reach * stretch + slack)
+            held[i] = _sift(values, others, i, held[i], limits[i])
+            if last or held[i] > many - 8:
+                for j in range(held[i]):
+                    exact[j] = _measure(x, first + i, others[i, j])
+                    bits[j] = bits[j] & ~mask | others[i, j]
+                for j in range(held[i]):
+                    if others[i, j] != first + i and exact[j] < keys[first + i, count]:
+                        _admit(keys, first + i, exact[j])
+                held[i], limits[i] = 0, min(limits[i], keys[first + i, count] * stretch + slack)
+            if not crowded:
+                farthest = 0.0
+                for j in range(LEAF):
+                    farthest = max(farthest, limits[j])
+        if last:
+            break
+
+
+def search(x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """(point, rank): the nearest other points, and their squared distances."""
+    (size, axes), turned = x.shape, x - x.mean(axis=0)
+    scale = 2.0 ** -int(np.frexp(max(turned.max(), -turned.min()))[1])
+    turned *= scale
+    if axes <= MOST_ROTATED:
+        turned = turned @ np.ascontiguousarray(np.linalg.eigh(turned.T @ turned)[1][:, ::-1])
+    order, starts = _leaf_order(turned), np.arange(0, size, LEAF)
+    # The product of (-2 a, 1, |a|²) and (b, |b|², 1) is the squared distance.
+    points = np.zeros((len(starts) * LEAF, axes + 2), np.float32)
+    points[:size, :axes] = turned = turned.astype(np.float32)[order]
+    points[:size, -2], points[size:, -2], points[:, -1] = np.einsum("ij,ij->i", turned, turned), PADDING, 1
+    leaves = _aligned((len(starts), axes + 2, LEAF), np.float32)
+    leaves[...] = points.reshape(len(starts), LEAF, -1).transpose(0, 2, 1)
+    queries = -2 * points[:size]
+    queries[:, -2], queries[:, -1] = 1, points[:size, -2]
+    boxed = np.ascontiguousarray(turned[:, :BOX_AXES].T)
+    low, high = (edge.reduceat(boxed, starts, axis=1) for edge in (np.minimum, np.maximum))
+    exact = _aligned((size, axes + -axes % WIDTH), np.float64)
+    np.multiply(x[order], scale, out=exact[:, :axes])
+    keys, mask = np.full((size, 1 + count + -count % WIDTH), np.inf), 2 ** size.bit_length() - 1
+    keys[:, 0], error = -1, (axes + 8) * 2.0**-23
+    for block in np.array_split(np.arange(len(starts)), 1 + len(starts) ** 2 // 2**15):
+        apart = np.maximum(np.maximum(low[:, None] - high[:, block, None], low[:, block, None] - high[:, None]), 0)
+        gaps = np.einsum("ijk,ijk->jk", apart, apart)
+        gaps[np.arange(len(block)), block] = -1
+        for own, visits, gap in zip(block.tolist(), gaps.argsort(axis=1), gaps, strict=True):
+            asking = queries[own * LEAF : (own + 1) * LEAF]
+            _search_leaf(exact, leaves, asking, low, high, own, visits, gap, keys, count, mask, error)
+    bits = keys.view(np.int64)[np.argsort(order), 1 : count + 1]
+    return order.astype(np.int32)[bits & mask], (bits & ~mask).view(np.float64) / scale / scale
+
+
+def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """Zeros that begin on a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    spare = np.zeros(size + 64, np.uint8)
+    return spare[-spare.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
