@@ -5,8 +5,6 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.sparse import csgraph
-from scipy.sparse.linalg import splu
 
 from cyclicdask.errors import ScanError
 from cyclicdask.kernels.jit import exact_kernel, kernel
@@ -32,9 +30,9 @@ def _fill_band(band: np.ndarray, place: np.ndarray, starts: np.ndarray, columns:
 
 @exact_kernel
 def _product(starts: np.ndarray, columns: np.ndarray, data: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    """Four sums run side by side. The indices are unsigned, which spares a test for negative ones."""
-    out, one = np.empty(len(vector)), np.uint64(1)
-    two, three, four = np.uint64(2), np.uint64(3), np.uint64(4)
+    """Four sums side by side beat vector gathers on short rows. Unsigned indices spare a test for negative ones."""
+    out = np.empty(len(vector))
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
     for row in range(len(vector)):
         at, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
         a = b = c = d = 0.0
@@ -71,25 +69,54 @@ def scale_both_ways(matrix: sparse.csr_array, factor: np.ndarray) -> None:
     _scale(factor, matrix.indptr, matrix.indices, matrix.data)
 
 
+@kernel
+def _explore(starts: np.ndarray, columns: np.ndarray, first: int, order: np.ndarray, part: np.ndarray) -> int:
+    """List the points breadth first, and number their parts from 1. Returns a band width that fits this order."""
+    size, listed, parts, width = len(order), 0, 0, 1
+    for turn in range(size):
+        if turn == listed:
+            while part[first]:
+                first = (first + 1) % size
+            parts += 1
+            order[listed], part[first], listed = first, parts, listed + 1
+        for entry in range(np.uint64(starts[order[turn]]), np.uint64(starts[order[turn] + 1])):
+            other = np.uint32(columns[entry])
+            if not part[other]:
+                order[listed], part[other], listed = other, parts, listed + 1
+        width = max(width, listed - turn)
+        if listed == size:
+            break
+    return width
+
+
+def _breadth_first(matrix: sparse.csr_array, first: int) -> tuple[np.ndarray, np.ndarray, int]:
+    order, part = np.zeros((2, matrix.shape[0]), np.int64)
+    width = _explore(matrix.indptr, matrix.indices, first, order, part)
+    return order, part - 1, width
+
+
 def _iterated(matrix: sparse.csr_array, trivial: np.ndarray, count: int) -> np.ndarray:
     """A long, thin graph has close eigenvalues but a narrow band, so it is factorised; a compact one is multiplied."""
     size = len(trivial)
-    order = csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True)
-    place = np.argsort(order)
-    width = int((np.maximum.reduceat(place[matrix.indices], matrix.indptr[:-1]) - place).max()) + 1
-    products = 60 + 30 * size / width  # a guess at what plain Lanczos would take
-    if size * width <= MOST_BAND_VALUES and size * width * (width + 600) < 40 * products * (matrix.nnz + 30 * size):
-        band = np.zeros((size, width))
+    order, _, width = _breadth_first(matrix, int(_breadth_first(matrix, 0)[0][-1]))  # from one of its ends
+    banded = size * width <= MOST_BAND_VALUES
+    band_cost = size * width * (width + 600) / (16 * (matrix.nnz + 25 * size))  # in products with the matrix
+    sheet = width**2 < 16 * size  # even if too large for a band, it fills in little
+    if band_cost > 50 + 15 * size / width if banded else not sheet:
+        restarts = 8 + int(band_cost / 8) if banded else 150 if size <= FACTOR_IF_STUCK else 2000
+        try:
+            return leading_vectors(_multiplier(matrix), trivial, count, 24, restarts)
+        except NotConvergedError:
+            if not banded and size > FACTOR_IF_STUCK:
+                raise
+    if banded:
+        band, place = np.zeros((size, width)), np.argsort(order)
         _fill_band(band, place, matrix.indptr, matrix.indices, matrix.data)
         factor = linalg.cholesky_banded(band.T, overwrite_ab=True, lower=True, check_finite=False)
-        return leading_vectors(lambda v: linalg.lapack.dpbtrs(factor, v, lower=1)[0], trivial[order], count, 8, 100)[place]
-    sheet = width**2 < 16 * size and size * width > MOST_BAND_VALUES  # too large for a band, but it fills in little
-    if not sheet:
-        try:
-            return leading_vectors(_multiplier(matrix), trivial, count, 24, 120 if size <= FACTOR_IF_STUCK else 1500)
-        except NotConvergedError:
-            if size > FACTOR_IF_STUCK:
-                raise
+        solved = leading_vectors(lambda v: linalg.lapack.dpbtrs(factor, v, lower=1)[0], trivial[order], count, 10, 100)
+        return solved[place]
+    from scipy.sparse.linalg import splu
+
     shifted = sparse.csc_array((1 + SHIFT) * sparse.eye_array(size) - matrix)
     solver = splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
     return leading_vectors(solver.solve, trivial, count, 20, 100)
@@ -110,7 +137,7 @@ def _connected_modes(matrix: sparse.csr_array, root: np.ndarray, count: int) -> 
     if vectors is None:
         deflated = matrix.toarray() - 3 * np.outer(trivial, trivial)
         vectors = linalg.eigh(deflated, subset_by_index=(size - count, size - 1))[1]
-    return np.einsum("ij,ij->j", vectors, matrix @ vectors), vectors
+    return np.array([own @ _multiplier(matrix)(own) for own in np.ascontiguousarray(vectors.T)]), vectors
 
 
 def _contrasts(volumes: np.ndarray, count: int) -> np.ndarray:
@@ -127,8 +154,8 @@ def walk_modes(weights: sparse.csr_array, count: int) -> tuple[np.ndarray, np.nd
     """
     degree = degrees(weights)
     root = np.sqrt(degree)
-    parts, part = csgraph.connected_components(weights, connection="strong")
-    part = np.argsort(np.argsort(np.unique(part, return_index=True)[1]))[part]
+    part = _breadth_first(weights, 0)[1]
+    parts = int(part.max()) + 1
     between = _contrasts(np.bincount(part, degree), min(count, parts - 1))[part]
     scale_both_ways(weights, 1 / root)
     wanted, values, vectors = count - between.shape[1], np.empty(0), np.empty((len(root), 0))

@@ -7,6 +7,7 @@ import numpy as np
 from cyclicdask.kernels.jit import kernel
 
 TOLERANCE = 1e-8
+Operator = Callable[[np.ndarray], np.ndarray]
 
 
 class NotConvergedError(ArithmeticError):
@@ -41,24 +42,35 @@ def _append(basis: np.ndarray, row: int, vector: np.ndarray, overlaps: np.ndarra
     return 0.0
 
 
-def leading_vectors(
-    apply: Callable[[np.ndarray], np.ndarray], known: np.ndarray, count: int, spare: int, restarts: int
-) -> np.ndarray:
-    """As columns, the eigenvectors of the largest eigenvalues, apart from one of unit length that is `known`."""
-    span, kept, rng = 2 * count + spare, 0, np.random.default_rng(0)
-    basis, projected = np.empty((span + 2, len(known))), np.zeros((span + 1, span + 1))
-    basis[0] = known
-    _append(basis, 1, rng.random(len(known)) - 0.5, np.zeros(1))
+def _leading(apply: Operator, known: np.ndarray, count: int, spare: int, restarts: int) -> np.ndarray:
+    """As rows, the leading eigenvectors that are orthogonal to the `known` rows."""
+    (first, size), span, kept, rng = known.shape, 2 * count + spare, 0, np.random.default_rng(len(known))
+    basis, overlaps = np.empty((first + span + 1, size)), np.zeros((span, first + span))
+    basis[:first], own, projected = known, basis[first:], overlaps[:, first:]
+    _append(basis, first, rng.random(size) - 0.5, np.zeros(first))
     for _ in range(restarts):
-        for row in range(kept + 1, span + 1):
-            length = _append(basis, row + 1, apply(basis[row]), projected[row])
+        for row in range(kept, span):
+            length = _append(basis, first + row + 1, apply(own[row]), overlaps[row])
             if not length:  # the basis spans an invariant subspace, so go on outside it
-                _append(basis, row + 1, rng.random(len(known)) - 0.5, np.zeros(row + 1))
-        values, vectors = np.linalg.eigh(-projected[1:, 1:])
+                _append(basis, first + row + 1, rng.random(size) - 0.5, np.zeros(len(basis)))
+        values, vectors = np.linalg.eigh(-projected)
         if (length * np.abs(vectors[-1, :count]) <= TOLERANCE * np.maximum(np.abs(values[:count]), 1e-6)).all():
-            return basis[1:-1].T @ vectors[:, :count]
-        kept = count + spare // 3
-        basis[1 : kept + 1], basis[kept + 1] = vectors[:, :kept].T @ basis[1:-1], basis[-1]
+            return vectors[:, :count].T @ own[:-1]
+        kept = count + spare // 4
+        own[:kept], own[kept] = vectors[:, :kept].T @ own[:-1], own[-1]
         projected[:] = 0
-        np.fill_diagonal(projected[1 : kept + 1, 1 : kept + 1], -values[:kept])
+        np.fill_diagonal(projected[:kept, :kept], -values[:kept])
     raise NotConvergedError
+
+
+def leading_vectors(apply: Operator, known: np.ndarray, count: int, spare: int, restarts: int) -> np.ndarray:
+    """As columns, the eigenvectors of the largest eigenvalues, apart from one of unit length that is `known`.
+
+    One starting vector finds a repeated eigenvalue only once. Repeats come from a symmetry among three or more
+    points, such as a lattice has, which also gives them equal entries in `known`. Each vector then has its own start.
+    """
+    entries, found = np.sort(known), known[None]
+    symmetric = (entries[2:] - entries[:-2] <= 1e-11 * np.abs(entries[2:])).any()
+    for wanted in [1] * count if symmetric else [count]:
+        found = np.vstack([found, _leading(apply, found, wanted, spare, restarts)])
+    return found[1:].T

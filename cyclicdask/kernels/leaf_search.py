@@ -14,7 +14,7 @@ import numpy as np
 from cyclicdask.kernels.jit import finite_kernel, inlined
 from cyclicdask.kernels.lanes import WIDTH, load, maximum, minimum, splat, store, summed
 from cyclicdask.kernels.rough_rows import LENGTH as LEAF
-from cyclicdask.kernels.rough_rows import add_multiple, at_most, bit_count, filled, lowest_bit, read, write
+from cyclicdask.kernels.rough_rows import add_multiple, add_outside, at_most, bit_count, filled, lowest_bit, read, write
 
 BOX_AXES = 6
 MOST_ROTATED = 256
@@ -23,17 +23,37 @@ UNLIMITED, PADDING = 1e20, 1e30
 UNDERFLOW = 1e-30
 
 
-def _leaf_order(x: np.ndarray) -> np.ndarray:
+@finite_kernel
+def _halve(axes: np.ndarray, order: np.ndarray, first: int, middle: int, stop: int) -> None:
+    """Move those of some points that are lowest on their widest axis before `middle`, by Hoare's selection."""
+    widest, most = axes[0], -1.0
+    for axis in range(len(axes)):
+        least = greatest = axes[axis, order[first]]
+        for i in range(first, stop):
+            least, greatest = min(least, axes[axis, order[i]]), max(greatest, axes[axis, order[i]])
+        if greatest - least > most:
+            widest, most = axes[axis], greatest - least
+    last = stop - 1
+    while first < last:
+        i, j, pivot = first, last, widest[order[middle]]
+        while i <= j:
+            while widest[order[i]] < pivot:
+                i += 1
+            while widest[order[j]] > pivot:
+                j -= 1
+            if i <= j:
+                order[i], order[j], i, j = order[j], order[i], i + 1, j - 1
+        first, last = i if j < middle else first, j if middle < i else last
+
+
+def _leaf_order(axes: np.ndarray) -> np.ndarray:
     """An order in which each run of `LEAF` points is compact: halve along the widest axis, and again."""
-    order, pending = np.arange(len(x)), [(0, len(x))]
-    axes = np.ascontiguousarray(x[:, :BOX_AXES].T)
-    while pending:
-        first, stop = pending.pop()
+    order, pending = np.arange(axes.shape[1], dtype=np.uint32), [(0, axes.shape[1])]
+    for first, stop in pending:
         if stop - first > LEAF:
-            part, half = axes.take(order[first:stop], axis=1), -(-(stop - first) // (2 * LEAF)) * LEAF
-            widest = (part.max(axis=1) - part.min(axis=1)).argmax()
-            order[first:stop] = order[first:stop][part[widest].argpartition(half)]
-            pending += [(first, first + half), (first + half, stop)]
+            middle = first + -(-(stop - first) // (2 * LEAF)) * LEAF
+            _halve(axes, order, first, middle, stop)
+            pending += [(first, middle), (middle, stop)]
     return order
 
 
@@ -117,29 +137,25 @@ def _search_leaf(
 
     A point gathers candidates, itself among them, and sifts them when they are `many`. They are measured at the end,
     or if sifting does not help. A key is a squared distance with the other point's number in its lowest bits, the
-    `mask`.
+    `mask`; the caller sorts them.
     """
-    first, size, many = own * LEAF, len(queries), count + count // 2 + 16
+    first, size, many = own * LEAF, len(queries), 2 * count + 16
     values, others = np.empty((LEAF, many + 2 * LEAF), np.float32), np.empty((LEAF, many + LEAF), np.int32)
-    limits, bounds = np.empty(LEAF, np.float32), np.empty(LEAF, np.float32)
-    rough, held = np.empty((LEAF, LEAF), np.float32), np.empty(LEAF, np.int64)
+    limits, rough, held = np.empty(LEAF, np.float32), np.empty((LEAF, LEAF), np.float32), np.empty(LEAF, np.int64)
     active, hits, bits = np.empty(LEAF + 3, np.int64), np.empty(LEAF, np.int64), np.empty(many + LEAF, np.int64)
     exact, stretch, farthest = bits.view(np.float64), 1 / max(1 - 2 * error, 1e-6), UNLIMITED
     for i in range(LEAF):
-        limits[i], held[i] = UNLIMITED * (i < size), 0
+        limits[i], held[i] = UNLIMITED if i < size else -1, 0
     for step in range(len(visits) + 1):
         last, crowded = step == len(visits) or gaps[visits[step]] > farthest, 0
         if not last:
-            leaf, wanted = visits[step], 0
-            write(bounds, 0, filled(0))
+            leaf, wanted, beyond = visits[step], 0, add_multiple(filled(0), read(limits, 0), -1)
             for axis in range(len(low)):
-                below, above = low[axis, leaf], high[axis, leaf]
-                for i in range(LEAF):
-                    outside = max(below - leaves[own, axis, i], leaves[own, axis, i] - above, np.float32(0))
-                    bounds[i] += outside * outside
-            for i in range(size):
-                active[np.uint64(wanted)] = i
-                wanted += bounds[i] <= limits[i]
+                along = read(leaves, (own * leaves.shape[1] + axis) * LEAF)
+                beyond = add_outside(beyond, along, low[axis, leaf], high[axis, leaf])
+            near = at_most(beyond, 0)
+            while near:
+                active[np.uint64(wanted)], near, wanted = lowest_bit(near), near & near - 1, wanted + 1
             active[wanted] = active[wanted + 1] = active[wanted + 2] = 0
             for turn in range(0, wanted, 4):
                 _to_leaf(leaves, leaf, queries, active, turn, limits, rough, hits)
@@ -149,12 +165,12 @@ def _search_leaf(
             while turns:
                 turn, turns = lowest_bit(turns), turns & turns - 1
                 row, near = np.uint64(active[turn]), hits[turn]
-                at = np.uint64(held[row])
+                at, held[row] = np.uint64(held[row]), held[row] + bit_count(near)
                 while near:
-                    j, near = lowest_bit(near), near & near - 1
-                    values[row, at], others[row, at] = rough[turn, j], leaf * LEAF + j
-                    at += np.uint64(1)
-                held[row] = at
+                    for _ in range(4):  # to write too many costs less than to test after each
+                        j, near = lowest_bit(near | 1 << LEAF - 1), near & near - 1
+                        values[row, at], others[row, at] = rough[turn, j], leaf * LEAF + j
+                        at += np.uint64(1)
                 crowded |= (held[row] >= many) << np.int64(row)
         crowded = (1 << size) - 1 if last else crowded
         while crowded:
@@ -167,9 +183,13 @@ def _search_leaf(
                 for j in range(held[i]):
                     exact[j] = _measure(x, first + i, others[i, j])
                     bits[j] = bits[j] & ~mask | others[i, j]
+                unsorted = last and held[i] < keys.shape[1] and keys[first + i, 1] == np.inf
                 for j in range(held[i]):
-                    if others[i, j] != first + i and exact[j] < keys[first + i, count]:
-                        _admit(keys, first + i, exact[j])
+                    key = np.inf if others[i, j] == first + i else exact[j]
+                    if unsorted:
+                        keys[first + i, 1 + j] = key
+                    elif key < keys[first + i, count]:
+                        _admit(keys, first + i, key)
                 held[i], limits[i] = 0, min(limits[i], keys[first + i, count] * stretch + slack)
             if not crowded:
                 farthest = 0.0
@@ -186,20 +206,22 @@ def search(x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     turned *= scale
     if axes <= MOST_ROTATED:
         turned = turned @ np.ascontiguousarray(np.linalg.eigh(turned.T @ turned)[1][:, ::-1])
-    order, starts = _leaf_order(turned), np.arange(0, size, LEAF)
+    turned = turned.astype(np.float32)
+    boxed = np.ascontiguousarray(turned[:, :BOX_AXES].T)
+    order, starts = _leaf_order(boxed), np.arange(0, size, LEAF)
     # The product of (-2 a, 1, |a|²) and (b, |b|², 1) is the squared distance.
     points = np.zeros((len(starts) * LEAF, axes + 2), np.float32)
-    points[:size, :axes] = turned = turned.astype(np.float32)[order]
-    points[:size, -2], points[size:, -2], points[:, -1] = np.einsum("ij,ij->i", turned, turned), PADDING, 1
+    points[:size, :axes], points[:size, -2] = turned.take(order, axis=0), np.einsum("ij,ij->i", turned, turned)[order]
+    points[size:, -2], points[:, -1] = PADDING, 1
     leaves = _aligned((len(starts), axes + 2, LEAF), np.float32)
     leaves[...] = points.reshape(len(starts), LEAF, -1).transpose(0, 2, 1)
     queries = -2 * points[:size]
     queries[:, -2], queries[:, -1] = 1, points[:size, -2]
-    boxed = np.ascontiguousarray(turned[:, :BOX_AXES].T)
-    low, high = (edge.reduceat(boxed, starts, axis=1) for edge in (np.minimum, np.maximum))
+    low, high = (edge.reduceat(boxed.take(order, axis=1), starts, axis=1) for edge in (np.minimum, np.maximum))
     exact = _aligned((size, axes + -axes % WIDTH), np.float64)
-    np.multiply(x[order], scale, out=exact[:, :axes])
-    keys, mask = np.full((size, 1 + count + -count % WIDTH), np.inf), 2 ** size.bit_length() - 1
+    np.multiply(x.take(order, axis=0), scale, out=exact[:, :axes])
+    room = count + count // 16 + 3
+    keys, mask = np.full((size, 1 + room + -room % WIDTH), np.inf), 2 ** size.bit_length() - 1
     keys[:, 0], error = -1, (axes + 8) * 2.0**-23
     for block in np.array_split(np.arange(len(starts)), 1 + len(starts) ** 2 // 2**15):
         apart = np.maximum(np.maximum(low[:, None] - high[:, block, None], low[:, block, None] - high[:, None]), 0)
@@ -208,6 +230,7 @@ def search(x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         for own, visits, gap in zip(block.tolist(), gaps.argsort(axis=1), gaps, strict=True):
             asking = queries[own * LEAF : (own + 1) * LEAF]
             _search_leaf(exact, leaves, asking, low, high, own, visits, gap, keys, count, mask, error)
+    keys.sort(axis=1)
     bits = keys.view(np.int64)[np.argsort(order), 1 : count + 1]
     return order.astype(np.int32)[bits & mask], (bits & ~mask).view(np.float64) / scale / scale
 

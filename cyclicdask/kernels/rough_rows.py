@@ -75,6 +75,20 @@ def add_multiple(typing: Any, total: Any, row: Any, factor: Any) -> Any:
 
 
 @intrinsic
+def add_outside(typing: Any, total: Any, row: Any, low: Any, high: Any) -> Any:
+    """`total` and the square of each value's distance from an interval."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        nearest = given[1]
+        for order, edge in (">", _broadcast(builder, given[2])), ("<", _broadcast(builder, given[3])):
+            nearest = builder.select(builder.fcmp_ordered(order, nearest, edge), nearest, edge)
+        outside = builder.fsub(given[1], nearest)
+        return builder.fadd(given[0], builder.fmul(outside, outside))
+
+    return _ROW(_ROW, _ROW, types.float32, types.float32), generate
+
+
+@intrinsic
 def at_most(typing: Any, row: Any, limit: Any) -> Any:
     """An integer with a bit set for each value that is within the limit."""
 

@@ -21,15 +21,19 @@ def _intrusion(probes: np.ndarray, products: np.ndarray, norms: np.ndarray, axes
             own = axes[axis, probes[row]]
             for i in range(points):
                 embedded[i] += (axes[axis, i] - own) ** 2
-        embedded[probes[row]] = original[probes[row]] = worst = np.inf
-        squared[:] = np.inf
-        start = max(probes[row] - count, 0)  # on a path, any other start would meet ever nearer points
-        for step in range(points):
-            i = np.uint64(start + step - points * (start + step >= points))
+        embedded[probes[row]] = original[probes[row]] = np.inf
+        # The next samples give a first bound, or on a path every point before the probe would be nearer than the last.
+        bound, start = 0.0, min(probes[row], points - count - 1)
+        for i in range(start, start + count + 1):
+            bound = bound if i == probes[row] else max(bound, embedded[i])
+        worst, farthest = bound * (1 + 1e-9) + 1e-300, 0
+        for j in range(count):
+            squared[j] = worst
+        for i in range(points):
             if embedded[i] < worst:
-                farthest = squared.argmax()
-                others[farthest], squared[farthest] = i, embedded[i]
-                worst = squared.max()
+                others[farthest], squared[farthest], worst = i, embedded[i], -1.0
+                for j in range(count):
+                    farthest, worst = (j, squared[j]) if squared[j] > worst else (farthest, worst)
         for other in others:
             rank, distance = 1, original[other]
             for i in range(points):

@@ -19,6 +19,18 @@ def test_the_search_is_exact_and_a_shorter_one_is_its_beginning(points, channels
     np.testing.assert_array_equal(nearest(x, 1 + count // 2).others, found.others[:, : 1 + count // 2])
 
 
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-100, 0), (1e100, 0), (1, 1e9)])
+@pytest.mark.parametrize("apart", [0, 1e2, 1e4, 1e8, 1e30])
+def test_the_search_is_exact_where_float32_cannot_tell_the_points_apart(apart, scale, offset, rng):
+    x = rng.normal(size=(700, 20))
+    x[:1 if apart > 1e8 else 300] += apart
+    x = x * scale + offset
+    squared = cdist(x, x, "sqeuclidean") + np.diag(np.full(len(x), np.inf))
+    found = nearest(x, 12)
+    np.testing.assert_allclose(found.squared, np.sort(squared)[:, :12], rtol=1e-11)
+    np.testing.assert_allclose(found.squared, np.take_along_axis(squared, found.others, 1), rtol=1e-11)
+
+
 def test_new_points_find_known_ones(rng):
     known, new = 1e4 + rng.normal(size=(2, 80, 3))
     np.testing.assert_array_equal(nearest_among(known, new, 4).others, cdist(new, known).argsort()[:, :4])

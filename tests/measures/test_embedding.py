@@ -52,6 +52,21 @@ def test_the_kernel_methods_equal_their_oracles(x, sigma, count):
     assert_equal_up_to_sign(coordinates(x, method="spectral", **fixed), expected)
 
 
+@pytest.mark.parametrize(("shape", "sigma"), [((28, 28), 1.0), ((28, 28), 5.0), ((9, 9, 9), 3.0), ((2,) * 8, 1.0)])
+def test_a_lattice_keeps_its_repeated_eigenvalues(shape, sigma):
+    x = np.indices(shape, float).reshape(len(shape), -1).T
+    expected = diffusion_map(kernel(x, sigma, None), 0, 1, 3)[0]
+    np.testing.assert_allclose(cd.Embedding(method="diffusion_map", sigma=sigma)(x)["eigenvalue"], expected)
+
+
+def test_tied_neighbors_give_a_symmetric_graph(rng):
+    x = np.unique(rng.integers(0, 6, (400, 4)), axis=0).astype(float)
+    joined = np.eye(len(x), dtype=bool)
+    np.put_along_axis(joined, neighbors.nearest(x, 7).others, True, axis=1)
+    expected = diffusion_map(kernel(x, 3.0, None) * (joined | joined.T), 1, 1, 3)[1]
+    assert_equal_up_to_sign(coordinates(x, method="diffusion_map", sigma=3, neighbors=7, alpha=1), expected)
+
+
 def test_diffusion_maps_equal_pydiffmap():
     peer = pytest.importorskip("pydiffmap.diffusion_map").DiffusionMap.from_sklearn(n_evecs=3, k=21, epsilon=1.5)
     ours, theirs = coordinates(ROLL, method="diffusion_map", neighbors=20, sigma=6, alpha=0.5), peer.fit(ROLL).evecs
