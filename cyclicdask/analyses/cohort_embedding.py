@@ -1,6 +1,7 @@
 """Embedding a cohort's scans, or the time points of each subject's scans together (Abraham 2022, section 5.5)."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -12,10 +13,11 @@ from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import ANY_ARRAY, Output
 from cyclicdask.core.pooling import pooled
 from cyclicdask.core.result import Result
+from cyclicdask.core.shared_search import SEARCH_OUTPUTS, Needs, as_settings, needs, packed, unpacked
 from cyclicdask.core.stack import Cohort, Stack
-from cyclicdask.core.step import CohortStep, Context, Step
+from cyclicdask.core.step import Borrow, CohortStep, Context, Step
 from cyclicdask.errors import JobError, ScanError, UsageError
-from cyclicdask.kernels.embeddings import embed
+from cyclicdask.kernels.embeddings import ON_GRAPHS, Searches, embed, search_for
 from cyclicdask.kernels.missing import FEWEST_SAMPLES, MOST_MISSING
 
 MOST_VALUES = 2**28
@@ -30,6 +32,7 @@ class CohortEmbedding(Embedder, CohortStep):
     """
 
     kind = "cohort_embedding"
+    version = 2
     takes = ANY_ARRAY
     outputs: ClassVar = {
         "coordinates": Output(("scan", "component"), "Each scan, embedded"),
@@ -49,7 +52,16 @@ class CohortEmbedding(Embedder, CohortStep):
         return for_each_scan(self.outputs) | {"coordinates": coordinates}
 
     def expansion(self, name: str) -> dict[str, Step]:
-        return {name: _Swept(**self.swept()) if self.sweep else self}
+        """A sweep shares one search, for the most neighbours that any of its settings needs."""
+        if not self.sweep:
+            return {name: self}
+        wanted, search = needs(self, name), f"{name}:neighbors"
+        if "points" in self.sweep or not any(own.method in ON_GRAPHS for own in as_settings(wanted)):
+            return {name: _Swept(**self.swept())}
+        return {
+            search: _Search(input=self.input, points=self.points, needs=wanted),
+            name: _Swept(**self.swept(search=search)),
+        }
 
     def plan(self, outline: Outline) -> Self:
         outline.require_one_rate()
@@ -68,15 +80,19 @@ class CohortEmbedding(Embedder, CohortStep):
             raise JobError([(("points",), text)])
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        stack = cohort.data
+        stack, searches = cohort.data, unpacked(context.given.get("search", {}))
         self._check(stack.axes.outputs[stack.names["values"]])
         if self.points == "scans":
             try:
-                return Result(self._scans(stack))
+                x, rows = _features(stack)
+                fit = embed(x, self.settings(), searches.get(0))
             except ScanError as error:
                 raise UsageError(f"the cohort cannot be embedded: {error}") from None
+            values = self.spread(fit, rows) | {"scans": len(x), "features": x.shape[1]}
+            return Result({name: values[name] for name in self.declared()})
         _, groups = cohort.table.groups("subject")
-        parts = list(context.map(functools.partial(_pool, self), [stack.take(np.flatnonzero(g)) for g in groups]))
+        pools = [(stack.take(np.flatnonzero(rows)), searches.get(i)) for i, rows in enumerate(groups)]
+        parts = list(context.map(functools.partial(_pool, self), pools))
         fitted = [(rows, part) for rows, part in zip(groups, parts, strict=True) if not isinstance(part, str)]
         if not fitted:
             raise UsageError(f"no subject can be embedded: {parts[0]}")
@@ -88,44 +104,72 @@ class CohortEmbedding(Embedder, CohortStep):
                 values[name][rows] = part[name]
         return Result(values, {}, stack.axes.rate, stack.axes.start)
 
-    def _scans(self, stack: Stack) -> dict[str, Any]:
-        entries = FeatureMap.of_stack(stack).entries
-        if len(stack) * len(entries) > MOST_VALUES:
-            raise ScanError(
-                f"{len(stack):,} scans of {len(entries):,} features need {8e-9 * len(stack) * len(entries):.2g} GB, "
-                "several times over. Select fewer scans or channels."
-            )
-        x = np.array([np.take(values, entries) for values in stack.each("values")])
-        x = np.hstack([x.real, x.imag]) if np.iscomplexobj(x) else x.astype(float, copy=False)
-        known = np.isfinite(x)
-        counts = known.sum(axis=0)
-        used = (counts >= (1 - MOST_MISSING) * counts.max(initial=0)) & (counts > 0)
-        rows = known[:, used].any(axis=1)
-        if rows.sum() < FEWEST_SAMPLES:
-            raise ScanError(f"only {rows.sum()} scans have values, and {FEWEST_SAMPLES} are needed. Add some.")
-        x, known = x[np.ix_(rows, used)], known[np.ix_(rows, used)]
-        fit = embed(np.where(known, x, x.mean(axis=0, where=known)), self.settings())
-        values = self.spread(fit, rows) | {"scans": rows.sum(), "features": used.sum()}
-        return {name: values[name] for name in self.declared()}
-
     def finding(self, result: Result) -> str | None:
         trust = result["trustworthiness"].ravel()
         known = trust[np.isfinite(trust)]
         return f"{self.method} has a trustworthiness of {known.mean():.3f}" if len(known) else None
 
 
-def _pool(step: CohortEmbedding, stack: Stack) -> dict[str, Any] | str:
+def _features(stack: Stack) -> tuple[np.ndarray, np.ndarray]:
+    """(scan, feature), without gaps, and a mask of the scans that it has."""
+    entries = FeatureMap.of_stack(stack).entries
+    if len(stack) * len(entries) > MOST_VALUES:
+        raise ScanError(
+            f"{len(stack):,} scans of {len(entries):,} features need {8e-9 * len(stack) * len(entries):.2g} GB, "
+            "several times over. Select fewer scans or channels."
+        )
+    x = np.array([np.take(values, entries) for values in stack.each("values")])
+    x = np.hstack([x.real, x.imag]) if np.iscomplexobj(x) else x.astype(float, copy=False)
+    known = np.isfinite(x)
+    counts = known.sum(axis=0)
+    used = (counts >= (1 - MOST_MISSING) * counts.max(initial=0)) & (counts > 0)
+    rows = known[:, used].any(axis=1)
+    if rows.sum() < FEWEST_SAMPLES:
+        raise ScanError(f"only {rows.sum()} scans have values, and {FEWEST_SAMPLES} are needed. Add some.")
+    x, known = x[np.ix_(rows, used)], known[np.ix_(rows, used)]
+    return np.where(known, x, x.mean(axis=0, where=known)), rows
+
+
+def _pool(step: CohortEmbedding, pool: tuple[Stack, Searches | None]) -> dict[str, Any] | str:
     """One subject's results, or the reason why there are none."""
+    stack, searches = pool
     try:
         x, kept = pooled(stack)
-        values = step.spread(embed(x, step.settings()), kept)
+        values = step.spread(embed(x, step.settings(), searches), kept)
     except ScanError as error:
         return str(error)
     return values | {"scans": kept.any(axis=1).sum(), "features": x.shape[1]}
 
 
+class _Search(CohortStep):
+    kind = "cohort_embedding:neighbors"
+    takes = ANY_ARRAY
+    outputs: ClassVar = SEARCH_OUTPUTS
+
+    points: str
+    needs: Needs
+
+    def compute(self, cohort: Cohort, context: Context) -> Result:
+        groups = cohort.table.groups("subject")[1] if self.points == "time" else [np.ones(len(cohort.data))]
+        return Result(packed(context.map(self._search, [cohort.data.take(np.flatnonzero(rows)) for rows in groups])))
+
+    def _search(self, stack: Stack) -> Searches:
+        try:
+            x, _ = pooled(stack) if self.points == "time" else _features(stack)
+            return search_for(x, as_settings(self.needs))
+        except ScanError:  # each setting that meets it will say so
+            return {}
+
+
+def _values(result: Result) -> Mapping[str, Any]:
+    return dict(result.values)
+
+
 class _Swept(CohortEmbedding):
+    borrows: ClassVar = {"search": Borrow("searches", _values)}
+
     stated: tuple[str, ...]
+    search: str | None = None
 
     def declared(self) -> dict[str, Output]:
         return {name: output for name, output in super().declared().items() if name not in self.stated}

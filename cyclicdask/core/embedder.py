@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from cyclicdask.core.output import Output
 from cyclicdask.core.step import Step
 from cyclicdask.core.validation import Off, Positive
-from cyclicdask.kernels.embedded import Embedded, Method, Settings
+from cyclicdask.kernels.embedded import Embedded, Method, Metric, Settings
 from cyclicdask.kernels.embeddings import LINEAR, ON_GRAPHS
 
 MOST_DENSE_LANDMARKS = 10_000
@@ -21,6 +21,7 @@ RECORD = {
     "gain": Output(("component",), "Size of a spectral coordinate beside a constant eigenvector; 0 if it is that one"),
     "sigma": Output((), "The kernel's width, in the data's units squared"),
     "neighbors": Output((), "Neighbours of each point"),
+    "cosine": Output((), "1 if the points were scaled to unit length first"),
     "parts": Output((), "Connected parts of the kernel's graph"),
     "fitted_points": Output((), "Points in the fit; the others are repeats, or were placed among landmarks"),
     "converged": Output((), "1 if ica or nmf converged, and 0 if it stopped at its limit"),
@@ -31,6 +32,11 @@ RECORD = {
 class Embedder(Step):
     method: Method = Field("laplacian_eigenmap", description="How to embed.")
     components: int = Field(3, ge=1, le=1000, description="Coordinates of each point.")
+    metric: Metric = Field(
+        "auto",
+        description="`cosine` scales each point to unit length first, so that a pattern is one point at any strength. "
+        "`auto` does so for a kernel method on an envelope, unless `sigma` or `neighbors` is given.",
+    )
     sigma: Annotated[Positive | None, Off] = Field(
         None, description="The width in `exp(-d²/sigma)`, in the data's units squared. Default: from the data."
     )

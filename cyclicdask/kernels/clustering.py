@@ -5,10 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from cyclicdask.errors import ScanError
-from cyclicdask.kernels.embedded import in_order, unit_rows
+from cyclicdask.kernels.embedded import unit_rows
+from cyclicdask.kernels.k_means import k_means, silhouette
 from cyclicdask.kernels.neighbors import distinct
 
 SILHOUETTE_POINTS = 1000
+AS_GOOD = 0.02
 
 
 def _space(coordinates: np.ndarray, gain: np.ndarray | None, k: int) -> np.ndarray:
@@ -23,21 +25,21 @@ def _space(coordinates: np.ndarray, gain: np.ndarray | None, k: int) -> np.ndarr
 
 
 def cluster(coordinates: np.ndarray, gain: np.ndarray | None, choices: Iterable[int]) -> tuple[np.ndarray, float]:
-    """Labels, numbered as they first appear, and their silhouette. Of equally good k, the largest is taken."""
-    from sklearn.cluster import KMeans
-    from sklearn.metrics import silhouette_score
+    """Labels, numbered as they first appear, and their silhouette. Of equally good k, the largest is taken.
 
-    best, best_score = None, -np.inf
-    sample = np.random.default_rng(0).permutation(len(coordinates))[:SILHOUETTE_POINTS]
+    In a spectral embedding each k has its own space, which lacks the eigenvector that would split a cluster further.
+    Too few clusters then score as well as the right number, so silhouettes within `AS_GOOD` count as equal.
+    """
+    found, sample = [], np.random.default_rng(0).permutation(len(coordinates))[:SILHOUETTE_POINTS]
     for k in choices:
         space = _space(coordinates, gain, k).round(12)
-        if len(distinct(space)[0]) >= k:
-            with in_order():
-                labels = KMeans(k, n_init=5, random_state=0).fit_predict(space)
-                rows = np.union1d(sample, np.unique(labels, return_index=True)[1])
-                score = silhouette_score(space[rows], labels[rows]) if 1 < k < len(rows) else 0.0
-            if score >= best_score - 1e-6:
-                best, best_score = labels, score
-    if best is None:
+        if len(np.unique(space[sample, 0])) >= k or len(distinct(space)[0]) >= k:
+            labels = k_means(space, k)
+            rows = np.union1d(sample, np.unique(labels, return_index=True)[1])
+            found.append((labels, silhouette(space[rows], labels[rows])))
+    if not found:
         raise ScanError(f"too few of its {len(coordinates)} samples differ for so many clusters. Lower k.")
-    return distinct(best[:, None].astype(float))[1], float(best_score)
+    enough = max(score for _, score in found) - (1e-6 if gain is None else AS_GOOD)
+    labels, score = next(own for own in reversed(found) if own[1] >= enough)
+    _, firsts, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    return firsts.argsort().argsort()[inverse], score

@@ -12,10 +12,11 @@ Method = Literal[
     "pca", "nmf", "ica", "diffusion_map", "laplacian_eigenmap", "spectral", "lle", "modified_lle", "mds", "isomap",
     "tsne",
 ]  # fmt: skip
+Metric = Literal["auto", "euclidean", "cosine"]
 
 
 class Settings(NamedTuple):
-    """None leaves a choice to the data."""
+    """None or "auto" leaves a choice to the data."""
 
     method: Method
     components: int
@@ -25,6 +26,7 @@ class Settings(NamedTuple):
     alpha: float
     perplexity: float
     landmarks: int | None
+    metric: Metric
 
 
 @dataclass(frozen=True, slots=True)

@@ -50,7 +50,9 @@ def _product(starts: np.ndarray, columns: np.ndarray, data: np.ndarray, vector: 
 
 
 def _multiplier(matrix: sparse.csr_array) -> Callable[[np.ndarray], np.ndarray]:
-    return functools.partial(_product, matrix.indptr, matrix.indices.astype(np.int32, copy=False).view(np.uint32), matrix.data)
+    return functools.partial(
+        _product, matrix.indptr, matrix.indices.astype(np.int32, copy=False).view(np.uint32), matrix.data
+    )
 
 
 def degrees(matrix: sparse.csr_array) -> np.ndarray:

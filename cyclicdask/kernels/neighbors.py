@@ -55,6 +55,14 @@ def _turning_time(x: np.ndarray) -> int:
     return turn if wanders and persistence[turn:].max() < 0.5 else 0
 
 
+def is_envelope(x: np.ndarray) -> bool:
+    """Whether the rows are smoothed noise that is never negative, and whose strength varies by a fifth or more."""
+    if x.min() < 0 or not _turning_time(x):
+        return False
+    strength = np.sort(np.einsum("ij,ij->i", x, x))
+    return bool(strength[-len(x) // 10] >= 1.2**2 * strength[len(x) // 10])
+
+
 def enough_neighbors(x: np.ndarray) -> int:
     """About `2 ln n`, which holds a sampled manifold together without short cuts across it.
 

@@ -1,20 +1,15 @@
 """Embedding a series' time points (Abraham 2022, sections 3.2 and 5.5)."""
 
-import itertools
 from dataclasses import replace
-from typing import Any, ClassVar
-
-import numpy as np
+from typing import ClassVar
 
 from cyclicdask.core.embedder import RECORD, Embedder
-from cyclicdask.core.output import SERIES, Output, Shape
+from cyclicdask.core.output import Output, Shape
 from cyclicdask.core.result import Result
+from cyclicdask.core.shared_search import SEARCH_OUTPUTS, Needs, as_settings, needs, packed, unpacked
 from cyclicdask.core.step import Context, ScanStep, Step
-from cyclicdask.errors import JobError
-from cyclicdask.kernels.embedded import Settings
-from cyclicdask.kernels.embeddings import LINEAR, ON_GRAPHS, embed, neighbors_needed
+from cyclicdask.kernels.embeddings import LINEAR, ON_GRAPHS, embed, search_for
 from cyclicdask.kernels.missing import usable
-from cyclicdask.kernels.neighbors import Neighbors, distinct, nearest
 
 
 class Embedding(Embedder, ScanStep):
@@ -27,23 +22,16 @@ class Embedding(Embedder, ScanStep):
     """
 
     kind = "embedding"
+    version = 2
     outputs: ClassVar = {"coordinates": Output(("time", "component"), "Each time point, embedded"), **RECORD}
 
     def expansion(self, name: str) -> dict[str, Step]:
         """A sweep shares one search, for the most neighbours that any of its settings needs."""
         if not self.sweep:
             return {name: self}
-        try:
-            variants = [
-                self.vary(**dict(zip(self.sweep, values, strict=True))).settings()
-                for values in itertools.product(*self.sweep.values())
-            ]
-        except JobError as error:
-            raise error.under("steps", name, "sweep") from None
-        needs = {(own.method, bool(own.sigma), own.neighbors, own.landmarks): own for own in variants}
         search = f"{name}:neighbors"
         return {
-            search: _Search(input=self.input, needs=tuple(needs.values())),
+            search: _Search(input=self.input, needs=needs(self, name)),
             name: _Swept(**self.swept(input=search)),
         }
 
@@ -54,33 +42,25 @@ class Embedding(Embedder, ScanStep):
 
     def compute(self, data: Result, context: Context) -> Result:
         x = usable(data["series"])
-        found = Neighbors(data["others"], data["squared"]) if "others" in data.values else None
-        values = self.spread(embed(x.values[x.kept], self.settings(), found), x.kept)
+        values = self.spread(embed(x.values[x.kept], self.settings(), unpacked(data.values).get(0)), x.kept)
         return Result(values, {}, data.rate, data.start + x.first)
 
 
 class _Search(ScanStep):
     kind = "embedding:neighbors"
-    outputs: ClassVar = {
-        "series": Output(("time", "channel"), "The input", bulky=True),
-        "others": Output(("point", "rank"), "Each distinct point's neighbours", "int", bulky=True),
-        "squared": Output(("point", "rank"), "Their squared distances", bulky=True),
-        "count": Output((), "Neighbours of each point"),
-    }
+    version = 2
+    outputs: ClassVar = {"series": Output(("time", "channel"), "The input", bulky=True), **SEARCH_OUTPUTS}
 
-    needs: tuple[tuple[Any, ...], ...]
+    needs: Needs
 
     def compute(self, data: Result, context: Context) -> Result:
         x = usable(data["series"])
-        points, _ = distinct(x.values[x.kept])
-        needs = [own for own in itertools.starmap(Settings, self.needs) if (own.landmarks or np.inf) >= len(points)]
-        count = max((neighbors_needed(points, settings) for settings in needs), default=0)
-        found = nearest(points, count)._asdict() if count else {}
-        return replace(data, values={"series": data["series"], "count": count, **found})
+        found = packed([search_for(x.values[x.kept], as_settings(self.needs))])
+        return replace(data, values={"series": data["series"], **found})
 
 
 class _Swept(Embedding):
-    takes = Shape("its neighbours", {**SERIES.variables, "others": ("point", "rank"), "squared": ("point", "rank")})
+    takes = Shape("its neighbours", {name: output.dims for name, output in _Search.outputs.items()})
 
     stated: tuple[str, ...]
 

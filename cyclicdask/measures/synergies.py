@@ -36,6 +36,7 @@ class Synergies(ScanStep):
     """
 
     kind = "synergies"
+    version = 2
     takes = _Coordinates("an embedding (time, component)", {"coordinates": ("time", "component")})
     reads_scan = True
     outputs: ClassVar = {
@@ -57,7 +58,7 @@ class Synergies(ScanStep):
     delay: float = Field(0.05, ge=0, allow_inf_nan=False, description="Seconds by which EMG precedes force.")
 
     def seconds(self, samples: int, channels: int) -> float:
-        return 0.03 + 2e-5 * samples
+        return 3e-3 + 2e-6 * samples
 
     def compute(self, data: Result, context: Context) -> Result:
         finite = np.isfinite(data["coordinates"])

@@ -4,6 +4,7 @@ import xarray as xr
 
 import cyclicdask as cd
 from cyclicdask.errors import JobError, UsageError
+from cyclicdask.kernels import embeddings, neighbors
 
 
 def recordings(tasks, subjects=2):
@@ -51,6 +52,29 @@ def test_time_points_are_pooled_by_subject(tmp_path):
     assert pooled["features"].values.tolist() == [5, 5, 6, 6]
     with pytest.raises(JobError, match="Read a series"):
         cd.CohortEmbedding(points="time")(cd.LeadMatrix()(series))
+
+
+@pytest.mark.parametrize(("points", "source", "clouds"), [("scans", "lead", 1), ("time", "clean", 10)])
+def test_a_sweep_searches_each_cloud_once_and_equals_single_steps(points, source, clouds, tmp_path, monkeypatch):
+    cd.ingest(tmp_path / "s", cd.simulate.cohort(10, 2, channels=6, chained=4, samples=80)["series"])
+    searches, shared = [], {"input": source, "points": points}
+    monkeypatch.setattr(embeddings, "nearest", lambda x, count: searches.append(count) or neighbors.nearest(x, count))
+    steps = {
+        "clean": cd.Preprocess(),
+        "lead": cd.LeadMatrix(input="clean"),
+        "swept": cd.CohortEmbedding(**shared, sweep={"neighbors": [5, 9], "sigma": [1e4, 1e5]}),
+    }
+    cd.run(tmp_path / "s", cd.Job(steps=steps))
+    assert searches == [9] * clouds
+    steps |= {
+        "single": cd.CohortEmbedding(**shared, neighbors=5, sigma=1e5),
+        "full": cd.CohortEmbedding(**shared, sweep={"sigma": [1e4, 1e5]}),
+    }
+    cd.run(tmp_path / "s", cd.Job(steps=steps))
+    results = cd.open_results(tmp_path / "s", "job")
+    swept = results["swept"]["coordinates"].sel(neighbors=5, sigma=1e5)
+    np.testing.assert_allclose(swept, results["single"]["coordinates"], atol=1e-9)
+    assert results["full"]["coordinates"].notnull().all()
 
 
 def test_tasks_with_other_synergies_are_separable_in_a_job_and_a_call(tmp_path):

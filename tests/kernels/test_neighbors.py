@@ -23,7 +23,7 @@ def test_the_search_is_exact_and_a_shorter_one_is_its_beginning(points, channels
 @pytest.mark.parametrize("apart", [0, 1e2, 1e4, 1e8, 1e30])
 def test_the_search_is_exact_where_float32_cannot_tell_the_points_apart(apart, scale, offset, rng):
     x = rng.normal(size=(700, 20))
-    x[:1 if apart > 1e8 else 300] += apart
+    x[: 1 if apart > 1e8 else 300] += apart
     x = x * scale + offset
     squared = cdist(x, x, "sqeuclidean") + np.diag(np.full(len(x), np.inf))
     found = nearest(x, 12)

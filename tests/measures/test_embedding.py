@@ -11,7 +11,6 @@ import cyclicdask as cd
 from cyclicdask.errors import JobError, ScanError
 from cyclicdask.kernels import embeddings, graph_spectrum, neighbors
 from cyclicdask.kernels.embedded import Method
-from cyclicdask.measures import embedding
 from tests.reference.embeddings import assert_equal_up_to_sign, diffusion_map, kernel
 
 METHODS, WALKS = get_args(Method), ["diffusion_map", "laplacian_eigenmap"]
@@ -139,6 +138,24 @@ def test_a_narrow_kernel_is_not_widened(sigma):
     assert result["eigenvalue"][0] < 1e-4
 
 
+@pytest.mark.parametrize("method", ["pca", "diffusion_map"])
+def test_the_cosine_metric_ignores_each_points_strength(method, rng):
+    stronger = CLOUD * rng.uniform(0.1, 10, (len(CLOUD), 1))
+    expected = coordinates(CLOUD / np.linalg.norm(CLOUD, axis=1, keepdims=True), method=method)
+    np.testing.assert_allclose(coordinates(stronger, method=method, metric="cosine"), expected, atol=1e-7)
+    with pytest.raises(ScanError, match="one direction"):
+        coordinates(np.outer(np.arange(1, 50), [1, 2, 3]), method=method, metric="cosine")
+
+
+def test_only_an_envelope_with_a_default_kernel_is_compared_by_cosine_unasked():
+    envelope = cd.Preprocess(envelope=5, scale="max")(cd.simulate.emg(1, rate=250))["series"].values[600:1100]
+    assert cd.Embedding()(envelope)["cosine"] == cd.Embedding()(envelope * 1e-6)["cosine"] == 1
+    for x in (envelope - envelope.mean(), envelope + 100, abs(CLOUD), ROLL + 20):
+        assert cd.Embedding()(x)["cosine"] == 0
+    for settings in ({"sigma": 1}, {"neighbors": 20}, {"method": "pca"}, {"metric": "euclidean"}):
+        assert cd.Embedding(**settings)(envelope)["cosine"] == 0
+
+
 def test_refusals_name_a_remedy():
     with pytest.raises(ScanError, match="envelope"):
         cd.Embedding(method="nmf")(CLOUD)
@@ -149,8 +166,7 @@ def test_refusals_name_a_remedy():
 def test_a_sweep_searches_once_and_equals_the_calls(tmp_path, monkeypatch):
     cd.ingest(tmp_path / "s", xr.DataArray(ROLL[None], dims=("scan", "time", "channel")))
     searches = []
-    for module in (embedding, embeddings):
-        monkeypatch.setattr(module, "nearest", lambda x, count: searches.append(count) or neighbors.nearest(x, count))
+    monkeypatch.setattr(embeddings, "nearest", lambda x, count: searches.append(count) or neighbors.nearest(x, count))
     steps = {
         "swept": cd.Embedding(sweep={"neighbors": [8, 20], "sigma": [5.0, 9.0], "method": [*WALKS, "pca"]}),
         "clusters": cd.Synergies(input="swept", k=2),
@@ -161,3 +177,9 @@ def test_a_sweep_searches_once_and_equals_the_calls(tmp_path, monkeypatch):
     setting = {"neighbors": 8, "sigma": 9.0, "method": "diffusion_map"}
     np.testing.assert_allclose(swept.sel(setting), coordinates(ROLL, **setting), atol=1e-9)
     assert not cd.run(tmp_path / "s", cd.Job(steps={"full": cd.Embedding(sweep={"sigma": [5.0, 9.0]})})).left_out
+    searches.clear()
+    both = cd.Embedding(sweep={"metric": ["euclidean", "cosine"], "neighbors": [8, 12]})
+    cd.run(tmp_path / "s", cd.Job(steps={"both": both}))
+    assert searches == [12, 12]
+    swept = cd.open_results(tmp_path / "s", "job")["both"]["coordinates"].isel(scan=0)
+    np.testing.assert_allclose(swept.sel(metric="cosine", neighbors=8), coordinates(ROLL, metric="cosine", neighbors=8))

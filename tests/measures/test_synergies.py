@@ -52,11 +52,9 @@ def test_ramps_changes_and_a_faulty_sensor_are_found_alike_in_a_job_and_a_call(t
     np.testing.assert_allclose(ramps["end"], recording["ramp_end"], atol=0.05)
     missing = ramps["series"].isnull().all(["segment", "time"])
     assert ramps["channel"][missing].values.tolist() == ["muscle03_L", "muscle03_R"]
-    assert np.nanmin(abs(found["change_time"].values - recording["change_time"].values), axis=1).max() < 0.04
+    np.testing.assert_allclose(found["change_time"], recording["change_time"], atol=0.04)
     assert found["correspondence"].min() > 0.7
-    single = found["change_time"].count("change") == 1  # a change that was not planted dilutes the match
-    assert single.sum() >= 2
-    assert found["p"][single].max() < 0.05
+    assert found["p"].max() < 0.05
     alone = cd.Synergies()(cd.Embedding()(ramps.isel(segment=1)), force=recording["force"])
     np.testing.assert_allclose(alone["correspondence"], found["correspondence"][1])
     cd.ingest(tmp_path / "s", recording.expand_dims(subject=["a"]))
@@ -67,21 +65,16 @@ def test_ramps_changes_and_a_faulty_sensor_are_found_alike_in_a_job_and_a_call(t
     assert results["clean"]["skipped"].isnull().all()
 
 
-@pytest.mark.parametrize(
-    "changes", [1, pytest.param(2, marks=pytest.mark.xfail(strict=True, reason="the silhouette is right in 26 of 30"))]
-)
+@pytest.mark.parametrize("changes", [1, 2])
 def test_the_number_of_changes_is_usually_right(changes):
-    """The silhouette now and then splits a synergy by its strength, or joins two; how often depends on the task."""
     found = [chain(cd.simulate.emg(5, changes=changes, task=task))[1] for task in range(6)]
     assert np.mean([own["change_time"].count("change") == changes for own in found]) >= 0.9
 
 
-@pytest.mark.xfail(strict=True, reason="one of the changes is placed 0.22 s off")
 def test_with_k_given_both_changes_are_found():
     recording = cd.simulate.emg(8, changes=2)
     found = cd.Synergies(k=3)(cd.Embedding()(cd.Ramps()(ENVELOPE(recording), force=recording["force"])))
-    errors = abs(found["change_time"].values[:, None] - recording["change_time"].values[..., None])
-    assert np.nanmin(errors, axis=2).max() < 0.05
+    np.testing.assert_allclose(found["change_time"], recording["change_time"], atol=0.05)
 
 
 def test_without_a_planted_change_correspondence_is_at_chance():
