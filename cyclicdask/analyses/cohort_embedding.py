@@ -96,13 +96,13 @@ class CohortEmbedding(Embedder, CohortStep):
         fitted = [(rows, part) for rows, part in zip(groups, parts, strict=True) if not isinstance(part, str)]
         if not fitted:
             raise UsageError(f"no subject can be embedded: {parts[0]}")
-        values = {}
+        spread = {}
         for name, output in self.declared().items():
             shape = np.shape(fitted[0][1][name])[name == "coordinates" :]
-            values[name] = np.full((len(stack), *shape), 0 if output.kind == "int" else np.nan)
+            spread[name] = np.full((len(stack), *shape), 0 if output.kind == "int" else np.nan)
             for rows, part in fitted:
-                values[name][rows] = part[name]
-        return Result(values, {}, stack.axes.rate, stack.axes.start)
+                spread[name][rows] = part[name]
+        return Result(spread, {}, stack.axes.rate, stack.axes.start)
 
     def finding(self, result: Result) -> str | None:
         trust = result["trustworthiness"].ravel()

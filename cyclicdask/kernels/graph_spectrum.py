@@ -91,7 +91,8 @@ def _explore(starts: np.ndarray, columns: np.ndarray, first: int, order: np.ndar
     return width
 
 
-def _breadth_first(matrix: sparse.csr_array, first: int) -> tuple[np.ndarray, np.ndarray, int]:
+def breadth_first(matrix: sparse.csr_array, first: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """The points in order from the `first`, each one's connected part, and a band width that fits the order."""
     order, part = np.zeros((2, matrix.shape[0]), np.int64)
     width = _explore(matrix.indptr, matrix.indices, first, order, part)
     return order, part - 1, width
@@ -100,7 +101,7 @@ def _breadth_first(matrix: sparse.csr_array, first: int) -> tuple[np.ndarray, np
 def _iterated(matrix: sparse.csr_array, trivial: np.ndarray, count: int) -> np.ndarray:
     """A long, thin graph has close eigenvalues but a narrow band, so it is factorised; a compact one is multiplied."""
     size = len(trivial)
-    order, _, width = _breadth_first(matrix, int(_breadth_first(matrix, 0)[0][-1]))  # from one of its ends
+    order, _, width = breadth_first(matrix, int(breadth_first(matrix, 0)[0][-1]))  # from one of its ends
     banded = size * width <= MOST_BAND_VALUES
     band_cost = size * width * (width + 600) / (16 * (matrix.nnz + 25 * size))  # in products with the matrix
     sheet = width**2 < 16 * size  # even if too large for a band, it fills in little
@@ -156,7 +157,7 @@ def walk_modes(weights: sparse.csr_array, count: int) -> tuple[np.ndarray, np.nd
     """
     degree = degrees(weights)
     root = np.sqrt(degree)
-    part = _breadth_first(weights, 0)[1]
+    part = breadth_first(weights, 0)[1]
     parts = int(part.max()) + 1
     between = _contrasts(np.bincount(part, degree), min(count, parts - 1))[part]
     scale_both_ways(weights, 1 / root)

@@ -47,12 +47,12 @@ def _leading(apply: Operator, known: np.ndarray, count: int, spare: int, restart
     (first, size), span, kept, rng = known.shape, 2 * count + spare, 0, np.random.default_rng(len(known))
     basis, overlaps = np.empty((first + span + 1, size)), np.zeros((span, first + span))
     basis[:first], own, projected = known, basis[first:], overlaps[:, first:]
-    _append(basis, first, rng.random(size) - 0.5, np.zeros(first))
+    _append(basis, first, rng.uniform(-1, 1, (size,)), np.zeros(first))
     for _ in range(restarts):
         for row in range(kept, span):
             length = _append(basis, first + row + 1, apply(own[row]), overlaps[row])
             if not length:  # the basis spans an invariant subspace, so go on outside it
-                _append(basis, first + row + 1, rng.random(size) - 0.5, np.zeros(len(basis)))
+                _append(basis, first + row + 1, rng.uniform(-1, 1, (size,)), np.zeros(len(basis)))
         values, vectors = np.linalg.eigh(-projected)
         if (length * np.abs(vectors[-1, :count]) <= TOLERANCE * np.maximum(np.abs(values[:count]), 1e-6)).all():
             return vectors[:, :count].T @ own[:-1]

@@ -1,4 +1,4 @@
-"""The embeddings whose cost grows with the square of the points: LLE, MDS, Isomap and t-SNE, by scikit-learn."""
+"""The embeddings whose cost grows with the square of the points: LLE, MDS, Isomap and t-SNE."""
 
 import warnings
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from cyclicdask.errors import ScanError
 from cyclicdask.kernels.embedded import Embedded, Settings, in_order, signs
 from cyclicdask.kernels.factorisations import principal
-from cyclicdask.kernels.neighbors import nearest_among, squared_distances
+from cyclicdask.kernels.neighbors import nearest_among, rebuilding_weights, squared_distances
 
 ANCHORS = 10
 
@@ -18,34 +18,44 @@ def _interpolate(x: np.ndarray, coordinates: np.ndarray, new: np.ndarray) -> np.
     count, placed = min(ANCHORS, len(x)), []
     for block in np.array_split(new, 1 + new.size // 2**18):
         others = nearest_among(x, block, count).others
-        offsets = x[others] - block[:, None]
-        gram = offsets @ offsets.transpose(0, 2, 1)
-        gram = gram / np.trace(gram, axis1=1, axis2=2)[:, None, None] + 1e-3 * np.eye(count)
-        weights = np.linalg.solve(gram, np.ones((len(block), count, 1)))
-        placed.append((weights * coordinates[others]).sum(axis=1) / weights.sum(axis=1))
+        placed.append(np.einsum("ij,ijk->ik", rebuilding_weights(x[others] - block[:, None]), coordinates[others]))
     return np.concatenate(placed)
 
 
-def _lay_out(x: np.ndarray, settings: Settings) -> tuple[np.ndarray, dict[str, Any]]:
+def _stress(x: np.ndarray, settings: Settings) -> np.ndarray:
+    """MDS or t-SNE, by scikit-learn, from the principal components."""
     from sklearn import manifold
 
+    start = principal(x, settings).coordinates
+    if settings.method == "mds":
+        distances = np.sqrt(squared_distances(x, x))
+        np.fill_diagonal(distances, 0)
+        return manifold.smacof(distances, n_components=start.shape[1], init=start, n_init=1, eps=1e-6)[0]
+    start = (1e-4 * start / start[:, 0].std()).astype(np.float32)
+    perplexity = min(settings.perplexity, (len(x) - 1) / 3)
+    solver = "barnes_hut" if settings.components < 4 else "exact"
+    model = manifold.TSNE(start.shape[1], perplexity=perplexity, init=start, method=solver, random_state=0)
+    return model.fit_transform(x).astype(float)
+
+
+def _lay_out(x: np.ndarray, settings: Settings) -> tuple[np.ndarray, dict[str, Any]]:
     method, components = settings.method, min(settings.components, len(x) - 2)
     if method in ("mds", "tsne"):
-        start = principal(x, settings._replace(components=components)).coordinates
-        if method == "mds":
-            distances = np.sqrt(squared_distances(x, x))
-            np.fill_diagonal(distances, 0)
-            return manifold.smacof(distances, n_components=start.shape[1], init=start, n_init=1, eps=1e-6)[0], {}
-        start = (1e-4 * start / start[:, 0].std()).astype(np.float32)
-        perplexity, solver = min(settings.perplexity, (len(x) - 1) / 3), "barnes_hut" if components < 4 else "exact"
-        model = manifold.TSNE(start.shape[1], perplexity=perplexity, init=start, method=solver, random_state=0)
-        return model.fit_transform(x).astype(float), {}
+        with in_order(), warnings.catch_warnings(action="ignore"):
+            return _stress(x, settings._replace(components=components)), {}
     count = min(settings.neighbors or max(min(round(1.5 * np.log(len(x))), 12), components + 2), len(x) - 1)
-    shared = {"n_neighbors": count, "n_components": min(components, x.shape[1]), "eigen_solver": "dense"}
-    if method == "isomap":
-        return manifold.Isomap(**shared).fit_transform(x), {"neighbors": count}
-    variant = "modified" if method == "modified_lle" else "standard"
-    return manifold.LocallyLinearEmbedding(method=variant, **shared).fit_transform(x), {"neighbors": count}
+    components = min(components, x.shape[1])
+    if method == "modified_lle":
+        from sklearn.manifold import LocallyLinearEmbedding
+
+        model = LocallyLinearEmbedding(
+            method="modified", n_neighbors=count, n_components=components, eigen_solver="dense"
+        )
+        with in_order(), warnings.catch_warnings(action="ignore"):
+            return model.fit_transform(x), {"neighbors": count}
+    from cyclicdask.kernels.unfolding import isomap, locally_linear
+
+    return (isomap if method == "isomap" else locally_linear)(x, count, components), {"neighbors": count}
 
 
 def layout(x: np.ndarray, settings: Settings) -> Embedded:
@@ -54,8 +64,7 @@ def layout(x: np.ndarray, settings: Settings) -> Embedded:
         raise ScanError(f"only {len(x)} of its samples differ, and {settings.method} needs 3. Use pca.")
     centred = x - x.mean(axis=0)
     size = np.sqrt(np.mean(centred**2))
-    with in_order(), warnings.catch_warnings(action="ignore"):  # Isomap warns as it joins a graph's parts
-        coordinates, record = _lay_out(centred / size, settings)
+    coordinates, record = _lay_out(centred / size, settings)
     if not np.isfinite(coordinates).all():
         raise ScanError(f"{settings.method} has no solution on these samples. Raise neighbors, or use another method.")
     coordinates = coordinates * signs(coordinates)

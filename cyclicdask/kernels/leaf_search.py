@@ -90,7 +90,7 @@ def _to_leaf(
 
 
 @inlined
-def _bound(values: np.ndarray, row: int, held: int, count: int, high: float) -> float:
+def _bound(values: np.ndarray, row: int, held: int, count: int, high: np.float32) -> np.float32:
     """By bisection, a value that `count` of a row's first `held` are within, and not many more; else `high`."""
     start, low = row * values.shape[1], np.float32(0)
     write(values, start + held, filled(PADDING))

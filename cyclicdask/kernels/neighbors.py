@@ -8,6 +8,7 @@ import numpy as np
 from cyclicdask.errors import ScanError
 from cyclicdask.kernels.leaf_search import MOST_ROTATED, search
 
+RIDGE = 1e-3
 USUAL_EDGES, MOST_EDGES = 4_000_000, 40_000_000
 
 
@@ -36,6 +37,14 @@ def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     squared += np.einsum("ij,ij->i", a, a)[:, None]
     squared += np.einsum("ij,ij->i", b, b)
     return np.maximum(squared, 0, out=squared)
+
+
+def rebuilding_weights(offsets: np.ndarray) -> np.ndarray:
+    """The affine weights that best rebuild each point, from the (point, neighbour, axis) offsets to its neighbours."""
+    gram = offsets @ offsets.transpose(0, 2, 1)
+    gram = gram / (np.trace(gram, axis1=1, axis2=2)[:, None, None] + 1e-300) + RIDGE * np.eye(gram.shape[1])
+    weights = np.linalg.solve(gram, np.ones((*gram.shape[:2], 1)))[..., 0]
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _turning_time(x: np.ndarray) -> int:

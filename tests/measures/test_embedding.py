@@ -87,6 +87,23 @@ def test_pca_and_trustworthiness_equal_scikit_learn():
     np.testing.assert_allclose(result["trustworthiness"], manifold.trustworthiness(CLOUD, result["coordinates"].values))
 
 
+@pytest.mark.parametrize("x", [ROLL, ROLL[:90], CLOUD])
+def test_isomap_and_lle_equal_scikit_learn(x):
+    shared = {"n_neighbors": 11, "n_components": 3, "eigen_solver": "dense"}
+    for method, peer in [("isomap", manifold.Isomap), ("lle", manifold.LocallyLinearEmbedding)]:
+        assert_equal_up_to_sign(coordinates(x, method=method, neighbors=11), peer(**shared).fit_transform(x))
+
+
+@pytest.mark.filterwarnings("ignore:The number of connected components", "ignore:Changing the sparsity")
+def test_isomap_joins_parts_and_keeps_a_line_to_one_component():
+    blobs = CLOUD + 30 * np.eye(8)[np.arange(len(CLOUD)) % 3]
+    expected = manifold.Isomap(n_neighbors=8, n_components=3, eigen_solver="dense").fit_transform(blobs)
+    assert_equal_up_to_sign(coordinates(blobs, method="isomap", neighbors=8), expected)
+    line = coordinates(np.outer(np.arange(300), [2, 3, 6]), method="isomap")
+    np.testing.assert_allclose(abs(np.diff(line[:, 0])), 7)
+    assert np.isnan(line[:, 1:]).all()
+
+
 def test_ica_nmf_and_mds_recover_what_was_planted(rng):
     sources = rng.exponential(size=(800, 3))
     x = sources @ np.kron(np.eye(3) + 0.05, [1, 2])
