@@ -16,12 +16,13 @@ from cyclicdask.core.segments import SEGMENT_OUTPUTS, segment
 from cyclicdask.core.step import Context, SegmentStep
 from cyclicdask.core.validation import ChannelName, Channels, Off, Positive
 from cyclicdask.errors import JobError, ScanError, listing
-from cyclicdask.kernels.force import Ramp, find_ramps, spike_size
+from cyclicdask.kernels.force import Ramp, find_ramps, spike_sizes
 from cyclicdask.kernels.missing import FEWEST_SAMPLES, usable
 
 Share = Annotated[float, Field(gt=0, le=1)]
 BURST_SECONDS, BURST_SAMPLES = 0.2, 40
 """Activity that lasts this long is the muscle's, and no spike."""
+CACHED_VALUES = 2**17
 _SIDE = re.compile(r"left|right|(?<![a-z])[lr]|[lr](?![a-z])")
 _OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 
@@ -91,11 +92,22 @@ class Ramps(SegmentStep):
         return [ramp for ramp in ramps if recorded[int(ramp.onset * rate) : int(ramp.end * rate) + 1].mean() > 0.5]
 
     def _faulty(self, raw: Block) -> set[str]:
+        if not self.spike:
+            return set()
         block, faulty = max(round(BURST_SECONDS * (raw.rate or 0)), BURST_SAMPLES), set()
-        for name, column in zip(raw.channels, raw.values.T, strict=True):
-            values = column[np.isfinite(column)].astype(float)
-            if self.spike and len(values) and np.ptp(values) > 0 and spike_size(values, block) > self.spike:
-                faulty.add(name)
+        step = max(1, CACHED_VALUES // len(raw.values))
+        for first in range(0, len(raw.channels), step):
+            rows = np.ascontiguousarray(raw.values[:, first : first + step].T)
+            known = np.isfinite(rows)
+            sizes = (
+                spike_sizes(rows, block)
+                if known.all()
+                else [
+                    spike_sizes(row[None, own], block)[0] if own.any() else 0
+                    for row, own in zip(rows, known, strict=True)
+                ]
+            )
+            faulty |= {raw.channels[first + i] for i, size in enumerate(sizes) if size > self.spike}
         return faulty
 
     def _partners(self, name: str) -> set[str]:

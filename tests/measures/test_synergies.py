@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 import xarray as xr
+from scipy.ndimage import gaussian_filter1d
 from sklearn.metrics import adjusted_rand_score
 
 import cyclicdask as cd
 from cyclicdask.errors import JobError, ScanError
-from cyclicdask.kernels.force import against_shifts
+from cyclicdask.kernels.force import against_shifts, spike_sizes
 
 ENVELOPE = cd.Preprocess(
     detrend=False, filter="butterworth", order=6, band=(None, 100), notch=60, envelope=5, scale="max"
@@ -77,6 +78,17 @@ def test_with_k_given_both_changes_are_found():
     np.testing.assert_allclose(found["change_time"], recording["change_time"], atol=0.05)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_changes_are_found_in_trains_of_motor_unit_potentials(seed):
+    """Another model than the simulator's: effort sets the firing rate, and neighbouring sensors overhear each other."""
+    rng, time = np.random.default_rng(seed), np.arange(3000) / 1000
+    activation = (0.3 + 0.2 * time[:, None]) * rng.gamma(1.2, size=(3, 14))[np.searchsorted([0.9, 2.2], time)]
+    firings = np.sqrt(rng.poisson(2.5 * activation + 0.05)) * rng.normal(size=activation.shape)
+    x = np.diff(gaussian_filter1d(firings, 2, axis=0), axis=0, prepend=0)
+    found = cd.Synergies()(cd.Embedding()(ENVELOPE(x + 0.1 * np.roll(x, 1, axis=1), rate=1000)))
+    np.testing.assert_allclose(found["change_time"], [0.9, 2.2], atol=0.05)
+
+
 def test_without_a_planted_change_correspondence_is_at_chance():
     _, found = chain(cd.simulate.emg(60, 4, changes=0, rise=2, rate=250))
     assert abs(found["correspondence"].mean()) < 0.15
@@ -91,6 +103,21 @@ def test_shifts_equal_a_loop(rng):
     np.testing.assert_allclose(
         against_shifts(marks, signal), [centred[0] / abs(centred).max(), np.mean(sums >= sums[0])]
     )
+
+
+@pytest.mark.parametrize("samples", [2, 39, 400, 1013])
+def test_spike_sizes_equal_a_loop(samples, rng):
+    x, expected = 5 + rng.laplace(size=(3, samples)), []
+    for row in x - np.median(x, axis=1, keepdims=True):
+        level = max(np.median(own) for own in np.array_split(abs(row), max(1, samples // 40))) / 0.6745
+        expected.append(min(row.max(), -row.min()) / level)
+    np.testing.assert_allclose(spike_sizes(np.vstack([x, np.ones(samples)]), 40), [*expected, 0])
+
+
+def test_a_faulty_sensor_is_found_beside_gaps_and_an_empty_channel():
+    recording = cd.simulate.emg(1, 2, rate=250, faulty="muscle01_L")
+    recording["series"][300:320], recording["series"][:, 1] = np.nan, np.nan
+    np.testing.assert_array_equal(cd.Ramps()(recording)["faulty"][0], [1, np.nan, 0, 0])
 
 
 def test_a_ramp_is_its_monotonic_part_and_may_end_the_scan_or_start_from_an_offset():
