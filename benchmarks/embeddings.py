@@ -15,6 +15,7 @@ from sklearn.datasets import make_swiss_roll
 from threadpoolctl import threadpool_limits
 
 import cyclicdask as cd
+from cyclicdask.kernels.trustworthiness import EXACT_UP_TO
 
 CHANNELS, NEIGHBORS = 32, 15
 OTHERS = ("pca", "ica", "nmf", "spectral", "lle", "modified_lle", "isomap", "mds", "tsne")
@@ -76,7 +77,7 @@ def diffusion(shape, points, neighbors=None):
 
 
 def other_methods(points, names):
-    """Ours always measure trustworthiness, so the peer's time includes that too, and its fit alone is named."""
+    """Ours always measure trustworthiness. Where that is exact, the peer measures it too."""
     local = {"n_neighbors": round(1.5 * np.log(min(points, 2000))), "n_components": 3}
     peers = {
         "pca": decomposition.PCA(3),
@@ -89,13 +90,14 @@ def other_methods(points, names):
         "mds": manifold.MDS(3, n_init=1, init="classical_mds"),
         "tsne": manifold.TSNE(3, random_state=0),
     }
-    trust = best(lambda: manifold.trustworthiness(x := roll(points), x[:, :3]))
+    x = roll(points)
+    trust = best(functools.partial(manifold.trustworthiness, x, x[:, :3])) if points <= EXACT_UP_TO else 0
     for name in names:
         shape, ours = mixture if name in ("ica", "nmf") else roll, cd.Embedding(method=name)
         x = shape(points)
         ours(x[:50])
         fit = best(functools.partial(peers[name].fit_transform, x))
-        peer = f"scikit-learn, whose fit alone takes {duration(fit)}"
+        peer = f"scikit-learn, with trustworthiness ({duration(fit)} without)" if trust else "scikit-learn's fit alone"
         row(f"{name}, {shape.__name__} of {points:,}", peer, direct=(best(functools.partial(ours, x)), fit + trust))
 
 

@@ -98,14 +98,20 @@ def breadth_first(matrix: sparse.csr_array, first: int) -> tuple[np.ndarray, np.
     return order, part - 1, width
 
 
+def _fills_little(matrix: sparse.csr_array, width: int) -> bool:
+    """Whether a graph too large for a band has sparse factors: it is a sheet, or a path that seldom meets itself."""
+    size = matrix.shape[0]
+    apart = np.abs(matrix.indices - np.repeat(np.arange(size, dtype=np.int32), np.diff(matrix.indptr)))
+    return bool(width**2 < size * (64 if np.mean(apart <= matrix.nnz / size) > 0.8 else 10))
+
+
 def _iterated(matrix: sparse.csr_array, trivial: np.ndarray, count: int) -> np.ndarray:
     """A long, thin graph has close eigenvalues but a narrow band, so it is factorised; a compact one is multiplied."""
     size = len(trivial)
     order, _, width = breadth_first(matrix, int(breadth_first(matrix, 0)[0][-1]))  # from one of its ends
     banded = size * width <= MOST_BAND_VALUES
     band_cost = size * width * (width + 600) / (16 * (matrix.nnz + 25 * size))  # in products with the matrix
-    sheet = width**2 < 16 * size  # even if too large for a band, it fills in little
-    if band_cost > 50 + 15 * size / width if banded else not sheet:
+    if band_cost > 50 + 15 * size / width if banded else not _fills_little(matrix, width):
         restarts = 8 + int(band_cost / 8) if banded else 150 if size <= FACTOR_IF_STUCK else 2000
         try:
             return leading_vectors(_multiplier(matrix), trivial, count, 24, restarts)

@@ -1,4 +1,4 @@
-"""The leading eigenvectors of a symmetric operator, by Lanczos' method with thick restarts (Wu and Simon)."""
+"""The leading eigenvectors of a symmetric operator, by Lanczos' method with thick restarts."""
 
 from collections.abc import Callable
 

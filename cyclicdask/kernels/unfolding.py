@@ -30,7 +30,7 @@ def _leading(apply: Operator, size: int, count: int) -> np.ndarray:
 
 
 def locally_linear(x: np.ndarray, neighbors: int, components: int) -> np.ndarray:
-    """The unit vectors that each point's weights rebuild best (Roweis and Saul)."""
+    """The unit vectors that each point's weights rebuild best."""
     from scipy.sparse.linalg import splu
 
     others, identity = nearest(x, neighbors).others, sparse.eye_array(len(x))
@@ -87,7 +87,7 @@ def _geodesics(x: np.ndarray, neighbors: int) -> np.ndarray:
 
 
 def isomap(x: np.ndarray, neighbors: int, components: int) -> np.ndarray:
-    """Classical scaling of the shortest paths (Tenenbaum et al.). Components without variance are left out."""
+    """Classical scaling of the shortest paths. Components without variance are left out."""
     gram = _geodesics(x, neighbors)
     gram **= 2
     size = gram.mean() * len(x)

@@ -72,10 +72,11 @@ def test_diffusion_maps_equal_pydiffmap():
     assert_equal_up_to_sign(ours / np.linalg.norm(ours, axis=0), theirs)
 
 
-def test_a_graph_too_large_for_a_band_gives_the_same(monkeypatch):
-    expected = coordinates(ROLL)
+@pytest.mark.parametrize("x", [ROLL, CLOUD, CLOUD.cumsum(axis=0)])
+def test_a_graph_too_large_for_a_band_gives_the_same(x, monkeypatch):
+    expected = coordinates(x)
     monkeypatch.setattr(graph_spectrum, "MOST_BAND_VALUES", 0)
-    np.testing.assert_allclose(coordinates(ROLL), expected, atol=1e-7)
+    np.testing.assert_allclose(coordinates(x), expected, atol=1e-7)
 
 
 def test_pca_and_trustworthiness_equal_scikit_learn():
