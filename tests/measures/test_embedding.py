@@ -11,7 +11,6 @@ import cyclicdask as cd
 from cyclicdask.errors import JobError, ScanError
 from cyclicdask.kernels import embeddings, graph_spectrum, neighbors
 from cyclicdask.kernels.embedded import Method
-from cyclicdask.measures import embedding
 from tests.reference.embeddings import assert_equal_up_to_sign, diffusion_map, kernel
 
 METHODS, WALKS = get_args(Method), ["diffusion_map", "laplacian_eigenmap"]
@@ -52,16 +51,32 @@ def test_the_kernel_methods_equal_their_oracles(x, sigma, count):
     assert_equal_up_to_sign(coordinates(x, method="spectral", **fixed), expected)
 
 
+@pytest.mark.parametrize(("shape", "sigma"), [((28, 28), 1.0), ((28, 28), 5.0), ((9, 9, 9), 3.0), ((2,) * 8, 1.0)])
+def test_a_lattice_keeps_its_repeated_eigenvalues(shape, sigma):
+    x = np.indices(shape, float).reshape(len(shape), -1).T
+    expected = diffusion_map(kernel(x, sigma, None), 0, 1, 3)[0]
+    np.testing.assert_allclose(cd.Embedding(method="diffusion_map", sigma=sigma)(x)["eigenvalue"], expected)
+
+
+def test_tied_neighbors_give_a_symmetric_graph(rng):
+    x = np.unique(rng.integers(0, 6, (400, 4)), axis=0).astype(float)
+    joined = np.eye(len(x), dtype=bool)
+    np.put_along_axis(joined, neighbors.nearest(x, 7).others, True, axis=1)
+    expected = diffusion_map(kernel(x, 3.0, None) * (joined | joined.T), 1, 1, 3)[1]
+    assert_equal_up_to_sign(coordinates(x, method="diffusion_map", sigma=3, neighbors=7, alpha=1), expected)
+
+
 def test_diffusion_maps_equal_pydiffmap():
     peer = pytest.importorskip("pydiffmap.diffusion_map").DiffusionMap.from_sklearn(n_evecs=3, k=21, epsilon=1.5)
     ours, theirs = coordinates(ROLL, method="diffusion_map", neighbors=20, sigma=6, alpha=0.5), peer.fit(ROLL).evecs
     assert_equal_up_to_sign(ours / np.linalg.norm(ours, axis=0), theirs)
 
 
-def test_a_graph_too_large_for_a_band_gives_the_same(monkeypatch):
-    expected = coordinates(ROLL)
+@pytest.mark.parametrize("x", [ROLL, CLOUD, CLOUD.cumsum(axis=0)])
+def test_a_graph_too_large_for_a_band_gives_the_same(x, monkeypatch):
+    expected = coordinates(x)
     monkeypatch.setattr(graph_spectrum, "MOST_BAND_VALUES", 0)
-    np.testing.assert_allclose(coordinates(ROLL), expected, atol=1e-7)
+    np.testing.assert_allclose(coordinates(x), expected, atol=1e-7)
 
 
 def test_pca_and_trustworthiness_equal_scikit_learn():
@@ -71,6 +86,23 @@ def test_pca_and_trustworthiness_equal_scikit_learn():
         np.testing.assert_allclose(result["explained"], peer.explained_variance_ratio_)
     result = cd.Embedding(method="pca")(CLOUD)
     np.testing.assert_allclose(result["trustworthiness"], manifold.trustworthiness(CLOUD, result["coordinates"].values))
+
+
+@pytest.mark.parametrize("x", [ROLL, ROLL[:90], CLOUD])
+def test_isomap_and_lle_equal_scikit_learn(x):
+    shared = {"n_neighbors": 11, "n_components": 3, "eigen_solver": "dense"}
+    for method, peer in [("isomap", manifold.Isomap), ("lle", manifold.LocallyLinearEmbedding)]:
+        assert_equal_up_to_sign(coordinates(x, method=method, neighbors=11), peer(**shared).fit_transform(x))
+
+
+@pytest.mark.filterwarnings("ignore:The number of connected components", "ignore:Changing the sparsity")
+def test_isomap_joins_parts_and_keeps_a_line_to_one_component():
+    blobs = CLOUD + 30 * np.eye(8)[np.arange(len(CLOUD)) % 3]
+    expected = manifold.Isomap(n_neighbors=8, n_components=3, eigen_solver="dense").fit_transform(blobs)
+    assert_equal_up_to_sign(coordinates(blobs, method="isomap", neighbors=8), expected)
+    line = coordinates(np.outer(np.arange(300), [2, 3, 6]), method="isomap")
+    np.testing.assert_allclose(abs(np.diff(line[:, 0])), 7)
+    assert np.isnan(line[:, 1:]).all()
 
 
 def test_ica_nmf_and_mds_recover_what_was_planted(rng):
@@ -124,6 +156,24 @@ def test_a_narrow_kernel_is_not_widened(sigma):
     assert result["eigenvalue"][0] < 1e-4
 
 
+@pytest.mark.parametrize("method", ["pca", "diffusion_map"])
+def test_the_cosine_metric_ignores_each_points_strength(method, rng):
+    stronger = CLOUD * rng.uniform(0.1, 10, (len(CLOUD), 1))
+    expected = coordinates(CLOUD / np.linalg.norm(CLOUD, axis=1, keepdims=True), method=method)
+    np.testing.assert_allclose(coordinates(stronger, method=method, metric="cosine"), expected, atol=1e-7)
+    with pytest.raises(ScanError, match="one direction"):
+        coordinates(np.outer(np.arange(1, 50), [1, 2, 3]), method=method, metric="cosine")
+
+
+def test_only_an_envelope_with_a_default_kernel_is_compared_by_cosine_unasked():
+    envelope = cd.Preprocess(envelope=5, scale="max")(cd.simulate.emg(1, rate=250))["series"].values[600:1100]
+    assert cd.Embedding()(envelope)["cosine"] == cd.Embedding()(envelope * 1e-6)["cosine"] == 1
+    for x in (envelope - envelope.mean(), envelope + 100, abs(CLOUD), ROLL + 20):
+        assert cd.Embedding()(x)["cosine"] == 0
+    for settings in ({"sigma": 1}, {"neighbors": 20}, {"method": "pca"}, {"metric": "euclidean"}):
+        assert cd.Embedding(**settings)(envelope)["cosine"] == 0
+
+
 def test_refusals_name_a_remedy():
     with pytest.raises(ScanError, match="envelope"):
         cd.Embedding(method="nmf")(CLOUD)
@@ -134,8 +184,7 @@ def test_refusals_name_a_remedy():
 def test_a_sweep_searches_once_and_equals_the_calls(tmp_path, monkeypatch):
     cd.ingest(tmp_path / "s", xr.DataArray(ROLL[None], dims=("scan", "time", "channel")))
     searches = []
-    for module in (embedding, embeddings):
-        monkeypatch.setattr(module, "nearest", lambda x, count: searches.append(count) or neighbors.nearest(x, count))
+    monkeypatch.setattr(embeddings, "nearest", lambda x, count: searches.append(count) or neighbors.nearest(x, count))
     steps = {
         "swept": cd.Embedding(sweep={"neighbors": [8, 20], "sigma": [5.0, 9.0], "method": [*WALKS, "pca"]}),
         "clusters": cd.Synergies(input="swept", k=2),
@@ -146,3 +195,9 @@ def test_a_sweep_searches_once_and_equals_the_calls(tmp_path, monkeypatch):
     setting = {"neighbors": 8, "sigma": 9.0, "method": "diffusion_map"}
     np.testing.assert_allclose(swept.sel(setting), coordinates(ROLL, **setting), atol=1e-9)
     assert not cd.run(tmp_path / "s", cd.Job(steps={"full": cd.Embedding(sweep={"sigma": [5.0, 9.0]})})).left_out
+    searches.clear()
+    both = cd.Embedding(sweep={"metric": ["euclidean", "cosine"], "neighbors": [8, 12]})
+    cd.run(tmp_path / "s", cd.Job(steps={"both": both}))
+    assert searches == [12, 12]
+    swept = cd.open_results(tmp_path / "s", "job")["both"]["coordinates"].isel(scan=0)
+    np.testing.assert_allclose(swept.sel(metric="cosine", neighbors=8), coordinates(ROLL, metric="cosine", neighbors=8))
