@@ -1,5 +1,6 @@
 """One recording, as readers make it and the store keeps it."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
@@ -10,6 +11,8 @@ from cyclicdask.core.hashing import digest
 
 Role = Literal["signal", "force", "confound", "other"]
 ROLES: tuple[Role, ...] = get_args(Role)
+Event = tuple[float, float, str]
+"""An onset and a duration in seconds, and a condition."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,10 +34,13 @@ class Block:
 
     def split(self, roles: Sequence[Role]) -> list["Block"]:
         """A block for each role, given one for each channel; the signal comes first."""
+        if len(set(roles)) == 1:
+            return [Block(self.values, self.channels, self.rate, roles[0])]
         blocks = []
         for role in sorted(set(roles), key=ROLES.index):
             columns = [i for i, own in enumerate(roles) if own == role]
-            values = self.values if len(columns) == len(roles) else self.values[:, columns]
+            together = columns[-1] - columns[0] < len(columns)
+            values = self.values[:, slice(columns[0], columns[-1] + 1) if together else columns]
             blocks.append(Block(values, tuple(self.channels[i] for i in columns), self.rate, role))
         return blocks
 
@@ -53,8 +59,8 @@ class Events:
     condition: tuple[str, ...]
 
     @classmethod
-    def of(cls, events: Sequence[tuple[float, float, str]]) -> "Events | None":
-        """From (onset, duration, condition) triples; None if there are none."""
+    def of(cls, events: Sequence[Event]) -> "Events | None":
+        """None if there are none."""
         if not events:
             return None
         onset, duration, condition = zip(*sorted(events), strict=True)
@@ -89,6 +95,17 @@ class Scan:
         return np.full(samples, np.nan)
 
 
+def row_major(values: np.ndarray) -> np.ndarray:
+    """As `np.ascontiguousarray`. A long transposed series is copied in runs of rows that fit a cache."""
+    if values.flags.c_contiguous:
+        return values
+    copy, step = np.empty(values.shape, values.dtype), max(64, 2**15 // values.shape[1])
+    for first in range(0, len(values), step):
+        copy[first : first + step] = values[first : first + step]
+    return copy
+
+
+@functools.lru_cache(maxsize=32)
 def numbered(count: int) -> tuple[str, ...]:
     """The names of unnamed channels."""
     return tuple(map(str, range(count)))

@@ -1,165 +1,128 @@
-"""Splitting delimited text into cells and reading its numbers, without the GIL and correctly rounded."""
+"""Splitting delimited text into cells and reading its numbers, without the GIL."""
 
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from cyclicdask.kernels.jit import exact_kernel, inlined, intrinsic, variable
+from cyclicdask.kernels.decimals import MARGIN, WINDOW, Pointer, bytes_between, pointer, read_decimals
+from cyclicdask.kernels.jit import exact_kernel, inlined
 
 NUMBER, MISSING, EMPTY, TEXT = 0, 1, 2, 3
 """Kinds of cell. MISSING is NaN, NA or n/a. TEXT is whatever else was not read here, some numbers included."""
 BLANKS = 0
 """The delimiter that stands for any run of spaces and tabs."""
-PADDING = "x" * 8
 
-_TENS = 10 ** np.arange(9, dtype=np.uint64)
-_MOST_BEFORE = np.uint64(10**19) // _TENS
-_REACH = 60
-_HIGH = np.array([float(Fraction(10) ** e) for e in range(-_REACH, _REACH + 1)])
-_LOW = np.array([float(Fraction(10) ** (i - _REACH) - Fraction(high)) for i, high in enumerate(_HIGH)])
-_NEWLINE, _QUOTE, _SPACE, _TAB, _RETURN, _MINUS, _PLUS, _ZERO = b'\n" \t\r-+0'
+_trailing_zeros: Any = trailing_zeros
+_BATCH = 512
+"""Cells whose numbers are read together, while their text is still in the nearest cache."""
+Cells = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+_NEWLINE, _QUOTE, _SPACE, _TAB, _RETURN = b'\n" \t\r'
 
 
 @inlined
-def _scaled(digits: np.uint64, exponent: int) -> float:
-    """`digits × 10^exponent` in twice the precision; NaN if that is too close to a tie to round safely."""
-    if abs(exponent) > _REACH:
-        return np.nan
-    high, low = _HIGH[exponent + _REACH], _LOW[exponent + _REACH]
-    rest = digits & np.uint64(2047)
-    a = np.float64(digits - rest)
-    product = a * high
-    a_split, b_split = 134217729.0 * a, 134217729.0 * high  # Dekker's exact product
-    a_top, b_top = a_split - (a_split - a), b_split - (b_split - high)
-    error = ((a_top * b_top - product) + a_top * (high - b_top) + (a - a_top) * b_top) + (a - a_top) * (high - b_top)
-    tail = error + a * low + np.float64(rest) * high
-    doubt = abs(tail) * 1e-15 + product * 1e-30
-    return product + tail if product + (tail - doubt) == product + (tail + doubt) else np.nan
-
-
-@intrinsic
-def _word(typing: Any, text: Any, at: Any) -> Any:
-    """Eight bytes as one little-endian number."""
-
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        where = builder.gep(context.make_array(text)(context, builder, given[0]).data, [given[1]])
-        return builder.load(builder.bitcast(where, ir.IntType(64).as_pointer()), align=1)
-
-    return types.uint64(text, types.uint64), generate
+def _kind(text: Pointer, first: int, end: int) -> int:
+    """Of a cell that is no number."""
+    length, middle, last = end - first, text[first + 1] | 32, text[end - 1] | 32
+    if 2 <= length <= 3 and text[first] | 32 == ord("n"):
+        if last == ord("a") and (length == 2 or middle == ord("/")):
+            return MISSING
+        if middle == ord("a") and last == ord("n"):
+            return MISSING
+    return TEXT if length else EMPTY
 
 
 @inlined
-def _leading_digits(word: np.uint64) -> tuple[np.uint64, np.uint64]:
-    """The number that a word starts with, and its length. A branch for each digit would be mispredicted."""
-    u = np.uint64
-    word ^= u(0x3030303030303030)
-    others = (word | (word + u(0x7676767676767676))) & u(0x8080808080808080)
-    count = trailing_zeros(others) >> u(3)  # type: ignore[call-arg]
-    half = u(32) - u(4) * count
-    word = word << half << half
-    word = (word * u(2561) >> u(8)) & u(0x00FF00FF00FF00FF)
-    word = (word * u(6553601) >> u(16)) & u(0x0000FFFF0000FFFF)
-    return word * u(42949672960001) >> u(32), count
+def _stops(text: Pointer, at: int, delimiter: int) -> int:
+    """A bit for each of the next `WINDOW` bytes, set for a delimiter, a newline, a blank or a quote."""
+    return bytes_between(text, at, 0, _QUOTE) | bytes_between(text, at, delimiter, delimiter)
+
+
+@inlined
+def _cell(text: Pointer, at: int, delimiter: int) -> tuple[int, int, int]:
+    """A cell's first byte and its end, without blanks and quotes; and where its delimiter or newline is."""
+    while text[at] <= _SPACE and (text[at] != delimiter or delimiter == BLANKS) and text[at] != _NEWLINE:
+        at += 1
+    quoted = text[at] == _QUOTE
+    first = at + quoted
+    end = at = first + _trailing_zeros(_stops(text, first, delimiter) | 1 << WINDOW)
+    while text[at] != _NEWLINE:
+        blank = text[at] == _SPACE or text[at] == _TAB or text[at] == _RETURN
+        if text[at] == _QUOTE:
+            quoted = not quoted and text[at - 1] == _QUOTE
+        elif not quoted and (blank if delimiter == BLANKS else text[at] == delimiter):
+            break
+        elif not blank:
+            end = at + 1
+        at += 1
+    return first, end, at
+
+
+@inlined
+def _line(text: Pointer, at: int, delimiter: int, firsts: Pointer, ends: Pointer, cell: int) -> tuple[int, int]:
+    """Note the span of each of a line's cells. Returns the next line's first byte and first cell."""
+    plain = _SPACE if delimiter == BLANKS else delimiter
+    window, stops = at - 2 * WINDOW, 0
+    while True:
+        while not stops:
+            window += 2 * WINDOW
+            stops = _stops(text, window, delimiter) | _stops(text, window + WINDOW, delimiter) << WINDOW
+        stop, stops = window + _trailing_zeros(stops), stops & (stops - 1)
+        if text[stop] == plain:
+            firsts[cell], ends[cell] = at, stop
+            at, cell = stop + 1, cell + (stop > at or delimiter != BLANKS)
+            continue
+        first, end, stop = _cell(text, at, delimiter)
+        firsts[cell], ends[cell] = first, end
+        cell += delimiter != BLANKS or stop > first or text[first - 1] == _QUOTE
+        at = stop + 1
+        if text[stop] == _NEWLINE:
+            return at, cell
+        window, stops = at - 2 * WINDOW, 0
+
+
+@inlined
+def _split(padded: np.ndarray, bounds: np.ndarray, lines: int, delimiter: int, point: int) -> Cells:
+    """`padded` and `bounds` are the caller's, so that they outlive the pointers to them."""
+    most = bounds.shape[1]
+    values, kinds = np.empty(most), np.zeros(most, np.uint8)
+    starts, spans = np.zeros((lines + 1, 2), np.int64), np.empty((most, 3), np.int64)
+    text, firsts, ends = pointer(padded[MARGIN:]), pointer(bounds[0]), pointer(bounds[1])
+    at = done = waiting = texts = 0
+    for line in range(lines):
+        at, waiting = _line(text, at, delimiter, firsts, ends, waiting)
+        starts[line + 1, 0], starts[line + 1, 1] = done + waiting, at
+        if waiting >= _BATCH or line == lines - 1:
+            numbers = pointer(values[done:])
+            for i in range(waiting if read_decimals(text, firsts, ends, waiting, point, numbers) else 0):
+                if numbers[i] != numbers[i]:
+                    kinds[done + i] = _kind(text, firsts[i], ends[i])
+                    if kinds[done + i] == TEXT:
+                        spans[texts, 0], spans[texts, 1], spans[texts, 2] = done + i, firsts[i], ends[i]
+                        texts += 1
+            done, waiting = done + waiting, 0
+    return values[:done], kinds[:done], starts, spans[:texts]
 
 
 @exact_kernel
-def _count(text: np.ndarray, lowest: int, more: int) -> int:
-    """Bytes from `lowest` to `lowest + more`. Counting a block in one byte keeps the vectors dense."""
-    total, low, width = 0, np.uint8(lowest), np.uint8(more)
-    for first in range(0, len(text) - 127, 128):
-        count = np.uint8(0)
-        for i in range(128):
-            count = np.uint8(count + (np.uint8(text[np.uint64(first + i)] - low) <= width))
-        total += int(np.int64(count))
-    for byte in text[len(text) // 128 * 128 :]:
-        total += bool(np.uint8(byte - low) <= width)
-    return total
-
-
-@exact_kernel
-def split_cells(text: np.ndarray, delimiter: int, point: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Read text that ends in a newline and then `PADDING`.
+def split_cells(text: np.ndarray, delimiter: int, point: int) -> Cells:
+    """Read text, whose last line need not end in a newline.
 
     Returns each cell's value and kind; each line's first cell and first byte, with one more for the end; and
     each TEXT cell's index, first byte and end.
     """
-    lines, separators = (
-        _count(text, variable(_NEWLINE), variable(0)),
-        _count(text, delimiter, _SPACE if delimiter == BLANKS else 0),
-    )
-    values, kinds = np.empty(lines + separators), np.empty(lines + separators, np.uint8)
-    starts, spans = np.zeros((lines + 1, 2), np.int64), np.empty((lines + separators, 3), np.int64)
-    one = np.uint64(1)
-    at = cell = np.uint64(0)  # unsigned, so that indexing needs no test for a negative
-    texts = 0
-    for line in range(lines):
-        while True:
-            while text[at] <= _SPACE and text[at] != delimiter + (delimiter == BLANKS) * 256 and text[at] != _NEWLINE:
-                at += one
-            if delimiter == BLANKS and text[at] == _NEWLINE:
-                break
-            quoted = text[at] == _QUOTE
-            at += np.uint64(quoted)
-            first, negative = at, text[at] == _MINUS
-            at += np.uint64(negative | (text[at] == _PLUS))
-            digits, count, exponent, fraction, overflow = np.uint64(0), 0, 0, False, False
-            while True:
-                part, size = _leading_digits(_word(text, at))
-                overflow |= digits >= _MOST_BEFORE[size]
-                digits, at, count = digits * _TENS[size] + part, at + size, count + int(np.int64(size))
-                exponent -= int(np.int64(size)) * fraction
-                if not fraction and text[at] == point and (quoted or point != delimiter):
-                    fraction, at = True, at + one
-                elif np.uint8(text[at] - _ZERO) >= 10:
-                    break
-            if count and text[at] | 32 == ord("e"):
-                at += one
-                sign, power = -1 if text[at] == _MINUS else 1, 0
-                at += np.uint64((text[at] == _MINUS) | (text[at] == _PLUS))
-                count *= bool(np.uint8(text[at] - _ZERO) < 10)
-                while np.uint8(text[at] - _ZERO) < 10 and power < 1000:
-                    power = power * 10 + (text[at] - _ZERO)
-                    at += one
-                exponent += sign * power
-            value = np.nan
-            if count and not overflow:
-                if digits < 2**53 and -22 <= exponent <= 0:  # both are exact, so one rounding is all there is
-                    value = np.float64(np.int64(digits)) / _HIGH[_REACH - exponent]
-                else:
-                    value = _scaled(digits, exponent)
-            kind, end = NUMBER if value == value else TEXT, at
-            if quoted or (text[at] != delimiter and text[at] != _NEWLINE):
-                while text[at] != _NEWLINE:
-                    blank = text[at] == _SPACE or text[at] == _TAB or text[at] == _RETURN
-                    if text[at] == _QUOTE:
-                        quoted = not quoted and text[at - one] == _QUOTE
-                    elif not quoted and (blank if delimiter == BLANKS else text[at] == delimiter):
-                        break
-                    elif not blank:
-                        kind, end = TEXT, at + one
-                    at += one
-            if kind == TEXT:
-                value, length = np.nan, end - first
-                if length == 0:
-                    kind = EMPTY
-                elif length <= 3 and text[first] | 32 == ord("n"):
-                    middle, last = text[first + one] | 32, text[end - one] | 32
-                    if (last == ord("a") and (length == 2 or middle == ord("/"))) or (
-                        middle == ord("a") and last == ord("n")
-                    ):
-                        kind = MISSING
-                if kind == TEXT:
-                    spans[texts, 0], spans[texts, 1], spans[texts, 2] = cell, first, end
-                    texts += 1
-            values[cell], kinds[cell] = -value if negative else value, kind
-            cell += one
-            if text[at] == _NEWLINE:
-                break
-            at += one
-        at += one
-        starts[line + 1, 0], starts[line + 1, 1] = cell, at
-    return values[:cell], kinds[:cell], starts, spans[:texts]
+    padded = np.empty(len(text) + 2 * MARGIN, np.uint8)
+    padded[:MARGIN], padded[-MARGIN:] = 0, _NEWLINE
+    mark, more = np.uint8(delimiter), np.uint8(_SPACE if delimiter == BLANKS else 0)
+    lines, separators, blocks = int(len(text) == 0 or text[-1] != _NEWLINE), 128, len(text) // 128
+    for i in range(len(text)):
+        padded[np.uint64(MARGIN + i)] = text[i]
+    for block in range(blocks):  # counting in one byte keeps the vectors dense
+        ends = marks = np.uint8(0)
+        for i in range(128):
+            byte = text[np.uint64(128 * block + i)]
+            ends, marks = np.uint8(ends + (byte == _NEWLINE)), np.uint8(marks + (np.uint8(byte - mark) <= more))
+        lines, separators = lines + int(np.int64(ends)), separators + int(np.int64(marks))
+    for i in range(128 * blocks, len(text)):
+        lines += text[i] == _NEWLINE
+    return _split(padded, np.empty((2, lines + separators), np.int64), lines, delimiter, point)

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from cyclicdask.core.scan import Block, Events, Scan
+from cyclicdask.core.scan import Block, Events, Scan, row_major
 from cyclicdask.core.table import Cell
 from cyclicdask.core.timing import agreed_rate
 from cyclicdask.errors import ReadError
-from cyclicdask.kernels.missing import classify, frozen
-from cyclicdask.kernels.quality import framewise_displacement, outlying_rows
+from cyclicdask.kernels.quality import flaws, framewise_displacement
 from cyclicdask.readers import companions
 from cyclicdask.readers.formats import stem
 from cyclicdask.readers.roles import sort_channels
@@ -95,28 +94,27 @@ def _motion(blocks: Iterable[Block]) -> dict[str, float]:
 
 
 def _quality(signal: Block) -> dict[str, Any]:
-    x = frozen(signal.values)
-    live, kept, _, _ = classify(x)
-    count = int(np.count_nonzero(kept))
+    (dead, censored, outlying), samples = flaws(signal.values), len(signal.values)
     return {
-        "dead_channels": int(np.count_nonzero(~live)),
-        "censored_share": 1 - count / len(x),
-        "outlier_share": outlying_rows(x, kept, live) / max(count, 1),
+        "dead_channels": dead,
+        "censored_share": 1 - (samples - censored) / samples,
+        "outlier_share": outlying / max(samples - censored, 1),
     }
 
 
 def assemble(source: Source, recordings: Iterable[Recording], earlier_rate: float | None = None) -> Iterator[Assembled]:
     """`earlier_rate` is what the store has for this file. It holds if nothing else gives a rate."""
     fields, stated, stated_in = companions.sidecar(source)
-    roles, table, events = companions.channel_roles(source), companions.confounds(source), companions.events(source)
+    roles, events = companions.channel_roles(source), companions.events(source)
+    confounds = companions.confounds(source)
     for recording in recordings:
         if not recording.blocks[0].values.size:
             raise ReadError("it holds a scan with no samples. Remove that scan, or export the file again.")
         signal, *auxiliary = sort_channels(recording, source.options, roles)
         rate = _rate(source.options, {stated_in: stated, recording.rate_from: signal.rate}) or earlier_rate
         auxiliary = [replace(block, rate=rate) if block.rate in (None, signal.rate) else block for block in auxiliary]
-        signal = _censored(replace(signal, values=np.ascontiguousarray(signal.values), rate=rate), source)
-        confounds, samples = table and table[0], len(signal.values)
+        signal = _censored(replace(signal, values=row_major(signal.values), rate=rate), source)
+        samples = len(signal.values)
         dropped, own = _dropped_at_start(confounds, fields, samples), events or recording.events
         motion = _motion([confounds, *auxiliary] if confounds else auxiliary)
         if confounds and len(confounds.values) in (samples, samples + dropped):
@@ -130,9 +128,8 @@ def assemble(source: Source, recordings: Iterable[Recording], earlier_rate: floa
         if fields.get("NumberOfVolumesDiscardedByMotionScrubbing") and "outliers" not in source.companions:
             raise AmbiguityError(
                 f"its sidecar says that {fields['NumberOfVolumesDiscardedByMotionScrubbing']} volumes were "
-                "deleted, but not "
-                "which, so lags would be measured across the gaps. Put an _outliers.tsv beside it, or denoise "
-                "without scrubbing."
+                "deleted, but not which, so lags would be measured across the gaps. Put an _outliers.tsv beside it, "
+                "or denoise without scrubbing."
             )
         scan, columns = Scan(signal, tuple(auxiliary), own), source.columns | recording.columns
         yield Assembled(

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from cyclicdask.core.scan import Block, Events, Role
+from cyclicdask.core.scan import Block, Event, Events, Role
 from cyclicdask.errors import ReadError
 from cyclicdask.kernels.quality import framewise_displacement
-from cyclicdask.readers.plain_text import number, read_text
+from cyclicdask.readers.plain_text import number, read_utf8
 from cyclicdask.readers.source import Source, as_read_error
 from cyclicdask.readers.tables import read_table
-from cyclicdask.readers.text_grid import read_grid
 
 MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
 DISPLACEMENT = "framewise_displacement"
@@ -36,7 +35,7 @@ def sidecar(source: Source) -> tuple[dict[str, Any], float | None, str]:
     rate, where = None, ""
     for path in reversed(source.companions.get("sidecar", [])):
         with _reading(path, "JSON"):
-            fields = dict(json.loads(read_text(path)))
+            fields = dict(json.loads(read_utf8(path)))
         merged |= fields
         for key, power in (("RepetitionTime", -1), ("SamplingFrequency", 1)):
             if (value := number(str(fields.get(key)), ".")) and 0 < value < np.inf:
@@ -45,15 +44,17 @@ def sidecar(source: Source) -> tuple[dict[str, Any], float | None, str]:
 
 
 def _numbers(path: Path) -> tuple[np.ndarray, list[str] | None]:
+    from cyclicdask.readers.text_grid import read_grid  # which needs numba
+
     with _reading(path, "a table of numbers"):
-        grid = read_grid(read_text(path))
+        grid = read_grid(read_utf8(path))
         for (row, _), word in grid.words.items():
             raise ReadError(f"line {grid.lines[row]} holds {word[:40]!r} where a number belongs. Correct it.")
     return grid.values, grid.header
 
 
-def confounds(source: Source) -> tuple[Block, str] | None:
-    """fMRIPrep's table, else XCP-D's motion, else SPM's six parameters; and the file's name."""
+def confounds(source: Source) -> Block | None:
+    """fMRIPrep's table, else XCP-D's motion, else SPM's six parameters."""
     paths = [path for kind in ("confounds", "motion", "realignment") for path in source.companions.get(kind, [])]
     if not paths:
         return None
@@ -64,7 +65,7 @@ def confounds(source: Source) -> tuple[Block, str] | None:
                 f"{paths[0]}, which belongs to it, has no header and not SPM's six columns. Name its columns."
             )
         values, names = np.column_stack([values, framewise_displacement(values)]), [*MOTION, DISPLACEMENT]
-    return Block(values, tuple(names), role="confound"), paths[0].name
+    return Block(values, tuple(names), role="confound")
 
 
 def outliers(source: Source) -> tuple[np.ndarray, str] | None:
@@ -83,7 +84,7 @@ def events(source: Source) -> Events | None:
             conditions = table.columns.get(
                 table.find("trial_type", "condition", "value") or "", [None] * len(table.lines)
             )
-            found = []
+            found: list[Event] = []
             for line, onset, duration, condition in zip(table.lines, *columns, conditions, strict=True):
                 start, length = (number((cell or "0").replace(",", "."), ".") for cell in (onset, duration))
                 if start is None or length is None:

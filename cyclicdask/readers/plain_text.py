@@ -3,11 +3,10 @@
 import csv
 import gzip
 import io
+import os
 import re
 import unicodedata
 from pathlib import Path
-
-from bs4.dammit import UnicodeDammit
 
 from cyclicdask.errors import ReadError
 
@@ -42,28 +41,31 @@ _NUMBER = {
 }
 
 
-def read_text(path: Path, most_bytes: int = MOST_BYTES) -> str:
+def read_utf8(path: Path, most_bytes: int = MOST_BYTES) -> bytes:
     """With `\\n` for line ends. A workbook gives its first sheet, tab-separated."""
-    if path.suffix.lower() == ".xlsx":
-        return _sheet_text(path)
-    most_bytes = min(most_bytes, MOST_BYTES)
-    content = b""
-    if path.stat().st_size <= most_bytes:
-        if path.suffix.lower() == ".gz":
-            with gzip.open(path) as file:
-                parts = iter(lambda: file.read(2**24) if file.tell() <= most_bytes else b"", b"")
-                content = b"".join(parts)
-        else:
-            content = path.read_bytes()
-    if (size := max(len(content), path.stat().st_size)) > most_bytes:
+    suffix, most_bytes, content = path.suffix.lower(), min(most_bytes, MOST_BYTES), b""
+    if suffix == ".xlsx":
+        return _sheet_text(path).encode()
+    with path.open("rb", buffering=0) as file:
+        size = os.fstat(file.fileno()).st_size
+        if size <= most_bytes and suffix == ".gz":
+            with gzip.open(file) as inner:
+                content = b"".join(iter(lambda: inner.read(2**24) if inner.tell() <= most_bytes else b"", b""))
+        elif size <= most_bytes:
+            content = file.readall()
+    if (size := max(len(content), size)) > most_bytes:
         raise ReadError(
             f"it holds {size / 1e9:.3g} GB of text or more, and the limit here is {most_bytes / 1e9:.3g} GB. "
             "Split it, or save it as .npy."
         )
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
-    if "\0" in text:
+    if not content.isascii():
+        from bs4.dammit import UnicodeDammit
+
+        text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup
+        content = (text or "").encode()
+    if 0 in content:
         raise ReadError("it is not text. Save it as CSV or TSV, or give it the extension of its format.")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
 def _sheet_text(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import fnmatch
 import functools
+import itertools
 import re
 import unicodedata
 from collections import Counter
@@ -83,15 +84,17 @@ def sort_channels(recording: Recording, options: Options, described: Mapping[str
     given = [block.channels for block in blocks]
     if options.channel_table:
         given[0] = named_by(options.channel_table, given[0])
-    names, repeated = _distinct(tuple(name for channels in given for name in channels))
+    names, repeated = _distinct(tuple(itertools.chain(*given)))
     if repeated:
         recording.notes.append(f"repeated channel names are kept apart with a suffix: {listing(repeated)}")
     stated, customary = _chosen(names, options, described), _customary(names, recording.electrodes)
     sorted_blocks, first = [], 0
     for block in blocks:
-        own = range(first, first := first + len(block.channels))
-        roles = [stated.get(names[i]) or (customary[i] if block.role == "signal" else block.role) for i in own]
-        sorted_blocks += Block(block.values, names[own.start : own.stop], block.rate).split(roles)
+        own = slice(first, first := first + len(block.channels))
+        roles = customary[own] if block.role == "signal" else (block.role,) * len(block.channels)
+        if stated:
+            roles = tuple(map(stated.get, names[own], roles))
+        sorted_blocks += Block(block.values, names[own], block.rate).split(roles)
     signals = [block for block in sorted_blocks if block.role == "signal"]
     if not signals:
         raise ReadError(f"none of its channels ({listing(names)}) is a signal. Name some with --role 'NAME:signal'.")

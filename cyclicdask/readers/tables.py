@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cyclicdask.core.table import Cell
 from cyclicdask.errors import ReadError, suggestion
-from cyclicdask.readers.plain_text import MISSING_WORDS, number, read_text
+from cyclicdask.readers.plain_text import MISSING_WORDS, number, read_utf8
 from cyclicdask.readers.source import as_read_error
 
 MOST_BYTES = 200 * 10**6
@@ -75,7 +75,7 @@ def _header_of(rows: list[tuple[int, list[str]]], keys: Iterable[str]) -> tuple[
 def read_table(path: Path, keys: Sequence[str]) -> TextTable:
     """`keys` are names of which the header has one. They tell it from a title, and settle the delimiter."""
     with as_read_error("a table"):
-        text = read_text(path, MOST_BYTES)
+        text = read_utf8(path, MOST_BYTES).decode()
         splits = [rows for delimiter in "\t;,|" if (rows := _rows(text, delimiter))]
         if not splits:
             raise ReadError("it is empty. Export it again.")

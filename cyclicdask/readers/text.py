@@ -1,6 +1,7 @@
 """Time series in delimited text: which way round they lie, and which lines are not channels."""
 
 import functools
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -10,7 +11,7 @@ from cyclicdask.core.scan import Block, numbered
 from cyclicdask.core.timing import rate_of_times
 from cyclicdask.errors import ReadError, listing
 from cyclicdask.kernels.cells import EMPTY, NUMBER, TEXT
-from cyclicdask.readers.plain_text import read_text
+from cyclicdask.readers.plain_text import read_utf8
 from cyclicdask.readers.source import AmbiguityError, Orientation, Recording, Source
 from cyclicdask.readers.text_grid import TextGrid, read_grid
 
@@ -36,15 +37,12 @@ def _is_counter(*labels: str) -> bool:
 
 def _take_numeric_header(grid: TextGrid, named_rows: bool, has_header: bool) -> bool:
     """Treat a first line such as `0 1 2` as the header that it is."""
+    if grid.header or len(grid.values) < 2:
+        return False
     cells = grid.first_row + [""] * (grid.values.shape[1] - len(grid.first_row))
     corner = grid.kinds[0, 0] != NUMBER
     labels = [cell for cell in cells[int(corner) :] if cell]
-    if (
-        grid.header
-        or len(grid.values) < 2
-        or len(labels) < 2
-        or not all(re.fullmatch("[0-9]+", label) for label in labels)
-    ):
+    if len(labels) < 2 or not all(re.fullmatch("[0-9]+", label) for label in labels):
         return False
     steps, below = np.diff([float(label) for label in labels]), grid.values[1:20]
     counts = (steps == 1).all() and labels[0] in "01" and len(labels) > 2
@@ -126,14 +124,58 @@ def _stamps(words: list[str]) -> np.ndarray:
     return (times - times[0]).dt.total_seconds().to_numpy()
 
 
+def _used_columns(grid: TextGrid, header: list[str] | None) -> np.ndarray:
+    """All but those that separators at the ends of lines make."""
+    used = np.ones(grid.values.shape[1], bool)
+    for edge in (range(len(used) - 1, 0, -1), range(1)):
+        for column in edge:
+            if (header and header[column]) or (grid.kinds[:, column] != EMPTY).any():
+                break
+            used[column] = False
+    return used
+
+
+def _settle_text_columns(
+    grid: TextGrid, header: list[str] | None, filled: np.ndarray, used: np.ndarray, notes: list[str]
+) -> None:
+    """Clock times become seconds, and a column of other text goes out of use."""
+    for column in sorted({column for _, column in grid.words}):
+        texts = [word for (_, at), word in grid.words.items() if at == column]
+        if header and _TIME.fullmatch(header[column]) and len(texts) == np.count_nonzero(filled):
+            grid.values[filled, column] = _stamps(texts)
+        elif (grid.kinds[:, column] == NUMBER).any() or (column and not any(map(str.isalpha, texts[0]))):
+            continue
+        else:
+            used[column] = False
+            notes.append(f"the column of text {header[column] if header else column!r} is not a channel")
+        grid.words = {at: word for at, word in grid.words.items() if at[1] != column}
+
+
+def _without_clocks(x: np.ndarray, names: tuple[str, ...], filled: np.ndarray, notes: list[str]) -> Block:
+    """Times and row numbers lead the columns, or go by their names. With them, empty lines are no samples."""
+    rate, clocks, timed = None, list[int](), _time_columns(names)
+    for column in range(x.shape[1]):
+        leading = column == len(clocks)
+        if not leading and not timed:
+            break
+        name = names[column] if names else None
+        if (leading or column in timed) and (clock := _clock(name, x[filled, column], leading)):
+            rate, clocks = clock[1] or rate, [*clocks, column]
+            notes.append(f"{repr(name) if name else 'the first series'} holds {clock[0]}, and is not a channel")
+    if clocks:
+        x = np.delete(x if filled.all() else x[filled], clocks, axis=1)
+        names = tuple(name for column, name in enumerate(names) if column not in clocks)
+    return Block(x, names or numbered(x.shape[1]), rate)
+
+
 def read(source: Source) -> Iterator[Recording]:
-    grid = read_grid(read_text(source.path, source.memory // 8))
-    spacers = (
-        (grid.kinds == EMPTY).all(axis=1) if (grid.kinds[:, 0] == EMPTY).any() else np.zeros(len(grid.kinds), bool)
-    )
-    named_rows = bool(2 * np.count_nonzero(grid.kinds[:, 0] == TEXT) > np.count_nonzero(~spacers))
+    grid, notes = read_grid(read_utf8(source.path, source.memory // 8)), list[str]()
+    filled = grid.kinds[:, 0] != EMPTY
+    if not filled.all():
+        filled = (grid.kinds != EMPTY).any(axis=1)
+    named_rows = bool(grid.words and 2 * np.count_nonzero(grid.kinds[:, 0] == TEXT) > np.count_nonzero(filled))
     plain_header = _take_numeric_header(grid, named_rows, source.entities.get("suffix") == "timeseries")
-    spacers = spacers[int(plain_header) :]
+    filled = filled[int(plain_header) :]
     header, side = grid.header, None
     if grid.header_is_comment and (named_rows or source.options.channels_in == "rows"):
         header = None
@@ -142,36 +184,17 @@ def read(source: Source) -> Iterator[Recording]:
             grid.words.get((row, 0), "" if value != value else f"{value:g}")
             for row, value in enumerate(grid.values[:, 0])
         ]
-    across = _orientation(source, header, side and [name for name in side if name], plain_header) == "rows"
-    used = np.ones(grid.values.shape[1], bool)
-    for edge in (range(len(used) - 1, 0, -1), range(1)):  # separators at the ends of lines
-        for column in edge:
-            if (header and header[column]) or (grid.kinds[:, column] != EMPTY).any():
-                break
-            used[column] = False
-    notes = []
-    if across:
-        used[0] &= not named_rows
-        if not named_rows and (np.diff(grid.values[:, 0]) == 1).all() and len(grid.values) > 2:
+    used = _used_columns(grid, header)
+    if _orientation(source, header, side and [name for name in side if name], plain_header) == "rows":
+        if named_rows or ((np.diff(grid.values[:, 0]) == 1).all() and len(grid.values) > 2):
             used[0] = False
-        rows = ~spacers if named_rows else np.ones(len(spacers), bool)
-        x, names = (
-            grid.values[np.ix_(rows, used)].T,
-            side and [name for name, kept in zip(side, rows, strict=True) if kept],
-        )
+        rows = filled if named_rows else np.ones(len(filled), bool)
+        x, names = grid.values[np.ix_(rows, used)].T, tuple(itertools.compress(side or (), rows.tolist()))
+        filled = np.ones(len(x), bool)
     else:
-        for column in sorted({column for _, column in grid.words}):
-            texts = [word for (_, at), word in grid.words.items() if at == column]
-            if header and _TIME.fullmatch(header[column]) and len(texts) == np.count_nonzero(~spacers):
-                grid.values[~spacers, column] = _stamps(texts)
-            elif (grid.kinds[:, column] == NUMBER).any() or (column and not any(map(str.isalpha, texts[0]))):
-                continue
-            else:
-                used[column] = False
-                notes.append(f"the column of text {header[column] if header else column!r} is not a channel")
-            grid.words = {at: word for at, word in grid.words.items() if at[1] != column}
-        x = grid.values if used.all() else grid.values[:, used]
-        names = header and [name for name, kept in zip(header, used, strict=True) if kept]
+        _settle_text_columns(grid, header, filled, used, notes)
+        x = grid.values if used.all() else grid.values.compress(used, axis=1)
+        names = tuple(itertools.compress(header or (), used.tolist()))
     for (row, column), word in grid.words.items():
         if used[column]:
             raise ReadError(
@@ -179,20 +202,4 @@ def read(source: Source) -> Iterator[Recording]:
                 "Correct it, or write n/a."
             )
     source.check_size(*x.shape)
-    filled = np.ones(len(x), bool) if across else ~spacers
-    rate, clocks = None, list[int]()
-    timed = _time_columns(tuple(names or ()))
-    for column in range(x.shape[1]):
-        leading = column == len(clocks)
-        if (leading or column in timed) and (
-            clock := _clock(names[column] if names else None, x[filled, column], leading)
-        ):
-            rate, clocks = clock[1] or rate, [*clocks, column]
-            notes.append(
-                f"{f'{names[column]!r}' if names and names[column] else 'the first series'} holds {clock[0]}, and "
-                "is not a channel"
-            )
-    if clocks:
-        x = np.delete(x[filled], clocks, axis=1)
-        names = names and [name for column, name in enumerate(names) if column not in clocks]
-    yield Recording([Block(x, tuple(names) if names else numbered(x.shape[1]), rate)], "its time column", notes=notes)
+    yield Recording([_without_clocks(x, names, filled, notes)], "its time column", notes=notes)

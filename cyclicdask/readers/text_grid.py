@@ -1,23 +1,29 @@
 """Delimited text as a rectangle of cells: the dialect, the header, and lines that do not fit."""
 
 import csv
+import functools
 import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from cyclicdask.errors import ReadError
-from cyclicdask.kernels.cells import BLANKS, EMPTY, MISSING, NUMBER, PADDING, TEXT, split_cells
+from cyclicdask.kernels.cells import BLANKS, EMPTY, MISSING, NUMBER, TEXT, split_cells
 from cyclicdask.readers.plain_text import MISSING_WORDS, number
 
 _UNIT = re.compile(r"[\[(]?([mµμunkf]?(s|sec|v|t|n|nm|hz)|a\.?u\.?|%|)[\])]?", re.IGNORECASE)
 _COMMENT = b"#%"
+_WORD_OPENING = np.array([chr(byte).lower() in "abcdefghjklmopqrstuvwxyz" for byte in range(256)])
+"""First bytes of cells that can be neither numbers nor missing; `i` may start `inf`, and `n` `null`."""
 SAMPLE = 600
 
 
 @dataclass(slots=True)
 class TextGrid:
-    """`words` holds the cells of kind TEXT, by row and column. `lines` numbers each row as an editor would."""
+    """`words` holds the cells of kind TEXT, by row and column. `lines` numbers each row as an editor would.
+
+    `first_row` is the first row's text, if there is no header.
+    """
 
     values: np.ndarray
     kinds: np.ndarray
@@ -28,14 +34,14 @@ class TextGrid:
     first_row: list[str]
 
 
-def _dialect(text: str) -> tuple[str | None, str]:
+def _dialect(text: bytes) -> tuple[str | None, str]:
     """The delimiter, None for blanks, and the decimal mark; from lines with numbers at the middle and the end."""
-    middle = text.find("\n", len(text) // 2) + 1
-    lines = (text[middle : middle + SAMPLE] + "\n" + text[-SAMPLE:]).split("\n")
+    middle = text.find(b"\n", len(text) // 2) + 1
+    lines = (text[middle : middle + SAMPLE] + b"\n" + text[-SAMPLE:]).decode(errors="ignore").split("\n")
     rich = [
         line
         for line in lines
-        if line[:1] not in "#%" and 3 * len(re.findall(r"[0-9]", line[:60])) > len(line[:60].replace(" ", ""))
+        if line[:1] not in "#%" and 3 * sum(map(line[:60].count, "0123456789")) > len(line[:60].replace(" ", ""))
     ]
     sample = "\n".join(rich or lines)
     bare = re.sub(r'"[^"\n]*"', "0", sample)
@@ -54,42 +60,38 @@ def _dialect(text: str) -> tuple[str | None, str]:
     return delimiter, "." if grouped and delimiter != ";" and len(with_comma) < len(numbers) - 2 * len(rich) else ","
 
 
-def _split(line: str, delimiter: str | None) -> list[str]:
+@functools.lru_cache(maxsize=8)
+def _split(line: str, delimiter: str | None) -> tuple[str, ...]:
     line = line.strip("\n") if delimiter else line.strip().replace("\t", " ")
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True), [])]
+    return tuple(map(str.strip, next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True), [])))
 
 
 class _Lines:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: bytes) -> None:
         self.delimiter, point = _dialect(text)
-        self._data = (text + (PADDING if text.endswith("\n") else "\n" + PADDING)).encode()
-        data = np.frombuffer(self._data, np.uint8)
-        self.values, self.kinds, starts, spans = split_cells(data, ord(self.delimiter or chr(BLANKS)), ord(point))
-        self.first, self._bytes, self.sizes = starts[:-1, 0], starts[:, 1], np.diff(starts[:, 0])
-        self.words = {}
-        for cell, start, end in spans.tolist():
-            word = self._data[start:end].decode(errors="replace").replace('""', '"').strip()
+        self._data, data = text, np.frombuffer(text or b"\n", np.uint8)
+        self.values, self.kinds, starts, self.spans = split_cells(data, ord(self.delimiter or chr(BLANKS)), ord(point))
+        self.first, self._bytes, self.sizes = starts[:-1, 0], starts[:, 1], starts[1:, 0] - starts[:-1, 0]
+        for cell, start, end in self.spans[~_WORD_OPENING[data[self.spans[:, 1]]]].tolist():
+            word = self.word(start, end)
             if word[:1].isalpha() and len(word) > 8:
-                self.words[cell] = word
-            elif (value := number(word, point)) is not None:
+                continue
+            if (value := number(word, point)) is not None:
                 self.values[cell], self.kinds[cell] = value, NUMBER
             elif word.casefold() in MISSING_WORDS or word == "None":
                 self.kinds[cell] = MISSING
-            else:
-                self.words[cell] = word
         opening = data[self._bytes[:-1]]
         self.comment = (opening == _COMMENT[0]) | (opening == _COMMENT[1])
         for line in np.flatnonzero(self.comment).tolist():  # `#N/A` is a cell, and `#10` before numbers is a name
             own = self.kinds_of(line)
-            named = (
-                re.fullmatch(r"#\w+", self.words.get(self.first[line], ""))
-                and len(own) > 3
-                and (own[1:] <= MISSING).all()
-            )
+            named = len(own) > 3 and (own[1:] <= MISSING).all() and re.fullmatch(r"#\w+", self.cells(line)[0])
             self.comment[line] = own[0] == TEXT and not named
         self.blank = self.sizes == 0
         for line in np.flatnonzero(self.sizes == 1).tolist():
             self.blank[line] = self.kinds[self.first[line]] == EMPTY
+
+    def word(self, start: int, end: int) -> str:
+        return self._data[start:end].decode(errors="replace").replace('""', '"').strip()
 
     def kinds_of(self, line: int) -> np.ndarray:
         return self.kinds[self.first[line] : self.first[line] + self.sizes[line]]
@@ -98,7 +100,7 @@ class _Lines:
         return self._data[self._bytes[line] : self._bytes[line + 1]].decode()
 
     def cells(self, line: int) -> list[str]:
-        return _split(self.text(line), self.delimiter)
+        return list(_split(self.text(line), self.delimiter))
 
 
 def _header(lines: _Lines, above: list[int], width: int) -> tuple[int, list[str]] | None:
@@ -107,7 +109,7 @@ def _header(lines: _Lines, above: list[int], width: int) -> tuple[int, list[str]
     for line in reversed(above[-40:]):
         cells = lines.cells(line)
         if lines.comment[line] and not all(cell.startswith("#") for cell in cells if cell):
-            cells = _split(lines.text(line).lstrip("#% "), lines.delimiter)
+            cells = list(_split(lines.text(line).lstrip("#% "), lines.delimiter))
         if lines.delimiter is None and len(cells) > width:
             cells = re.split(r"\s{2,}", lines.text(line).strip())
         named = sum(map(bool, cells))
@@ -123,7 +125,7 @@ def _header(lines: _Lines, above: list[int], width: int) -> tuple[int, list[str]
 
 
 def _first_data_line(lines: _Lines, candidates: np.ndarray, width: int) -> int:
-    for line in candidates[:5000].tolist():
+    for line in candidates[:5000]:
         kinds = lines.kinds_of(line)
         numbers, texts = np.count_nonzero(kinds <= MISSING), np.count_nonzero(kinds == TEXT)
         starts_with_number = kinds[0] <= MISSING and numbers >= texts
@@ -141,24 +143,19 @@ def _first_data_line(lines: _Lines, candidates: np.ndarray, width: int) -> int:
     raise ReadError("it has no lines of numbers. It may be empty or cut off; export it again.")
 
 
-def read_grid(text: str) -> TextGrid:
-    lines = _Lines(text)
-    content = np.flatnonzero(~lines.blank & ~lines.comment)
-    counts = np.bincount(lines.sizes[content], minlength=1)
-    width = len(counts) - 1 - int(np.argmax(counts[::-1]))
-    start = _first_data_line(lines, content, width)
-    header = _header(lines, np.flatnonzero(~lines.blank[:start]).tolist(), width)
-    body = content[content >= start].tolist()
+def _body(lines: _Lines, content: np.ndarray, start: int, header_line: int | None, width: int) -> np.ndarray:
+    """The lines that are samples, from about `start` on. One that has another width is refused."""
+    first, end = int(content.searchsorted(start)), len(content)
     # Lines of empty or numeric cells between the header and the first full line are samples too.
-    for line in content[(content < start) & (content > (header[0] if header else -1))][::-1].tolist():
-        if (lines.kinds_of(line) == TEXT).any():
+    while first and (header_line is None or content[first - 1] > header_line):
+        if (lines.kinds_of(content[first - 1]) == TEXT).any():
             break
-        body.insert(0, line)
-    if header and len(body) > 1 and set(lines.cells(body[0])) <= {"-", "--"}:  # units, where there are none
-        body.pop(0)
-    while len(body) > 1 and (lines.kinds_of(body[-1]) == EMPTY).all():
-        body.pop()
-    rows = np.array(body)
+        first -= 1
+    if header_line is not None and end - first > 1 and lines.kinds_of(content[first])[0] == MISSING:
+        first += set(lines.cells(content[first])) <= {"-", "--"}  # units, where there are none
+    while end - first > 1 and (lines.kinds_of(content[end - 1]) == EMPTY).all():
+        end -= 1
+    rows = content[first:end]
     for line in rows[lines.sizes[rows] != width].tolist():
         kinds = lines.kinds_of(line)
         if (kinds == EMPTY).all() and len(kinds) < width - 1:
@@ -172,31 +169,59 @@ def read_grid(text: str) -> TextGrid:
                 f"line {line + 1} has {len(kinds)} cells, where the others have {width}. "
                 "The file may be cut off; complete or remove that line."
             )
+    return rows
+
+
+def _rectangle(lines: _Lines, rows: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """The values and kinds of these lines, filled up with empty cells."""
     first = lines.first[rows]
-    if (np.diff(first) == width).all() and lines.sizes[rows[-1]] >= width:
-        values, kinds = (
-            cells[first[0] : first[-1] + width].reshape(-1, width) for cells in (lines.values, lines.kinds)
-        )
-    else:
-        cell, beyond = first[:, None] + np.arange(width), np.arange(width) >= lines.sizes[rows, None]
-        values = np.where(beyond, np.nan, lines.values.take(cell, mode="clip"))
-        kinds = np.where(beyond, EMPTY, lines.kinds.take(cell, mode="clip"))
-    at = np.argwhere(kinds == TEXT).tolist() if lines.words and max(lines.words) >= first[0] else []
-    words = {(row, column): lines.words[first[row] + column] for row, column in at}
-    names = header[1] if header else None
-    if names is not None:
-        while len(names) > width and not names[-1]:
-            names.pop()
-        if len(names) == width - 1:  # a trailing separator, or R's way of writing row names
-            if (kinds[:, -1] == EMPTY).all():
-                names = [*names, ""]
-            elif (kinds[:, 0] == TEXT).all() or (np.diff(values[:, 0]) > 0).all():
-                names = ["", *names]
-        if header and len(names) != width:
-            raise ReadError(f"line {header[0] + 1} has {len(names)} names for {width} columns. Give each column one.")
-    return TextGrid(
-        values, kinds, words, rows + 1, names, bool(header and lines.comment[header[0]]), lines.cells(rows[0])
+    if (first[1:] - first[:-1] == width).all() and lines.sizes[rows[-1]] >= width:
+        cells = slice(first[0], first[-1] + width)
+        return lines.values[cells].reshape(-1, width), lines.kinds[cells].reshape(-1, width)
+    cell, beyond = first[:, None] + np.arange(width), np.arange(width) >= lines.sizes[rows, None]
+    return (
+        np.where(beyond, np.nan, lines.values.take(cell, mode="clip")),
+        np.where(beyond, EMPTY, lines.kinds.take(cell, mode="clip")),
     )
+
+
+def _words(lines: _Lines, rows: np.ndarray, kinds: np.ndarray) -> dict[tuple[int, int], str]:
+    if not len(lines.spans) or lines.spans[-1, 0] < lines.first[rows[0]]:
+        return {}
+    at = np.argwhere(kinds == TEXT)
+    spans = lines.spans[lines.spans[:, 0].searchsorted(lines.first[rows[at[:, 0]]] + at[:, 1]), 1:]
+    return {(row, column): lines.word(start, end) for row, column, start, end in np.hstack([at, spans]).tolist()}
+
+
+def _fitted(line: int, names: list[str], values: np.ndarray, kinds: np.ndarray) -> list[str]:
+    """A header's names, one for each column."""
+    width = values.shape[1]
+    while len(names) > width and not names[-1]:
+        names.pop()
+    if len(names) == width - 1:  # a trailing separator, or R's way of writing row names
+        if (kinds[:, -1] == EMPTY).all():
+            names = [*names, ""]
+        elif (kinds[:, 0] == TEXT).all() or (np.diff(values[:, 0]) > 0).all():
+            names = ["", *names]
+    if len(names) != width:
+        raise ReadError(f"line {line + 1} has {len(names)} names for {width} columns. Give each column one.")
+    return names
+
+
+def read_grid(text: bytes) -> TextGrid:
+    """From UTF-8."""
+    lines = _Lines(text)
+    content = np.flatnonzero(~(lines.blank | lines.comment))
+    counts = np.bincount(lines.sizes[content], minlength=1)
+    width = len(counts) - 1 - int(counts[::-1].argmax())
+    start = _first_data_line(lines, content, width)
+    header = _header(lines, np.flatnonzero(~lines.blank[:start]).tolist(), width)
+    rows = _body(lines, content, start, header[0] if header else None, width)
+    values, kinds = _rectangle(lines, rows, width)
+    words = _words(lines, rows, kinds)
+    if header is None:
+        return TextGrid(values, kinds, words, rows + 1, None, False, lines.cells(rows[0]))
+    return TextGrid(values, kinds, words, rows + 1, _fitted(*header, values, kinds), bool(lines.comment[header[0]]), [])
 
 
 def _ends_open(lines: _Lines, rows: np.ndarray, width: int) -> bool:

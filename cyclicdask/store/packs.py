@@ -1,5 +1,8 @@
 """Packs: many scans or results in one chunked array, which is far cheaper than an array for each."""
 
+import bisect
+import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,18 +17,24 @@ CACHED_CHUNKS = 4
 
 def pack(path: str, items: Sequence[np.ndarray], dims: Sequence[str]) -> tuple[Pack, Files]:
     """Items of one type and width, end to end. Chunks hold whole items where these are equally long."""
-    values = items[0] if len(items) == 1 else np.concatenate(items)
+    starts = [0, *itertools.accumulate(map(len, items))]
+    shape, dtype = (starts[-1], *items[0].shape[1:]), items[0].dtype
     unit = len(items[0]) if items[0].nbytes <= 2 * CHUNK_BYTES and len(set(map(len, items))) == 1 else 1
     unit = max(unit, 1)
-    count = max(1, round(values.nbytes / CHUNK_BYTES))
-    rows = max(1, -(-len(values) // (unit * count))) * unit
-    grid = Grid(values.shape, (rows, *values.shape[1:]))
+    count = max(1, round(math.prod(shape) * dtype.itemsize / CHUNK_BYTES))
+    rows = max(1, -(-shape[0] // (unit * count))) * unit
+    grid = Grid(shape, (rows, *shape[1:]))
 
     def files() -> Files:
-        yield metadata_file(path, array_metadata(grid, values.dtype, dims, {}))
-        yield from chunk_files(path, values, grid.chunks)
+        yield metadata_file(path, array_metadata(grid, dtype, dims, {}))
+        for index, first in enumerate(range(0, shape[0], rows)):
+            low, high = bisect.bisect(starts, first) - 1, bisect.bisect_left(starts, first + rows, hi=len(items))
+            parts = list(items[low:high])
+            parts[-1] = parts[-1][: first + rows - starts[high - 1]]
+            parts[0] = parts[0][first - starts[low] :]
+            yield from chunk_files(path, parts[0] if len(parts) == 1 else np.concatenate(parts), grid.chunks, index)
 
-    return Pack(path, values.dtype.name, values.shape, rows), files()
+    return Pack(path, dtype.name, shape, rows), files()
 
 
 class PackReader:

@@ -1,5 +1,7 @@
 """Scans in the store, as CF contiguous ragged arrays: a group for each batch and list of channels."""
 
+import functools
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -65,6 +67,11 @@ def _parts(scan: Scan) -> list[tuple[Any, np.ndarray, tuple[str, ...], tuple[str
     return parts
 
 
+@functools.lru_cache(maxsize=32)
+def _names_key(names: tuple[str, ...]) -> str:
+    return digest(names)[:16]
+
+
 def _small_array(path: str, values: np.ndarray, dim: str, attrs: dict[str, str]) -> Files:
     grid = whole_grid(values)
     yield metadata_file(path, array_metadata(grid, values.dtype, [dim], attrs))
@@ -74,13 +81,13 @@ def _small_array(path: str, values: np.ndarray, dim: str, attrs: dict[str, str])
 def write_scans(folder: Folder | None, scans: Sequence[Scan]) -> Written:
     """Nothing refers to the new packs until a cohort record does. Without a folder, nothing is written."""
     written = Written([], {}, {})
-    groups: dict[tuple[tuple[str, ...], str], tuple[str, list[np.ndarray], list[int]]] = {}
+    groups: dict[tuple[tuple[str, ...], str], tuple[str, list[np.ndarray], list[int]]]
+    groups = defaultdict(lambda: (f"series/{new_token()}", [], [0]))
     for scan in scans:
         blocks = []
         for role, values, columns, names, rate in _parts(scan):
-            values = np.ascontiguousarray(values, np.float32 if np.can_cast(values.dtype, np.float32) else np.float64)
-            path, items, ends = groups.setdefault((columns, values.dtype.name), (f"series/{new_token()}", [], [0]))
-            key = digest(names)[:16]
+            values = values.astype(np.float32 if np.can_cast(values.dtype, np.float32) else np.float64, copy=False)
+            (path, items, ends), key = groups[columns, values.dtype.char], _names_key(names)
             blocks.append(StoredBlock(role, f"{path}/series", ends[-1], len(values), rate, key))
             written.names[key] = names
             items.append(values)

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from cyclicdask.kernels.cells import EMPTY, MISSING, NUMBER, PADDING, TEXT, split_cells
+from cyclicdask.kernels.cells import EMPTY, MISSING, NUMBER, TEXT, split_cells
 from cyclicdask.readers.text_grid import read_grid
 
 
 def cells(line, delimiter=",", point="."):
-    return split_cells(np.frombuffer(f"{line}\n{PADDING}".encode(), np.uint8), ord(delimiter), ord(point))[:2]
+    return split_cells(np.frombuffer(line.encode(), np.uint8), ord(delimiter), ord(point))[:2]
 
 
 @pytest.mark.parametrize("spelling", ["%r", "%.18e", "%.3f", "%.8g", "%.25f", "%+.16E", "%.0f"])
@@ -14,7 +14,7 @@ def test_numbers_are_rounded_as_python_rounds_them(spelling, rng):
     values = rng.normal(size=30_000) * 10.0 ** rng.integers(-70, 70, 30_000)
     values[::2] = rng.normal(size=15_000)
     texts = np.array([spelling % value for value in values.tolist()]).reshape(-1, 10)
-    assert (read_grid("\n".join(map(",".join, texts))).values == np.vectorize(float)(texts)).all()
+    assert (read_grid("\n".join(map(",".join, texts)).encode()).values == np.vectorize(float)(texts)).all()
 
 
 def test_ties_and_extremes():
@@ -27,7 +27,7 @@ def test_ties_and_extremes():
         "0e999",
         "18446744073709551617",
     ]
-    assert read_grid(",".join(texts)).values[0].tolist() == list(map(float, texts))
+    assert read_grid(",".join(texts).encode()).values[0].tolist() == list(map(float, texts))
 
 
 def test_kinds():
@@ -43,5 +43,5 @@ def test_any_bytes_are_split_within_bounds(rng):
     for delimiter in (0, ord(","), ord("\t")):
         for _ in range(300):
             text = bytes(rng.choice(list(b'01.,e-"n \t\n\x01\xff'), rng.integers(200)).tolist()) + b"\n"
-            values, _, starts, _ = split_cells(np.frombuffer(text + PADDING.encode(), np.uint8), delimiter, ord("."))
+            values, _, starts, _ = split_cells(np.frombuffer(text, np.uint8), delimiter, ord("."))
             assert starts[-1].tolist() == [len(values), len(text)]
