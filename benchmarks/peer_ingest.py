@@ -156,7 +156,6 @@ def ingest(reader, backend, store, atlas, paths):
     if backend == "serial":
         return convert(reader, store, atlas, paths)
     import joblib
-
     import peer_ingest  # so that workers find the function by name
 
     shares = [paths[first :: joblib.cpu_count()] for first in range(joblib.cpu_count())]

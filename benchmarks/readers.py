@@ -138,8 +138,9 @@ def many_text_files(folder, count, channels, samples, number_format):
     case = f"{count:,} TSV files of {channels} × {samples:,}"
     reading, _ = process([sys.executable, "-c", ONLY_READING, files], repeats=repeats)
     row(f"{case} ({peak:.2f} GB)", "pandas, only reading", command=(seconds, reading))
-    again = call(lambda: cd.ingest(store, files, tr=2), seconds=0)
-    row(f"{case} again, unchanged", "its first ingest", run=(again, seconds), command=(process(command)[0], seconds))
+    again, ingest = (process(command, repeats=2)[0], seconds), functools.partial(cd.ingest, store, files, tr=2)
+    in_python = (call(ingest, seconds=0), call(ingest, clearing(store), 0)) if count < 10_000 else None
+    row(f"{case} again, unchanged", "its first ingest", run=in_python, command=again)
     shutil.rmtree(folder)
     return seconds, peak
 

@@ -17,7 +17,7 @@ from cyclicdask.engine.read_task import Harvest
 from cyclicdask.errors import ReadError, UsageError, suggestion
 from cyclicdask.readers.channel_table import built_in, read_channel_table
 from cyclicdask.readers.discovery import NoRecordingsError, discover
-from cyclicdask.readers.manifest import is_manifest, read_manifest
+from cyclicdask.readers.formats import is_manifest
 from cyclicdask.readers.options import (
     Rates,
     give_rates,
@@ -176,6 +176,8 @@ def _find(
     """Fill the request with sources, and with the participants tables that lie beside them."""
     manifests, listed = [path for path in paths[:10] if is_manifest(path)], []
     for given in [*manifests, *filter(None, [manifest])]:
+        from cyclicdask.readers.manifest import read_manifest
+
         with _argument(given) as path:
             listed += read_manifest(path, options)
             skipped.add(path)

@@ -8,8 +8,8 @@ from typing import Any
 from cyclicdask.core.outline import describe_rate
 from cyclicdask.engine.batching import Progress, run_batches
 from cyclicdask.engine.executors import Executor
-from cyclicdask.engine.merge import differs, merge, rebuilt
-from cyclicdask.engine.read_task import Collector, Harvest, Order, read_files, stamps
+from cyclicdask.engine.merge import Merged, differs, merge, rebuilt
+from cyclicdask.engine.read_task import Harvest, Order, read_files, stamps, store_recordings
 from cyclicdask.errors import UsageError, count, listing
 from cyclicdask.readers.formats import format_of
 from cyclicdask.readers.participants import doubts
@@ -97,23 +97,31 @@ def _reading(scan: ScanRecord, cohort: CohortRecord) -> dict[str, object]:
     }
 
 
-def _commit(store: Store, request: Request, skipped: Sequence[ScanRecord]) -> IngestSummary:
+def _commit(store: Store, cohort: CohortRecord, request: Request) -> Merged:
+    """`cohort` is the one that the ingest started from."""
+    merged = Merged(cohort)
+
+    def change(newest: CohortRecord) -> CohortRecord | None:
+        nonlocal merged
+        merged = merge(
+            newest, request.harvest, request.participants, request.channels, request.replace, request.mix_channels
+        )
+        useful = not request.dry_run and merged.cohort.scans
+        return merged.cohort if useful and differs(newest, merged.cohort) else None
+
+    new_tables = any(table not in cohort.participants for table in request.participants)
+    if request.harvest.scans or new_tables or request.channels not in (None, cohort.channels):
+        store.change_cohort(change)
+    return merged
+
+
+def _finish(store: Store, cohort: CohortRecord, request: Request, skipped: Sequence[ScanRecord]) -> IngestSummary:
     harvest = request.harvest
     if harvest.failures and harvest.ambiguous == harvest.failures.keys() and not harvest.scans and not skipped:
         path, reason = min(harvest.failures.items())
         others = f" The same goes for {len(harvest.failures) - 1:,} more files." if len(harvest.failures) > 1 else ""
         raise UsageError(f"{path or 'the xarray object'}: {reason}{others}")
-    attempts = []
-
-    def change(cohort: CohortRecord) -> CohortRecord | None:
-        attempts.append(
-            merge(cohort, harvest, request.participants, request.channels, request.replace, request.mix_channels)
-        )
-        useful = not request.dry_run and attempts[-1].cohort.scans
-        return attempts[-1].cohort if useful and differs(cohort, attempts[-1].cohort) else None
-
-    store.change_cohort(change)
-    merged = attempts[-1]
+    merged = _commit(store, cohort, request)
     left_out = dict(sorted((harvest.failures | merged.refused).items()))
     if "" in left_out:
         raise UsageError(f"the xarray object: {left_out['']}")
@@ -153,25 +161,22 @@ def ingest_files(
         else:
             source.memory = executor.memory
             orders.append(Order(source, origin, stored, request.replace))
-            seconds.append(5e-4 + size * format_of(source.path).seconds_a_byte)
+            seconds.append(3e-4 + size * format_of(source.path).seconds_a_byte)
     task = functools.partial(read_files, None if request.dry_run else store)
     for order, reason in run_batches(
         executor, task, orders, seconds, request.harvest.add, functools.partial(progress, "reading")
     ):
         request.harvest.failures[order.origin.path] = reason
-    return _commit(store, request, skipped)
+    return _finish(store, cohort, request, skipped)
 
 
 def ingest_recordings(
     store: Store, cohort: CohortRecord, request: Request, recordings: Iterable[Recording], labelled: bool
 ) -> IngestSummary:
     """Scans that are in memory, or lazily computed by whichever scheduler their owner has set."""
-    collector = Collector(None if request.dry_run else store)
-    collector.collect(
-        Order(request.sources[0], Origin("", "labelled" * labelled), cohort.scans, request.replace), recordings
-    )
-    request.harvest.add(collector.flush())
-    return _commit(store, request, [])
+    order = Order(request.sources[0], Origin("", "labelled" * labelled), cohort.scans, request.replace)
+    request.harvest.add(store_recordings(None if request.dry_run else store, [(order, recordings)]))
+    return _finish(store, cohort, request, [])
 
 
 def remove_scans(store: Store, labels: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ from cyclicdask.core.scan import Block, numbered
 from cyclicdask.errors import ReadError, listing, suggestion
 from cyclicdask.readers.source import AmbiguityError, Orientation, Recording, Source, Variable
 
-_NAME_LISTS = ("channels", "channel", "channel_names", "ch_names", "names", "labels", "label")
+NAME_LISTS = ("channels", "channel", "channel_names", "ch_names", "names", "labels", "label")
 
 
 def _is_numeric(value: Any) -> bool:
@@ -71,7 +71,7 @@ def _oriented(name: str, matrix: np.ndarray, channels_in: Orientation | None) ->
 
 
 def _listed_names(variables: Mapping[str, Any], count: int) -> tuple[str, ...]:
-    for key in _NAME_LISTS:
+    for key in NAME_LISTS:
         value = variables.get(key, ())
         names = value.ravel().tolist() if isinstance(value, np.ndarray) else value
         if isinstance(names, list) and len(names) == count and all(isinstance(name, str) for name in names):
@@ -101,5 +101,5 @@ def recordings(
                 )
             first = only_signal and not blocks
             names = _listed_names(variables, x.shape[1]) if first else variable_channels(name, x.shape[1])
-            blocks.append(Block(np.array(x, order="C"), names, rate, role))
+            blocks.append(Block(x, names, rate, role))
         yield Recording(blocks, "--variable", part=part if len(stacks[0]) > 1 else None)

@@ -41,11 +41,11 @@ def identity(found: Mapping[str, str]) -> dict[str, Cell]:
 
 def purpose(name: str) -> str | None:
     """What a file does for a scan, if it is not one itself."""
-    found = entities(name)
     if name.endswith(".json"):
         return "sidecar"
     if not name.endswith((".tsv", ".tsv.gz")):
         return None
+    found = entities(name)
     if found.get("desc") == "confounds" or found.get("suffix") == "confounds":
         return "confounds"
     return found["suffix"] if found.get("suffix") in ("events", "outliers", "motion", "channels") else None

@@ -1,15 +1,35 @@
-"""CIFTI series: parcellated, or dense and averaged in the regions of a `.dlabel.nii`."""
+"""CIFTI series: parcellated, or dense and averaged in the regions of a `.dlabel.nii`.
 
+nibabel takes longer over a header's lists of vertices than over the samples. Those lists are the same throughout a
+cohort, so it parses them once, and each file's few other fields are taken straight from its XML.
+"""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import nibabel
 import numpy as np
-from nibabel.cifti2 import BrainModelAxis, LabelAxis, ParcelsAxis, SeriesAxis
+from nibabel.arrayproxy import ArrayProxy
+from nibabel.cifti2 import LabelAxis
 
 from cyclicdask.core.scan import Block
 from cyclicdask.errors import ReadError
-from cyclicdask.readers.regions import by_label, region_means
+from cyclicdask.readers.regions import Regions
 from cyclicdask.readers.source import AmbiguityError, Recording, Source
+
+_EXTENSION = 32
+
+
+@dataclass(frozen=True, slots=True)
+class _Mesh:
+    """The vertices and voxels that a header lists, and any file that has them."""
+
+    listing: tuple[object, ...]
+    path: Path = field(compare=False)
 
 
 def _places(axis: Any, structures: np.ndarray) -> np.ndarray:
@@ -18,37 +38,51 @@ def _places(axis: Any, structures: np.ndarray) -> np.ndarray:
     return np.where(axis.vertex >= 0, surface, -1 - axis.voxel @ [2**24, 2**12, 1])
 
 
-def _labels(path: str | None, dense: Any) -> tuple[np.ndarray, dict[int, str]]:
-    """The label of each of the series' places, and the labels' names."""
+@functools.lru_cache(maxsize=2)
+def _regions(path: str | None, changed: int, mesh: _Mesh) -> Regions:
     atlas: Any = nibabel.load(path) if path and path.lower().endswith(".nii") else None
-    if not isinstance(atlas, nibabel.Cifti2Image) or not isinstance(atlas.header.get_axis(0), LabelAxis):
+    if not isinstance(atlas, nibabel.Cifti2Image) or not isinstance(maps := atlas.header.get_axis(0), LabelAxis):
         raise AmbiguityError("it holds vertices. Pass --atlas with a .dlabel.nii.")
-    maps, own = atlas.header.get_axis(0), atlas.header.get_axis(1)
+    image: Any = nibabel.load(mesh.path)
+    own, dense = atlas.header.get_axis(1), image.header.get_axis(1)
     volumes = own.affine is not None and dense.affine is not None
     if any(own.nvertices.get(name, size) != size for name, size in dense.nvertices.items()) or (
         volumes and not np.allclose(own.affine, dense.affine)
     ):
         raise ReadError(f"it is on another mesh or grid than {path}. Resample one to the other.")
-    structures = np.unique(np.concatenate([own.name, dense.name]))
+    structures = np.array(sorted({*own.name.tolist(), *dense.name.tolist()}))
     _, ours, theirs = np.intersect1d(_places(dense, structures), _places(own, structures), return_indices=True)
     labels = np.zeros(len(dense), np.int64)
     labels[ours] = np.round(np.asarray(atlas.dataobj)[0])[theirs]
-    return labels, {key: name for key, (name, _) in sorted(maps.label[0].items()) if key != 0}
+    named = {key: name for key, (name, _) in sorted(maps.label[0].items()) if key != 0}
+    return Regions.by_label(labels, list(named), tuple(named.values()))
 
 
-def recording(image: Any, source: Source) -> Recording:
-    series, places, samples = image.header.get_axis(0), image.header.get_axis(1), image.shape[0]
-    if not isinstance(series, SeriesAxis) or not isinstance(places, ParcelsAxis | BrainModelAxis):
-        raise ReadError("it is not a CIFTI time series. Pass a .ptseries.nii or a .dtseries.nii.")
-    if isinstance(places, ParcelsAxis):
-        source.check_size(*image.shape)
-        x, names = np.asarray(image.dataobj).copy(), tuple(map(str, places.name))
+def read(source: Source) -> Iterator[Recording]:
+    with source.path.open("rb") as file:
+        header: Any = nibabel.Nifti2Header.from_fileobj(file)
+    described = [part.content for part in header.extensions if part.get_code() == _EXTENSION]
+    maps = ElementTree.fromstring(described[0].rstrip(b"\0")).iter("MatrixIndicesMap") if described else ()
+    axes = {(axis.get("AppliesToMatrixDimension"), axis.get("IndicesMapToDataType")): axis for axis in maps}
+    series, parcels, models = (
+        axes.get((dimension, f"CIFTI_INDEX_TYPE_{kind}"))
+        for dimension, kind in (("0", "SERIES"), ("1", "PARCELS"), ("1", "BRAIN_MODELS"))
+    )
+    data: Any = ArrayProxy(source.path, header)
+    samples = data.shape[-2]
+    if series is not None and parcels is not None:
+        source.check_size(*data.shape[-2:])
+        names = tuple(parcel.attrib["Name"] for parcel in parcels.iter("Parcel"))
+        x = np.array(np.asarray(data).reshape(samples, len(names), order="F"), order="C")
+    elif series is not None and models is not None:
+        atlas, listing = source.options.atlas, tuple((*part.items(), part.text) for part in models.iter())
+        regions = _regions(atlas, Path(atlas).stat().st_ctime_ns if atlas else 0, _Mesh(listing, source.path))
+        source.check_size(samples, len(regions.names))
+        whole = np.asarray(data).reshape(samples, regions.size, order="F")  # mapped; time varies fastest in the file
+        x, names = regions.means(lambda times: whole[times].T, samples), regions.names
     else:
-        labels, named = _labels(source.options.atlas, places)
-        source.check_size(samples, len(named))
-        whole = np.asarray(image.dataobj)  # mapped; time varies fastest in the file
-        x, names = (
-            region_means(by_label(labels, list(named)), lambda times: whole[times].T, samples),
-            tuple(named.values()),
-        )
-    return Recording([Block(x, names, 1 / series.step if series.unit == "SECOND" and series.step > 0 else None)])
+        raise ReadError("it is not a CIFTI time series. Pass a .ptseries.nii or a .dtseries.nii.")
+    step = float(series.attrib["SeriesStep"]) * 10 ** int(series.attrib["SeriesExponent"])
+    yield Recording(
+        [Block(x, names, 1 / step if series.attrib["SeriesUnit"].upper() == "SECOND" and step > 0 else None)]
+    )

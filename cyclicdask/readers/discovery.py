@@ -1,9 +1,10 @@
 """From the paths that a user names to sources: the scan that each file holds, and the files that go with it."""
 
+import functools
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -42,43 +43,61 @@ def _walk(root: Path, skipped: set[Path]) -> Iterator[Path]:
         names += [name for name in folders if name.lower().endswith(".zarr")]
         apart = ("sourcedata", "code") if DESCRIPTION in names else ()
         folders[:] = sorted(name for name in folders if name[0] != "." and name not in (*names, *apart, "__MACOSX"))
-        yield from (Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$")))
+        yield from map(Path(folder).joinpath, sorted(name for name in names if not name.startswith((".", "~$"))))
 
 
-class _Surroundings:
-    """Folder listings, each made once."""
+class _Folder:
+    """What lies in a folder and above it. `dataset` is its BIDS data set, if at most a subject, a session and a data
+    type lie between; `above` is the folders from which its scans inherit.
+    """
 
-    def __init__(self) -> None:
-        self._names: dict[Path, frozenset[str]] = {}
-
-    def names(self, folder: Path) -> frozenset[str]:
-        if folder not in self._names:
-            self._names[folder] = frozenset(os.listdir(folder) if os.access(folder, os.R_OK) else ())  # noqa: PTH208
-        return self._names[folder]
-
-    def dataset(self, path: Path) -> Path | None:
-        """The BIDS data set that a scan is in: at most subject, session and data type lie between."""
-        return next((folder for folder in path.parents[:4] if DESCRIPTION in self.names(folder)), None)
-
-    def above(self, path: Path) -> Sequence[Path]:
-        root = self.dataset(path)
-        return [folder for folder in path.parents[:4] if root and folder.is_relative_to(root)] or [path.parent]
+    def __init__(self, path: Path, names_in: Callable[[Path], frozenset[str]]) -> None:
+        self.path, self.names, near = path, names_in(path), [path, *path.parents[:3]]
+        self.dataset = next((folder for folder in near if DESCRIPTION in names_in(folder)), None)
+        self.above = near[: near.index(self.dataset or path) + 1]
+        self._realignments = [name for name in self.names if name.startswith("rp_") and name.endswith(".txt")]
 
     def beside(self, source: Source, only_scan: bool) -> dict[str, list[Path]]:
         """Companions that go by the file's stem. SPM's parameters also go to the only scan of their folder."""
-        folder, base = source.path.parent, stem(source.path.name)
-        names, parts = self.names(folder), format_of(source.path).parts
+        base, motion = stem(source.path.name), self._realignments
+        if motion and not (only_scan and len(motion) == 1):
+            motion = [f"rp_{base[skip:]}.txt" for skip in range(4) if re.fullmatch("[swrau]*", base[:skip])]
         expected = {
             "sidecar": [f"{base}.json"],
             "events": [f"{base}_events.tsv"],
             "confounds": [f"{base}_confounds.tsv", f"{base}_desc-confounds_timeseries.tsv"],
-            "realignment": [f"rp_{base[skip:]}.txt" for skip in range(4) if re.fullmatch("[swrau]*", base[:skip])],
-            "parts": [base + part for part in parts],
+            "realignment": motion,
+            "parts": [base + part for part in format_of(source.path).parts],
         }
-        if only_scan and len(own := [name for name in names if re.fullmatch(r"rp_.*\.txt", name)]) == 1:
-            expected["realignment"] = own
-        found = {kind: [folder / name for name in wanted if name in names] for kind, wanted in expected.items()}
-        return {kind: paths for kind, paths in found.items() if paths}
+        return {
+            kind: [self.path / name for name in wanted if name in self.names]
+            for kind, wanted in expected.items()
+            if not self.names.isdisjoint(wanted)
+        }
+
+
+class _Surroundings:
+    """Folders, each listed once."""
+
+    def __init__(self) -> None:
+        self.names = functools.cache(
+            lambda folder: frozenset(os.listdir(folder) if os.access(folder, os.R_OK) else ())  # noqa: PTH208
+        )
+        self._folder = functools.cache(lambda parts: _Folder(Path(*parts), self.names))
+
+    def folder_of(self, path: Path) -> _Folder:
+        return self._folder(path.parts[:-1])
+
+
+def _is_recording(path: Path, entities: Mapping[str, str], pattern: re.Pattern[str] | None, folder: _Folder) -> bool:
+    """Whether to take a file that was found in a folder."""
+    name, in_dataset = path.name, not pattern and folder.dataset is not None
+    if (entities and not bids.is_scan(name, entities, in_dataset)) or (in_dataset and not entities):
+        return False
+    if not pattern and name.startswith("ROISignals") and path.suffix == ".txt" and f"{path.stem}.mat" in folder.names:
+        return False
+    known = extension(name) or (pattern and pattern.pattern.endswith(re.escape(path.suffix)))
+    return bool(known) and not _NEVER_SCANS.fullmatch(name)
 
 
 def _candidates(
@@ -96,22 +115,11 @@ def _candidates(
             if not (match := next(filter(None, map(pattern.fullmatch, below)), None)):
                 continue
             fields = match.groupdict()
-        if bids.purpose(path.name) and (not named or bids.purpose(path.name) == "confounds"):
+        purpose = bids.purpose(path.name)
+        if purpose == "confounds" or (
+            not named and (purpose or not _is_recording(path, found, pattern, around.folder_of(path)))
+        ):
             continue
-        if not named:
-            if found and not bids.is_scan(path.name, found, not pattern and around.dataset(path) is not None):
-                continue
-            if _NEVER_SCANS.fullmatch(path.name) or (
-                extension(path.name) is None and not (pattern and pattern.pattern.endswith(re.escape(path.suffix)))
-            ):
-                continue
-            twin = (
-                path.name.startswith("ROISignals")
-                and path.suffix == ".txt"
-                and f"{path.stem}.mat" in around.names(path.parent)
-            )
-            if not pattern and (twin or (not found and around.dataset(path))):
-                continue
         yield Source(path, options, bids.identity(found) | fields, entities=found)
 
 
@@ -135,12 +143,10 @@ def discover(
         is_folder = root.is_dir() and extension(root.name) != ".zarr"
         files = list(_walk(root, skipped)) if is_folder else [root]
         everything += files
-        sources |= {
-            source.path: source
-            for source in _candidates(root, files, compiled, options, around)
-            if source.path not in skipped
-        }
+        sources |= {source.path: source for source in _candidates(root, files, compiled, options, around)}
         found.participants += [root / name for name in FILE_NAMES if is_folder and name in around.names(root)][:1]
+    for path in skipped:
+        sources.pop(path, None)
     if paths and not sources:
         examples = listing(
             (
@@ -162,12 +168,14 @@ def discover(
         source.entities = bids.scan_entities(source.path.name)
         source.identity = bids.identity(source.entities) | source.identity
     found.sources = [*chosen, *(source for source in sources.values() if not source.entities), *listed]
-    folders = {folder for source in found.sources if source.entities for folder in around.above(source.path)}
-    companions = bids.Companions({*everything, *(folder / name for folder in folders for name in around.names(folder))})
-    crowd = Counter(source.path.parent for source in found.sources)
-    for source in found.sources:
+    folders = {folder for source in found.sources if source.entities for folder in around.folder_of(source.path).above}
+    near = (folder / name for folder in folders for name in around.names(folder))
+    companions = bids.Companions({*everything, *near} if folders else ())
+    homes = [around.folder_of(source.path) for source in found.sources]
+    crowd = Counter(homes)
+    for source, home in zip(found.sources, homes, strict=True):
         inherited = companions.of(source) if source.entities else {}
-        source.companions = around.beside(source, crowd[source.path.parent] == 1) | inherited | source.companions
+        source.companions = home.beside(source, crowd[home] == 1) | inherited | source.companions
     found.participants += [
         folder / FILE_NAMES[0] for folder in sorted(folders) if {DESCRIPTION, FILE_NAMES[0]} <= around.names(folder)
     ]

@@ -19,23 +19,26 @@ SHORTEST_PADDING = 16
 def _open(source: Source) -> Any:
     with source.path.open("rb") as file:
         header = file.read(256)
-        count = int(header[252:])
+        count, is_bdf = int(header[252:]), header[0] == 255
+        width = 3 if is_bdf else 2
         file.seek(256 + 216 * count)
-        record = sum(int(file.read(8)) for _ in range(count)) * (3 if header[0] == 255 else 2)
+        record = sum(int(file.read(8)) for _ in range(count)) * width
     expected, size = 256 * (count + 1) + int(header[236:244]) * record, source.path.stat().st_size
     if size < expected:
         raise ReadError(
             f"it is cut off: it has {size:,} bytes of the {expected:,} that its header states. Copy it again."
         )
-    source.check_size(size // (3 if header[0] == 255 else 2) // count, count)
+    source.check_size(size // width // count, count)
     with warnings.catch_warnings(action="ignore"):
-        return (edfio.read_bdf if header[0] == 255 else edfio.read_edf)(source.path, header_encoding="latin-1")
+        return (edfio.read_bdf if is_bdf else edfio.read_edf)(source.path, header_encoding="latin-1")
 
 
 def padding(x: np.ndarray) -> int:
     """Rows at the end in which every channel holds still: writers fill the last record, some of them twice."""
-    moves = np.flatnonzero((x[1:] != x[:-1]).any(axis=1)) + 1
-    end = len(x)
+    end, first, moves = len(x), len(x), np.empty(0, int)
+    while len(moves) < 3 and first > 0:
+        first = max(first - 64 - 3 * (end - first), 0)
+        moves = np.flatnonzero((x[first + 1 :] != x[first:-1]).any(axis=1)) + first + 1
     for start in moves[:-4:-1] if x.shape[1] > 1 else ():
         if end - start < SHORTEST_PADDING:
             break

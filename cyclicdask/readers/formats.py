@@ -15,7 +15,7 @@ class Format(NamedTuple):
     parts: tuple[str, ...] = ()  # the extensions of files beside it that hold the rest
 
 
-TEXT = Format("text", "text", 3e-9)
+TEXT = Format("text", "text", 1.5e-9)
 FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".1d"), TEXT),
     **dict.fromkeys((".csv.gz", ".tsv.gz", ".txt.gz", ".1d.gz"), Format("text", "text", 2e-8)),
@@ -23,7 +23,7 @@ FORMATS = {
     ".mat": Format("MATLAB", "matlab", 1e-8),
     **dict.fromkeys((".nc", ".nc4"), Format("NetCDF", "labelled")),
     ".zarr": Format("Zarr", "labelled"),
-    **dict.fromkeys((".ptseries.nii", ".dtseries.nii"), Format("CIFTI", "nifti")),
+    **dict.fromkeys((".ptseries.nii", ".dtseries.nii"), Format("CIFTI", "cifti")),
     **dict.fromkeys((".nii", ".nii.gz"), Format("NIfTI", "nifti", 1e-8)),
     **dict.fromkeys((".edf", ".bdf"), Format("EDF", "edf", 1e-8)),
     ".vhdr": Format("BrainVision", "mne_files", 1e-4, (".eeg", ".dat", ".vmrk")),
@@ -35,10 +35,10 @@ FORMATS = {
 
 def extension(name: str) -> str | None:
     """The longest known extension, in lower case."""
-    parts = name.lower().split(".")
-    return next(
-        (end for count in (2, 1) if len(parts) > count and (end := "." + ".".join(parts[-count:])) in FORMATS), None
-    )
+    rest, _, last = name.lower().rpartition(".")
+    if "." in rest and (both := f"{rest[rest.rindex('.') :]}.{last}") in FORMATS:
+        return both
+    return f".{last}" if "." in name and f".{last}" in FORMATS else None
 
 
 def stem(name: str) -> str:
@@ -49,6 +49,17 @@ def stem(name: str) -> str:
 def format_of(path: Path) -> Format:
     """A file that was asked for by name is text unless its extension says otherwise."""
     return FORMATS.get(extension(path.name) or "", TEXT)
+
+
+def is_manifest(path: Path) -> bool:
+    """Whether a table that was given as a source has a column `path`."""
+    if path.suffix.lower() not in (".csv", ".tsv") or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        cells = (
+            file.readline(1000).lower().translate(bytes.maketrans(b',;"', b"   "), b"\0\xef\xbb\xbf\xff\xfe").split()
+        )
+    return b"path" in cells
 
 
 def read_recordings(source: Source) -> Iterator[Recording]:

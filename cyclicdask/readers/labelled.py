@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import xarray as xr
@@ -61,8 +60,8 @@ def _describe(array: xr.DataArray, dims: list[str]) -> list[tuple[dict[str, Cell
     """Each scan's identity and other columns. Labels of the scans' dimensions tell apart what nothing else does."""
     sizes = {dim: array.sizes[dim] for dim in dims}
     columns = {
-        str(name): cells(coordinate.variable.set_dims(sizes).values.ravel())
-        for name, coordinate in array.coords.items()
+        str(name): cells(coordinate.set_dims(sizes).values.ravel())
+        for name, coordinate in array.coords.variables.items()
         if set(coordinate.dims) <= set(dims)
     }
     count = math.prod(sizes.values())
@@ -88,7 +87,8 @@ def _blocks(array: xr.DataArray, variable: Variable, source: Source, alone: bool
     source.check_size(array.sizes[time], width)
     if channel and channel in array.coords:
         names = tuple(
-            name.decode() if isinstance(name, bytes) else str(name) for name in array[channel].values.tolist()
+            name.decode() if isinstance(name, bytes) else str(name)
+            for name in array.coords.variables[channel].values.tolist()
         )
     else:
         names = numbered(width) if alone else variable_channels(variable.name, width)
@@ -145,6 +145,8 @@ def recordings(data: xr.Dataset | xr.DataArray, source: Source) -> Iterator[Reco
 
 
 def read(source: Source) -> Iterator[Recording]:
-    options = {"engine": "zarr", "consolidated": False} if Path.is_dir(source.path) else {}
-    with xr.open_dataset(source.path, cache=False, decode_timedelta=False, **options) as data:  # type: ignore[arg-type]
+    options = {"engine": "zarr", "consolidated": False} if source.path.is_dir() else {}
+    with xr.open_dataset(
+        source.path, cache=False, decode_timedelta=False, create_default_indexes=False, **options
+    ) as data:  # type: ignore[arg-type]
         yield from recordings(data, source)

@@ -31,17 +31,6 @@ class ManifestRow(BaseModel):
     events: str | None = Field(None, description="A table with onset, duration and trial_type.")
 
 
-def is_manifest(path: Path) -> bool:
-    """Whether a table that was given as a source has a column `path`."""
-    if path.suffix.lower() not in (".csv", ".tsv") or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        cells = (
-            file.readline(1000).lower().translate(bytes.maketrans(b',;"', b"   "), b"\0\xef\xbb\xbf\xff\xfe").split()
-        )
-    return b"path" in cells
-
-
 def read_manifest(path: Path, options: Options) -> list[Source]:
     table = read_table(path, ["path"])
     table.require("path", "Add one that names each file.")

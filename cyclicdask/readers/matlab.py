@@ -1,42 +1,22 @@
-"""MATLAB files, v5 and v7.3, with the layouts of CONN and DPABI."""
+"""MATLAB files, with the layouts of CONN and DPABI."""
 
 import re
-import warnings
+from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from cyclicdask.core.scan import Block
-from cyclicdask.readers.arrays import recordings, variable_channels
-from cyclicdask.readers.source import Recording, Source
+from cyclicdask.errors import ReadError
+from cyclicdask.readers.arrays import NAME_LISTS, recordings, variable_channels
+from cyclicdask.readers.mat_files import load_variables
+from cyclicdask.readers.source import LimitError, Recording, Source
 
 _CONN_COVARIATE = re.compile(r"Gr[ae]y Matter|White Matter|CSF|Effect of .*|realignment|scrubbing|QC_.*|QA_.*")
 
 
-def _flattened(variables: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """A structure's fields are named `structure.field`."""
-    for name, value in variables.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{name}.")
-        elif not str(name).startswith("__"):
-            is_cell = isinstance(value, np.ndarray) and value.dtype.kind == "O"
-            yield prefix + str(name), value.ravel().tolist() if is_cell else value
-
-
-def _load(source: Source) -> dict[str, Any]:
-    from scipy.io import loadmat
-    from scipy.io.matlab import matfile_version
-
-    with source.path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        if matfile_version(file)[0] < 2:
-            return dict(_flattened(loadmat(file, simplify_cells=True)))
-        from pymatreader import read_mat
-
-        return dict(_flattened(read_mat(source.path)))
-
-
-def _conn(names: list[str], data: list[Any]) -> Recording:
+def _conn(source: Source, names: list[str], data: list[Any]) -> Recording:
     """A region's first component is its mean signal. Tissue components and covariates are confounds."""
     regions, confounds = [], []
     for name, cell in zip(names, data, strict=True):
@@ -46,16 +26,35 @@ def _conn(names: list[str], data: list[Any]) -> Recording:
                 confounds.append(Block(x, variable_channels(name, x.shape[1]), role="confound"))
             else:
                 regions.append(Block(x[:, :1], (name,)))
+    source.check_size(max((len(block.values) for block in regions), default=0), len(regions))
     return Recording([Block.joined(blocks) for blocks in (regions, confounds) if blocks])
 
 
-def read(source: Source) -> Iterator[Recording]:
-    variables = _load(source)
+def _recordings(source: Source, variables: Mapping[str, Any]) -> Iterator[Recording]:
     asked = [variable.name for variable in source.options.variables]
     names, data = variables.get("names"), variables.get("data")
     if isinstance(names, list) and isinstance(data, list) and len(names) == len(data) and asked in ([], ["data"]):
-        yield _conn(names, data)
+        yield _conn(source, names, data)
     elif "ROISignals" in variables and asked in ([], ["ROISignals"]):
         yield from recordings(source, {"ROISignals": variables["ROISignals"]}, None, "columns")
     else:
         yield from recordings(source, variables, None)
+
+
+def read(source: Source) -> Iterator[Recording]:
+    def needed(outline: Mapping[str, Any], sizes: Mapping[str, int]) -> list[str]:
+        """The variables to load from a large file, unless its outline is over a limit."""
+        try:
+            deque(_recordings(source, outline), 0)
+        except LimitError:
+            raise
+        except ReadError:  # the outline lacks what lies in some cells and structures
+            pass
+        asked, names = source.options.variables, list(sizes)
+        roots = {variable.name.partition(".")[0] for variable in asked}
+        if roots <= set(names) and any(variable.role == "signal" for variable in asked):
+            names = [name for name in names if name in (*roots, *NAME_LISTS)]
+        source.check_memory(sum(map(sizes.__getitem__, names)))
+        return names
+
+    yield from _recordings(source, load_variables(source.path, needed))

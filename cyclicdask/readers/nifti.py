@@ -9,16 +9,15 @@ from typing import Any
 import nibabel
 import numpy as np
 from nibabel.affines import apply_affine
-from scipy.sparse import csr_array
 
 from cyclicdask.core.scan import Block
 from cyclicdask.errors import ReadError
 from cyclicdask.readers import cifti
 from cyclicdask.readers.channel_table import ChannelTable, named_by, read_channel_table
-from cyclicdask.readers.regions import by_label, membership, region_means
+from cyclicdask.readers.regions import Regions
 from cyclicdask.readers.source import AmbiguityError, Recording, Source
 
-Regions = tuple[csr_array, tuple[str, ...]]
+_IMAGE = re.compile(r"(?i)\.nii(\.gz)?$")
 
 
 def _indices(table: ChannelTable) -> tuple[int, ...]:
@@ -27,21 +26,21 @@ def _indices(table: ChannelTable) -> tuple[int, ...]:
 
 def _labelled(atlas: Path, affine: np.ndarray, shape: tuple[int, ...], listed: tuple[int, ...]) -> Regions:
     """Each voxel takes the label of the atlas's nearest. A region that gets no voxel stays."""
-    from scipy.ndimage import affine_transform
-
     image: Any = nibabel.load(atlas)
     labels = np.asarray(image.dataobj).reshape(image.shape[:3]) if np.prod(image.shape[3:]) == 1 else None
     if labels is None or len(image.shape) < 3 or np.abs(np.nan_to_num(labels - np.round(labels))).max() > 1e-3:
         raise AmbiguityError(f"{atlas} is not a 3-D image of whole-number labels. Pass such an --atlas.")
     labels = np.round(np.nan_to_num(labels)).astype(np.int64)
-    lookup = atlas.with_name(re.sub(r"(?i)\.nii(\.gz)?$", ".tsv", atlas.name))
+    lookup = atlas.with_name(_IMAGE.sub(".tsv", atlas.name))
     table = read_channel_table(lookup) if lookup.is_file() else {}
     keys = sorted({*np.unique(labels).tolist(), *listed, *_indices(table)} - {0})
     if labels.shape != shape or not np.allclose(image.affine, affine):
+        from scipy.ndimage import affine_transform
+
         mapping = np.round(np.linalg.inv(image.affine) @ affine, 9)
         labels = affine_transform(labels, mapping, output_shape=shape, order=0)
     names = tuple(map(str, keys))
-    return by_label(labels.ravel("F"), keys), named_by(table, names) if table else names
+    return Regions.by_label(labels.ravel("F"), keys, named_by(table, names) if table else names)
 
 
 def _spheres(atlas: Path, affine: np.ndarray, shape: tuple[int, ...], radius: float | None) -> Regions:
@@ -56,7 +55,7 @@ def _spheres(atlas: Path, affine: np.ndarray, shape: tuple[int, ...], radius: fl
         raise AmbiguityError(f"{atlas} must give each sphere's x, y and z in millimetres. Add those columns.")
     if np.isnan(radii).any():
         raise AmbiguityError(f"{atlas} gives no radius. Pass --radius, in millimetres.")
-    points = apply_affine(affine, np.indices(shape).reshape(3, -1, order="F").T)
+    points = np.asfortranarray(apply_affine(affine, np.indices(shape).reshape(3, -1, order="F").T))
     members = []
     for centre, size in zip(centres, radii, strict=True):
         inside = ((points - centre) ** 2).sum(axis=1) <= size**2
@@ -64,7 +63,7 @@ def _spheres(atlas: Path, affine: np.ndarray, shape: tuple[int, ...], radius: fl
         if ((nearest >= 0) & (nearest < shape)).all():
             inside[np.ravel_multi_index(tuple(nearest), shape, order="F")] = True
         members.append(np.flatnonzero(inside))
-    return membership(members, len(points)), tuple(map(str, table["name"]))
+    return Regions(members, tuple(map(str, table["name"])), len(points))
 
 
 @functools.lru_cache(maxsize=2)
@@ -72,7 +71,7 @@ def _regions(
     atlas: Path, changed: int, affine: bytes, shape: tuple[int, ...], radius: float | None, listed: tuple[int, ...]
 ) -> Regions:
     matrix = np.frombuffer(affine).reshape(4, 4)
-    if re.search(r"(?i)\.nii(\.gz)?$", atlas.name):
+    if _IMAGE.search(atlas.name):
         return _labelled(atlas, matrix, shape, listed)
     return _spheres(atlas, matrix, shape, radius)
 
@@ -80,7 +79,7 @@ def _regions(
 def read(source: Source) -> Iterator[Recording]:
     image: Any = nibabel.load(source.path, keep_file_open=True)
     if isinstance(image, nibabel.Cifti2Image):
-        yield cifti.recording(image, source)
+        yield from cifti.read(source)
         return
     if len(image.shape) != 4:
         raise ReadError(f"it is a {len(image.shape)}-D image, not a time series. Leave it out with --pattern.")
@@ -89,15 +88,11 @@ def read(source: Source) -> Iterator[Recording]:
         raise AmbiguityError("it holds voxels. Pass --atlas with a label image or a table of spheres.")
     atlas = Path(options.atlas)
     listed = _indices(options.channel_table or {})
-    regions, names = _regions(
-        atlas, atlas.stat().st_ctime_ns, image.affine.tobytes(), image.shape[:3], options.radius, listed
-    )
-    if not regions.nnz:
+    regions = _regions(atlas, atlas.stat().st_ctime_ns, image.affine.tobytes(), image.shape[:3], options.radius, listed)
+    if not len(regions.voxels):
         raise ReadError(f"no region of {atlas} overlaps it. Put both in the same space.")
-    source.check_size(image.shape[3], len(names))
-    x = region_means(
-        regions, lambda times: image.dataobj[..., times].reshape(regions.shape[1], -1, order="F"), image.shape[3]
-    )
+    source.check_size(image.shape[3], len(regions.names))
+    x = regions.means(lambda times: image.dataobj[..., times].reshape(regions.size, -1, order="F"), image.shape[3])
     step = float(str(image.header.get_zooms()[3]))  # the decimal that the float32 stands for
     per_second = {"sec": 1, "msec": 1e3, "usec": 1e6}.get(image.header.get_xyzt_units()[1])
-    yield Recording([Block(x, names, per_second / step if per_second and step > 0 else None)])
+    yield Recording([Block(x, regions.names, per_second / step if per_second and step > 0 else None)])

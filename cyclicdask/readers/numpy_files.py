@@ -11,23 +11,31 @@ from cyclicdask.errors import ReadError
 from cyclicdask.readers.arrays import recordings
 from cyclicdask.readers.source import Recording, Source
 
+LARGE_BYTES = 2**24
+"""A larger file is mapped, so that it is checked against the limits before it is read, a scan at a time."""
+
 
 def read(source: Source) -> Iterator[Recording]:
     try:
-        if zipfile.is_zipfile(source.path) and source.path.suffix.lower() == ".npz":
+        if source.path.suffix.lower() == ".npz" and zipfile.is_zipfile(source.path):
             with np.load(source.path, allow_pickle=False) as archive:
                 source.check_size(sum(member.file_size for member in archive.zip.infolist()) // 8, 1)
                 variables = {name: archive[name] for name in archive.files if not _holds_objects(archive, name)}
             if not variables:
                 raise ValueError("it holds only pickled objects")
         else:
-            variables = {"the array": np.load(source.path, mmap_mode="r", allow_pickle=False)}
-            source = replace(source, options=replace(source.options, variables=()))
+            mapped = source.path.stat().st_size > LARGE_BYTES
+            variables = {"the array": np.load(source.path, mmap_mode="r" if mapped else None, allow_pickle=False)}
+            if source.options.variables:
+                source = replace(source, options=replace(source.options, variables=()))
     except ValueError as error:
         if "pickle" in str(error) or "objects" in str(error):
             raise ReadError("it holds Python objects, which are never unpickled. Save arrays of numbers.") from None
         raise
-    yield from recordings(source, variables, scans_in="first")
+    for recording in recordings(source, variables, scans_in="first"):
+        if isinstance(values := recording.blocks[0].values, np.memmap):  # the file may change before it is stored
+            recording.blocks[0] = replace(recording.blocks[0], values=np.array(values, order="C"))
+        yield recording
 
 
 def _holds_objects(archive: Any, name: str) -> bool:

@@ -3,37 +3,36 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
 
 BLOCK_VALUES = 2**23
 
 
-def membership(members: Sequence[np.ndarray], size: int) -> csr_array:
-    """A row for each region, with ones at its voxels."""
-    ends = np.cumsum([0, *map(len, members)])
-    return csr_array((np.ones(ends[-1]), np.concatenate(members), ends), shape=(len(members), size))
+class Regions:
+    """Named sets of an image's `size` voxels."""
 
+    def __init__(self, members: Sequence[np.ndarray], names: tuple[str, ...], size: int) -> None:
+        from scipy.sparse import csr_array
 
-def by_label(labels: np.ndarray, keys: Sequence[int]) -> csr_array:
-    order = np.argsort(labels, kind="stable")
-    firsts, ends = (np.searchsorted(labels[order], keys, side) for side in ("left", "right"))  # type: ignore[call-overload]
-    return membership([order[first:end] for first, end in zip(firsts, ends, strict=True)], len(labels))
+        self.names, self.size, self._counts = names, size, np.array([[len(own)] for own in members])
+        self.voxels, columns = np.unique(np.concatenate(members), return_inverse=True)
+        ends = np.cumsum([0, *map(len, members)])
+        self._membership = csr_array((np.ones(len(columns)), columns, ends), shape=(len(members), len(self.voxels)))
 
+    @classmethod
+    def by_label(cls, labels: np.ndarray, keys: Sequence[int], names: tuple[str, ...]) -> "Regions":
+        order = np.argsort(labels, kind="stable")
+        firsts, ends = labels[order].searchsorted(keys, "left"), labels[order].searchsorted(keys, "right")
+        return cls([order[first:end] for first, end in zip(firsts, ends, strict=True)], names, len(labels))
 
-def region_means(regions: csr_array, volumes: Callable[[slice], np.ndarray], count: int) -> np.ndarray:
-    """(time, region), reading some (voxel, time) at a time. Voxels without a value are left out of the mean."""
-    means, step = np.empty((count, regions.shape[0])), max(1, BLOCK_VALUES // regions.shape[1])
-    needed = np.unique(regions.indices)
-    regions = regions[:, needed]
-    sizes = regions.sum(axis=1)[:, None]
-    for first in range(0, count, step):
-        values = volumes(slice(first, first + step))[needed].astype(float)
-        finite = np.isfinite(values)
-        with np.errstate(invalid="ignore"):
-            if finite.all():
-                means[first : first + step] = (regions @ values / sizes).T
-            else:
-                means[first : first + step] = (
-                    regions @ np.where(finite, values, 0) / (regions @ finite.astype(float))
-                ).T
-    return means
+    def means(self, volumes: Callable[[slice], np.ndarray], count: int) -> np.ndarray:
+        """(time, region), reading some (voxel, time) at a time. Voxels without a value are left out of the mean."""
+        means, step = np.empty((count, len(self.names))), max(1, BLOCK_VALUES // self.size)
+        for first in range(0, count, step):
+            values = volumes(slice(first, first + step))[self.voxels].astype(float, order="C")
+            sums, counts = self._membership @ values, self._counts
+            if not np.isfinite(sums).all():
+                finite = np.isfinite(values)
+                sums, counts = self._membership @ np.where(finite, values, 0), self._membership @ finite.astype(float)
+            with np.errstate(invalid="ignore"):
+                means[first : first + step] = (sums / counts).T
+        return means

@@ -23,6 +23,10 @@ class AmbiguityError(ReadError):
     """The file is sound, but an option must say how to read it."""
 
 
+class LimitError(ReadError):
+    """The file holds more than a scan may, or than a worker has memory for."""
+
+
 class Variable(NamedTuple):
     name: str
     role: Role = "signal"
@@ -59,16 +63,19 @@ class Source:
     def check_size(self, samples: int, channels: int) -> None:
         """Refuse before memory is spent."""
         if channels > MOST_CHANNELS:
-            raise ReadError(
+            raise LimitError(
                 f"it has {channels:,} channels, and the limit is {MOST_CHANNELS:,}. Check --channels-in, or "
                 "average voxels into regions with --atlas."
             )
         if samples * channels > MOST_VALUES:
-            raise ReadError(f"it has {samples * channels:,} values, and the limit is {MOST_VALUES:,}. Split it.")
-        if 16 * samples * channels > self.memory:
-            raise ReadError(
-                f"its {samples:,} samples of {channels} channels need about {16 * samples * channels / 1e9:.2g} GB, "
-                f"and a worker has {self.memory / 1e9:.2g} GB. Use fewer, larger workers."
+            raise LimitError(f"it has {samples * channels:,} values, and the limit is {MOST_VALUES:,}. Split it.")
+        self.check_memory(samples * channels)
+
+    def check_memory(self, values: int) -> None:
+        if 16 * values > self.memory:
+            raise LimitError(
+                f"its {values:,} values need about {16 * values / 1e9:.2g} GB, and a worker has "
+                f"{self.memory / 1e9:.2g} GB. Use fewer, larger workers."
             )
 
 
