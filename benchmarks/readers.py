@@ -107,11 +107,12 @@ def compare(folder, kind, size):
     scripts = {
         backend: call(functools.partial(peer_ingest.ingest, reader, backend, theirs, atlas, paths), clearing(theirs), 0)
         for backend in ("serial", "threading", "loky")
+        if (reader, backend) != ("netcdf", "threading")  # which crashes the library
     }
     in_python = call(lambda: cd.ingest(ours, sources, **options), clearing(ours), 0.1), min(scripts.values())
     check_values(ours, theirs / paths[0].name)
 
-    backends = {min(("serial", "threading"), key=scripts.get)}
+    backends = {min(scripts.keys() - {"loky"}, key=scripts.get)}
     if min(map(scripts.get, backends)) - scripts["loky"] > 0.2:  # else its workers cannot repay their start
         backends.add("loky")
     flags = [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", value)]

@@ -17,7 +17,7 @@ _trailing_zeros: Any = trailing_zeros
 _BATCH = 512
 """Cells whose numbers are read together, while their text is still in the nearest cache."""
 Cells = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
-_NEWLINE, _QUOTE, _SPACE, _TAB, _RETURN = b'\n" \t\r'
+_NEWLINE, _QUOTE, _SPACE, _TAB, _RETURN, _HASH, _PERCENT = b'\n" \t\r#%'
 
 
 @inlined
@@ -126,3 +126,32 @@ def split_cells(text: np.ndarray, delimiter: int, point: int) -> Cells:
     for i in range(128 * blocks, len(text)):
         lines += text[i] == _NEWLINE
     return _split(padded, np.empty((2, lines + separators), np.int64), lines, delimiter, point)
+
+
+@exact_kernel
+def sort_lines(
+    text: np.ndarray, kinds: np.ndarray, starts: np.ndarray, spared: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, int, np.ndarray]:
+    """The comments, which open with `#` or `%` unless they are `spared`; the other lines that are not blank; the
+    commonest number of cells in those; and which of them have another.
+    """
+    lines = len(starts) - 1
+    comments, content, odd = np.empty(lines, np.int64), np.empty(lines, np.int64), np.empty(lines, np.int64)
+    commented = filled = differing = widest = skipped = 0
+    for line in range(lines):
+        size, opening = starts[line + 1, 0] - starts[line, 0], text[starts[line, 1]]
+        is_spared = skipped < len(spared) and spared[skipped] == line
+        skipped += is_spared
+        if opening in (_HASH, _PERCENT) and not is_spared:
+            comments[commented], commented = line, commented + 1
+        elif size > 1 or (size and kinds[starts[line, 0]] != EMPTY):
+            content[filled], filled, widest = line, filled + 1, max(widest, size)
+    counts, width = np.zeros(widest + 1, np.int64), 0
+    for line in content[:filled]:
+        counts[starts[line + 1, 0] - starts[line, 0]] += 1
+    for size in range(widest + 1):
+        width = size if counts[size] >= counts[width] else width
+    for line in content[:filled]:
+        if starts[line + 1, 0] - starts[line, 0] != width:
+            odd[differing], differing = line, differing + 1
+    return comments[:commented], content[:filled], width, odd[:differing]

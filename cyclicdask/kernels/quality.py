@@ -10,31 +10,32 @@ BLOCK_VALUES = 2**17
 OUTLIER_DEVIATIONS = 6
 HEAD_RADIUS = 50
 """Millimetres, by which rotations count as displacements (Power et al. 2012)."""
+_LIMIT = OUTLIER_DEVIATIONS * np.sqrt(np.pi / 2)
+_ONES = np.ones(BLOCK_VALUES)
+Rows = np.ndarray | None
+"""Which rows are kept; None for all."""
 
 
-def _varying(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """Channels with two different finite values in kept rows. The first rows settle that for most."""
-
-    def spread(values: np.ndarray) -> np.ndarray:
-        finite = np.where(np.isfinite(values), values, np.nan)
-        return np.fmax.reduce(finite, initial=-np.inf) > np.fmin.reduce(finite, initial=np.inf)
-
-    varies = spread(x[:4][kept[:4]])
+def _varying(x: np.ndarray, kept: Rows) -> np.ndarray:
+    """Channels with two different finite values in kept rows. Two rows settle that for most."""
+    ends = x[:: max(len(x) - 1, 1)] if kept is None else x[np.flatnonzero(kept)[:2]]
+    varies = (ends[:1] != ends[-1:]).any(axis=0) & np.isfinite(ends).all(axis=0)
     if not varies.all():
-        varies[~varies] = spread(x[:, ~varies][kept])
+        rest = x[:, ~varies] if kept is None else x[:, ~varies][kept]
+        rest = np.where(np.isfinite(rest), rest, np.nan)
+        varies[~varies] = np.fmax.reduce(rest, initial=-np.inf) > np.fmin.reduce(rest, initial=np.inf)
     return varies
 
 
-def _blocks(x: np.ndarray, kept: np.ndarray) -> Iterator[np.ndarray]:
+def _blocks(x: np.ndarray, kept: Rows) -> Iterator[np.ndarray]:
     """The kept rows, in runs that fit a cache."""
     step = max(1, BLOCK_VALUES // x.shape[1])
-    for first in range(0, len(x), step):
-        block, rows = x[first : first + step], kept[first : first + step]
-        yield block if rows.all() else block[rows]
+    for rows in (slice(first, first + step) for first in range(0, len(x), step)):
+        yield x[rows] if kept is None or kept[rows].all() else x[rows][kept[rows]]
 
 
 def _sums(block: np.ndarray) -> np.ndarray:
-    return np.ones(len(block)) @ block
+    return _ONES[: len(block)] @ block
 
 
 def flaws(x: np.ndarray) -> tuple[int, int, int]:
@@ -42,21 +43,21 @@ def flaws(x: np.ndarray) -> tuple[int, int, int]:
 
     The standard deviation is estimated from the mean absolute deviation, which spikes inflate less.
     """
-    kept = np.ones(len(x), bool)
+    kept, count = None, len(x)
     with np.errstate(all="ignore"):
         live, total = _varying(x, kept), sum(map(_sums, _blocks(x, kept)))
         if not np.isfinite(total).all(where=live):
             live, kept = screen(x, live)
+            count = int(np.count_nonzero(kept))
             live, total = live & _varying(x, kept), sum(map(_sums, _blocks(x, kept)))
-        count = np.count_nonzero(kept)
-        mean, spread, last = total / count, np.zeros(len(live)), np.empty(0)
+        mean, spread, last = total / np.float64(count), np.zeros(len(live)), np.empty(0)
         for block in _blocks(x, kept):
             last = block - mean
             spread += _sums(np.abs(last, out=last))
-        limit = np.where(live, OUTLIER_DEVIATIONS * np.sqrt(np.pi / 2) * spread / count, np.nan)
+        limit = np.where(live, _LIMIT * spread / count, np.nan)
         distances = [last] if len(last) == count else (np.abs(block - mean) for block in _blocks(x, kept))
         outlying = sum(np.count_nonzero(far.any(axis=1)) for part in distances if (far := part > limit).any())
-    return len(live) - int(np.count_nonzero(live)), len(x) - int(count), int(outlying)
+    return len(live) - int(np.count_nonzero(live)), len(x) - count, int(outlying)
 
 
 def framewise_displacement(motion: np.ndarray) -> np.ndarray:

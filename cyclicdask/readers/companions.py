@@ -49,7 +49,7 @@ def _numbers(path: Path) -> tuple[np.ndarray, list[str] | None]:
     with _reading(path, "a table of numbers"):
         grid = read_grid(read_utf8(path))
         for (row, _), word in grid.words.items():
-            raise ReadError(f"line {grid.lines[row]} holds {word[:40]!r} where a number belongs. Correct it.")
+            raise ReadError(f"line {grid.lines[row] + 1} holds {word[:40]!r} where a number belongs. Correct it.")
     return grid.values, grid.header
 
 

@@ -1,7 +1,9 @@
 """xarray objects, and the NetCDF and Zarr files that hold them."""
 
 import math
+import threading
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -29,6 +31,8 @@ _CHANNEL = (
 )
 _SCAN = ("scan", *IDENTITY)
 BLOCK_VALUES = 2**23
+_NETCDF_LOCK = threading.RLock()
+"""The netCDF4 library crashes if two threads use it at once, and xarray's own lock does not cover opening a file."""
 
 
 def _axes(array: xr.DataArray, source: Source) -> tuple[list[str], str, str | None]:
@@ -145,8 +149,15 @@ def recordings(data: xr.Dataset | xr.DataArray, source: Source) -> Iterator[Reco
 
 
 def read(source: Source) -> Iterator[Recording]:
-    options = {"engine": "zarr", "consolidated": False} if source.path.is_dir() else {}
-    with xr.open_dataset(
-        source.path, cache=False, decode_timedelta=False, create_default_indexes=False, **options
-    ) as data:  # type: ignore[arg-type]
+    options: dict[str, Any] = {"cache": False, "decode_timedelta": False, "create_default_indexes": False}
+    if source.path.is_dir():
+        with xr.open_dataset(source.path, engine="zarr", consolidated=False, **options) as data:
+            yield from recordings(data, source)
+        return
+    with _NETCDF_LOCK:
+        data = xr.open_dataset(source.path, lock=_NETCDF_LOCK, **options)
+    try:
         yield from recordings(data, source)
+    finally:
+        with _NETCDF_LOCK:
+            data.close()

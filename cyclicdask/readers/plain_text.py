@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import os
 import re
 import unicodedata
 from pathlib import Path
@@ -46,13 +45,14 @@ def read_utf8(path: Path, most_bytes: int = MOST_BYTES) -> bytes:
     suffix, most_bytes, content = path.suffix.lower(), min(most_bytes, MOST_BYTES), b""
     if suffix == ".xlsx":
         return _sheet_text(path).encode()
-    with path.open("rb", buffering=0) as file:
-        size = os.fstat(file.fileno()).st_size
-        if size <= most_bytes and suffix == ".gz":
-            with gzip.open(file) as inner:
-                content = b"".join(iter(lambda: inner.read(2**24) if inner.tell() <= most_bytes else b"", b""))
-        elif size <= most_bytes:
-            content = file.readall()
+    size = path.stat().st_size
+    if size <= most_bytes and suffix == ".gz":
+        with gzip.open(path) as unpacked:
+            content = b"".join(iter(lambda: unpacked.read(2**24) if unpacked.tell() <= most_bytes else b"", b""))
+    elif size <= most_bytes:
+        with path.open("rb", buffering=0) as file:
+            content = file.read(size + 1)  # in one call, as each lets another thread take the GIL
+            content += b"" if len(content) == size else file.readall()
     if (size := max(len(content), size)) > most_bytes:
         raise ReadError(
             f"it holds {size / 1e9:.3g} GB of text or more, and the limit here is {most_bytes / 1e9:.3g} GB. "

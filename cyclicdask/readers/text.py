@@ -198,7 +198,7 @@ def read(source: Source) -> Iterator[Recording]:
     for (row, column), word in grid.words.items():
         if used[column]:
             raise ReadError(
-                f"line {grid.lines[row]}, cell {column + 1}, holds {word[:40]!r} where a number belongs. "
+                f"line {grid.lines[row] + 1}, cell {column + 1}, holds {word[:40]!r} where a number belongs. "
                 "Correct it, or write n/a."
             )
     source.check_size(*x.shape)

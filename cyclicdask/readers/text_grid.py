@@ -8,11 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cyclicdask.errors import ReadError
-from cyclicdask.kernels.cells import BLANKS, EMPTY, MISSING, NUMBER, TEXT, split_cells
+from cyclicdask.kernels.cells import BLANKS, EMPTY, MISSING, NUMBER, TEXT, sort_lines, split_cells
 from cyclicdask.readers.plain_text import MISSING_WORDS, number
 
 _UNIT = re.compile(r"[\[(]?([mµμunkf]?(s|sec|v|t|n|nm|hz)|a\.?u\.?|%|)[\])]?", re.IGNORECASE)
-_COMMENT = b"#%"
 _WORD_OPENING = np.array([chr(byte).lower() in "abcdefghjklmopqrstuvwxyz" for byte in range(256)])
 """First bytes of cells that can be neither numbers nor missing; `i` may start `inf`, and `n` `null`."""
 SAMPLE = 600
@@ -20,7 +19,7 @@ SAMPLE = 600
 
 @dataclass(slots=True)
 class TextGrid:
-    """`words` holds the cells of kind TEXT, by row and column. `lines` numbers each row as an editor would.
+    """`words` holds the cells of kind TEXT, by row and column. `lines` gives each row's line, from 0.
 
     `first_row` is the first row's text, if there is no header.
     """
@@ -67,11 +66,13 @@ def _split(line: str, delimiter: str | None) -> tuple[str, ...]:
 
 
 class _Lines:
+    """`content` is the lines that are neither blank nor `comments`. Most have `width` cells, and `odd` ones do not."""
+
     def __init__(self, text: bytes) -> None:
         self.delimiter, point = _dialect(text)
         self._data, data = text, np.frombuffer(text or b"\n", np.uint8)
         self.values, self.kinds, starts, self.spans = split_cells(data, ord(self.delimiter or chr(BLANKS)), ord(point))
-        self.first, self._bytes, self.sizes = starts[:-1, 0], starts[:, 1], starts[1:, 0] - starts[:-1, 0]
+        self.first, self._bytes = starts.T
         for cell, start, end in self.spans[~_WORD_OPENING[data[self.spans[:, 1]]]].tolist():
             word = self.word(start, end)
             if word[:1].isalpha() and len(word) > 8:
@@ -80,21 +81,24 @@ class _Lines:
                 self.values[cell], self.kinds[cell] = value, NUMBER
             elif word.casefold() in MISSING_WORDS or word == "None":
                 self.kinds[cell] = MISSING
-        opening = data[self._bytes[:-1]]
-        self.comment = (opening == _COMMENT[0]) | (opening == _COMMENT[1])
-        for line in np.flatnonzero(self.comment).tolist():  # `#N/A` is a cell, and `#10` before numbers is a name
-            own = self.kinds_of(line)
-            named = len(own) > 3 and (own[1:] <= MISSING).all() and re.fullmatch(r"#\w+", self.cells(line)[0])
-            self.comment[line] = own[0] == TEXT and not named
-        self.blank = self.sizes == 0
-        for line in np.flatnonzero(self.sizes == 1).tolist():
-            self.blank[line] = self.kinds[self.first[line]] == EMPTY
+        self.comments, self.content, self.width, self.odd = sort_lines(data, self.kinds, starts, np.empty(0, int))
+        if spared := [line for line in self.comments.tolist() if self._is_sample(line)]:
+            self.comments, self.content, self.width, self.odd = sort_lines(data, self.kinds, starts, np.array(spared))
+
+    def _is_sample(self, line: int) -> bool:
+        """Of a line that opens like a comment: `#N/A` is a cell, and `#10` before numbers is a name."""
+        own = self.kinds_of(line)
+        named = len(own) > 3 and (own[1:] <= MISSING).all() and re.fullmatch(r"#\w+", self.cells(line)[0])
+        return bool(own[0] != TEXT or named)
 
     def word(self, start: int, end: int) -> str:
         return self._data[start:end].decode(errors="replace").replace('""', '"').strip()
 
     def kinds_of(self, line: int) -> np.ndarray:
-        return self.kinds[self.first[line] : self.first[line] + self.sizes[line]]
+        return self.kinds[self.first[line] : self.first[line + 1]]
+
+    def sizes(self, lines: np.ndarray) -> np.ndarray:
+        return self.first[lines + 1] - self.first[lines]
 
     def text(self, line: int) -> str:
         return self._data[self._bytes[line] : self._bytes[line + 1]].decode()
@@ -103,20 +107,21 @@ class _Lines:
         return list(_split(self.text(line), self.delimiter))
 
 
-def _header(lines: _Lines, above: list[int], width: int) -> tuple[int, list[str]] | None:
+def _header(lines: _Lines, start: int) -> tuple[int, list[str]] | None:
     """The last line above the numbers that names at least half of the columns, unless it gives their units."""
-    found = None
-    for line in reversed(above[-40:]):
-        cells = lines.cells(line)
-        if lines.comment[line] and not all(cell.startswith("#") for cell in cells if cell):
+    found, width = None, lines.width
+    content, comments = (own[: own.searchsorted(start)][-40:].tolist() for own in (lines.content, lines.comments))
+    for line in sorted(content + comments, reverse=True)[:40]:
+        cells, is_comment = lines.cells(line), line in comments
+        if is_comment and not all(cell.startswith("#") for cell in cells if cell):
             cells = list(_split(lines.text(line).lstrip("#% "), lines.delimiter))
         if lines.delimiter is None and len(cells) > width:
             cells = re.split(r"\s{2,}", lines.text(line).strip())
         named = sum(map(bool, cells))
-        loose = lines.delimiter is None or lines.comment[line]
+        loose = lines.delimiter is None or is_comment
         if (lines.kinds_of(line) != TEXT).all() or (2 * named <= width and (width > 2 or cells[:1] != [""])):
             continue
-        if loose and len(cells) not in (width, width - (not lines.comment[line])):
+        if loose and len(cells) not in (width, width - (not is_comment)):
             continue
         found = line, cells
         if not all(_UNIT.fullmatch(cell) for cell in cells):
@@ -124,7 +129,8 @@ def _header(lines: _Lines, above: list[int], width: int) -> tuple[int, list[str]
     return found
 
 
-def _first_data_line(lines: _Lines, candidates: np.ndarray, width: int) -> int:
+def _first_data_line(lines: _Lines) -> int:
+    candidates, width = lines.content, lines.width
     for line in candidates[:5000]:
         kinds = lines.kinds_of(line)
         numbers, texts = np.count_nonzero(kinds <= MISSING), np.count_nonzero(kinds == TEXT)
@@ -143,8 +149,15 @@ def _first_data_line(lines: _Lines, candidates: np.ndarray, width: int) -> int:
     raise ReadError("it has no lines of numbers. It may be empty or cut off; export it again.")
 
 
-def _body(lines: _Lines, content: np.ndarray, start: int, header_line: int | None, width: int) -> np.ndarray:
+def _ends_open(lines: _Lines, rows: np.ndarray) -> bool:
+    """Whether the full lines all end in a separator, which a shorter line may then lack."""
+    full = rows[lines.sizes(rows) == lines.width]
+    return bool((lines.kinds[lines.first[full + 1] - 1] == EMPTY).all())
+
+
+def _body(lines: _Lines, start: int, header_line: int | None) -> np.ndarray:
     """The lines that are samples, from about `start` on. One that has another width is refused."""
+    content, width = lines.content, lines.width
     first, end = int(content.searchsorted(start)), len(content)
     # Lines of empty or numeric cells between the header and the first full line are samples too.
     while first and (header_line is None or content[first - 1] > header_line):
@@ -156,14 +169,14 @@ def _body(lines: _Lines, content: np.ndarray, start: int, header_line: int | Non
     while end - first > 1 and (lines.kinds_of(content[end - 1]) == EMPTY).all():
         end -= 1
     rows = content[first:end]
-    for line in rows[lines.sizes[rows] != width].tolist():
+    for line in lines.odd[lines.odd.searchsorted(rows[0]) : lines.odd.searchsorted(rows[-1], "right")].tolist():
         kinds = lines.kinds_of(line)
         if (kinds == EMPTY).all() and len(kinds) < width - 1:
             rows = rows[rows != line]
         elif (
             (kinds[width:] != EMPTY).any()
             or len(kinds) < width - 1
-            or (len(kinds) < width and not _ends_open(lines, rows, width))
+            or (len(kinds) < width and not _ends_open(lines, rows))
         ):
             raise ReadError(
                 f"line {line + 1} has {len(kinds)} cells, where the others have {width}. "
@@ -172,13 +185,12 @@ def _body(lines: _Lines, content: np.ndarray, start: int, header_line: int | Non
     return rows
 
 
-def _rectangle(lines: _Lines, rows: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+def _rectangle(lines: _Lines, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The values and kinds of these lines, filled up with empty cells."""
-    first = lines.first[rows]
-    if (first[1:] - first[:-1] == width).all() and lines.sizes[rows[-1]] >= width:
-        cells = slice(first[0], first[-1] + width)
+    cells, width = slice(lines.first[rows[0]], lines.first[rows[-1] + 1]), lines.width
+    if cells.stop - cells.start == len(rows) * width and not (len(lines.odd) and lines.odd[-1] >= rows[0]):
         return lines.values[cells].reshape(-1, width), lines.kinds[cells].reshape(-1, width)
-    cell, beyond = first[:, None] + np.arange(width), np.arange(width) >= lines.sizes[rows, None]
+    cell, beyond = lines.first[rows, None] + np.arange(width), np.arange(width) >= lines.sizes(rows)[:, None]
     return (
         np.where(beyond, np.nan, lines.values.take(cell, mode="clip")),
         np.where(beyond, EMPTY, lines.kinds.take(cell, mode="clip")),
@@ -211,19 +223,11 @@ def _fitted(line: int, names: list[str], values: np.ndarray, kinds: np.ndarray) 
 def read_grid(text: bytes) -> TextGrid:
     """From UTF-8."""
     lines = _Lines(text)
-    content = np.flatnonzero(~(lines.blank | lines.comment))
-    counts = np.bincount(lines.sizes[content], minlength=1)
-    width = len(counts) - 1 - int(counts[::-1].argmax())
-    start = _first_data_line(lines, content, width)
-    header = _header(lines, np.flatnonzero(~lines.blank[:start]).tolist(), width)
-    rows = _body(lines, content, start, header[0] if header else None, width)
-    values, kinds = _rectangle(lines, rows, width)
+    start = _first_data_line(lines)
+    header = _header(lines, start)
+    rows = _body(lines, start, header[0] if header else None)
+    values, kinds = _rectangle(lines, rows)
     words = _words(lines, rows, kinds)
     if header is None:
-        return TextGrid(values, kinds, words, rows + 1, None, False, lines.cells(rows[0]))
-    return TextGrid(values, kinds, words, rows + 1, _fitted(*header, values, kinds), bool(lines.comment[header[0]]), [])
-
-
-def _ends_open(lines: _Lines, rows: np.ndarray, width: int) -> bool:
-    """Whether the full lines all end in a separator, which a shorter line may then lack."""
-    return bool((lines.kinds[lines.first[rows[lines.sizes[rows] == width]] + width - 1] == EMPTY).all())
+        return TextGrid(values, kinds, words, rows, None, False, lines.cells(rows[0]))
+    return TextGrid(values, kinds, words, rows, _fitted(*header, values, kinds), header[0] in lines.comments, [])
