@@ -9,7 +9,7 @@ from cyclicdask.core.outline import describe_rate
 from cyclicdask.engine.batching import Progress, run_batches
 from cyclicdask.engine.executors import Executor
 from cyclicdask.engine.merge import Merged, differs, merge, rebuilt
-from cyclicdask.engine.read_task import Harvest, Order, read_files, stamps, store_recordings
+from cyclicdask.engine.read_task import Collector, Harvest, Order, read_files, stamps
 from cyclicdask.errors import UsageError, count, listing
 from cyclicdask.readers.formats import format_of
 from cyclicdask.readers.participants import doubts
@@ -175,7 +175,9 @@ def ingest_recordings(
 ) -> IngestSummary:
     """Scans that are in memory, or lazily computed by whichever scheduler their owner has set."""
     order = Order(request.sources[0], Origin("", "labelled" * labelled), cohort.scans, request.replace)
-    request.harvest.add(store_recordings(None if request.dry_run else store, [(order, recordings)]))
+    collector = Collector(None if request.dry_run else store)
+    collector.collect(order, recordings)
+    request.harvest.add(collector.flush())
     return _finish(store, cohort, request, [])
 
 

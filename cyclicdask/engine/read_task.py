@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -79,21 +78,12 @@ def stamps(sources: Iterable[Source]) -> Iterable[tuple[Origin, int]]:
         yield Origin(str(source.path), stamp), sum(size for size, _, _ in own)
 
 
-def _write(store: Store | None, waiting: Sequence[tuple[ScanRecord, Scan]]) -> Harvest:
-    if store:
-        store.initialise()
-    written = write_scans(store.folder if store else None, [scan for _, scan in waiting])
-    records = [record._replace(blocks=own) for (record, _), own in zip(waiting, written.blocks, strict=True)]
-    return Harvest(records, written.packs, written.names)
+class Collector:
+    """Turns recordings into scan records, writing packs as they fill. Without a store, nothing is written."""
 
-
-class _Collector:
-    """Turns recordings into scan records. A full pack is written and synced while the next is being read."""
-
-    def __init__(self, store: Store | None, writer: ThreadPoolExecutor) -> None:
-        self.harvest, self._store, self._writer = Harvest(), store, writer
+    def __init__(self, store: Store | None) -> None:
+        self.harvest, self._store = Harvest(), store
         self._waiting: list[tuple[ScanRecord, Scan]] = []
-        self._writing: Future[Harvest] | None = None
         self._size = 0
 
     def collect(self, order: Order, recordings: Iterable[Recording]) -> None:
@@ -124,24 +114,21 @@ class _Collector:
             if isinstance(error, AmbiguityError):
                 self.harvest.ambiguous.add(path)
 
-    def flush(self) -> None:
-        """Wait for the pack before, and start on this one."""
-        if self._writing:
-            self.harvest.add(self._writing.result())
-        self._writing = self._writer.submit(_write, self._store, self._waiting) if self._waiting else None
+    def flush(self) -> Harvest:
+        if self._waiting:
+            if self._store:
+                self._store.initialise()
+            written = write_scans(self._store.folder if self._store else None, [scan for _, scan in self._waiting])
+            records = [
+                record._replace(blocks=own) for (record, _), own in zip(self._waiting, written.blocks, strict=True)
+            ]
+            self.harvest.add(Harvest(records, written.packs, written.names))
         self._waiting, self._size = [], 0
-
-
-def store_recordings(store: Store | None, readings: Iterable[tuple[Order, Iterable[Recording]]]) -> Harvest:
-    """Without a store, nothing is written."""
-    with ThreadPoolExecutor(1) as writer:
-        collector = _Collector(store, writer)
-        for order, recordings in readings:
-            collector.collect(order, recordings)
-        collector.flush()
-        collector.flush()  # waits for the last
-    return collector.harvest
+        return self.harvest
 
 
 def read_files(store: Store | None, orders: Sequence[Order]) -> Harvest:
-    return store_recordings(store, ((order, read_recordings(order.source)) for order in orders))
+    collector = Collector(store)
+    for order in orders:
+        collector.collect(order, read_recordings(order.source))
+    return collector.flush()

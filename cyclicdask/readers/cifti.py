@@ -4,7 +4,6 @@ nibabel takes longer over a header's lists of vertices than over the samples. Th
 cohort, so it parses them once, and each file's few other fields are taken straight from its XML.
 """
 
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,10 +17,11 @@ from nibabel.cifti2 import LabelAxis
 
 from cyclicdask.core.scan import Block
 from cyclicdask.errors import ReadError
-from cyclicdask.readers.regions import Regions
+from cyclicdask.readers.regions import Regions, remembered
 from cyclicdask.readers.source import AmbiguityError, Recording, Source
 
 _EXTENSION = 32
+_NO_LABELS = "it holds vertices. Pass --atlas with a .dlabel.nii."
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,11 +38,11 @@ def _places(axis: Any, structures: np.ndarray) -> np.ndarray:
     return np.where(axis.vertex >= 0, surface, -1 - axis.voxel @ [2**24, 2**12, 1])
 
 
-@functools.lru_cache(maxsize=2)
-def _regions(path: str | None, changed: int, mesh: _Mesh) -> Regions:
-    atlas: Any = nibabel.load(path) if path and path.lower().endswith(".nii") else None
+@remembered
+def _regions(path: Path, mesh: _Mesh) -> Regions:
+    atlas: Any = nibabel.load(path) if path.suffix.lower() == ".nii" else None
     if not isinstance(atlas, nibabel.Cifti2Image) or not isinstance(maps := atlas.header.get_axis(0), LabelAxis):
-        raise AmbiguityError("it holds vertices. Pass --atlas with a .dlabel.nii.")
+        raise AmbiguityError(_NO_LABELS)
     image: Any = nibabel.load(mesh.path)
     own, dense = atlas.header.get_axis(1), image.header.get_axis(1)
     volumes = own.affine is not None and dense.affine is not None
@@ -75,8 +75,10 @@ def read(source: Source) -> Iterator[Recording]:
         names = tuple(parcel.attrib["Name"] for parcel in parcels.iter("Parcel"))
         x = np.array(np.asarray(data).reshape(samples, len(names), order="F"), order="C")
     elif series is not None and models is not None:
-        atlas, listing = source.options.atlas, tuple((*part.items(), part.text) for part in models.iter())
-        regions = _regions(atlas, Path(atlas).stat().st_ctime_ns if atlas else 0, _Mesh(listing, source.path))
+        if source.options.atlas is None:
+            raise AmbiguityError(_NO_LABELS)
+        listing = tuple((*part.items(), part.text) for part in models.iter())
+        regions = _regions(Path(source.options.atlas), _Mesh(listing, source.path))
         source.check_size(samples, len(regions.names))
         whole = np.asarray(data).reshape(samples, regions.size, order="F")  # mapped; time varies fastest in the file
         x, names = regions.means(lambda times: whole[times].T, samples), regions.names

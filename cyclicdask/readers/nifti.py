@@ -1,6 +1,5 @@
 """4-D NIfTI images, averaged in the regions of a label image or in spheres."""
 
-import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +13,7 @@ from cyclicdask.core.scan import Block
 from cyclicdask.errors import ReadError
 from cyclicdask.readers import cifti
 from cyclicdask.readers.channel_table import ChannelTable, named_by, read_channel_table
-from cyclicdask.readers.regions import Regions
+from cyclicdask.readers.regions import Regions, remembered
 from cyclicdask.readers.source import AmbiguityError, Recording, Source
 
 _IMAGE = re.compile(r"(?i)\.nii(\.gz)?$")
@@ -66,9 +65,9 @@ def _spheres(atlas: Path, affine: np.ndarray, shape: tuple[int, ...], radius: fl
     return Regions(members, tuple(map(str, table["name"])), len(points))
 
 
-@functools.lru_cache(maxsize=2)
+@remembered
 def _regions(
-    atlas: Path, changed: int, affine: bytes, shape: tuple[int, ...], radius: float | None, listed: tuple[int, ...]
+    atlas: Path, affine: bytes, shape: tuple[int, ...], radius: float | None, listed: tuple[int, ...]
 ) -> Regions:
     matrix = np.frombuffer(affine).reshape(4, 4)
     if _IMAGE.search(atlas.name):
@@ -88,7 +87,7 @@ def read(source: Source) -> Iterator[Recording]:
         raise AmbiguityError("it holds voxels. Pass --atlas with a label image or a table of spheres.")
     atlas = Path(options.atlas)
     listed = _indices(options.channel_table or {})
-    regions = _regions(atlas, atlas.stat().st_ctime_ns, image.affine.tobytes(), image.shape[:3], options.radius, listed)
+    regions = _regions(atlas, image.affine.tobytes(), image.shape[:3], options.radius, listed)
     if not len(regions.voxels):
         raise ReadError(f"no region of {atlas} overlaps it. Put both in the same space.")
     source.check_size(image.shape[3], len(regions.names))

@@ -1,6 +1,10 @@
 """Mean signals of regions, from images whose columns are voxels or vertices."""
 
+import functools
+import threading
 from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -36,3 +40,14 @@ class Regions:
             with np.errstate(invalid="ignore"):
                 means[first : first + step] = (sums / counts).T
         return means
+
+
+def remembered(build: Callable[..., Regions]) -> Callable[..., Regions]:
+    """For a function of an atlas's path and more. It runs again if that file changes, and in one thread at a time."""
+    lock, cached = threading.Lock(), functools.lru_cache(maxsize=2)(lambda changed, *given: build(*given))
+
+    def regions(atlas: Path, *more: Any) -> Regions:
+        with lock:
+            return cached(atlas.stat().st_ctime_ns, atlas, *more)
+
+    return regions
