@@ -24,7 +24,7 @@ _COMPRESSED = 15
 
 
 def _flattened(variables: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in variables.items():
         if isinstance(value, dict):
             flat |= _flattened(value, f"{prefix}{name}.")

@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import numpy as np
 import pytest
 
@@ -45,3 +47,22 @@ def test_any_bytes_are_split_within_bounds(rng):
             text = bytes(rng.choice(list(b'01.,e-"n \t\n\x01\xff'), rng.integers(200)).tolist()) + b"\n"
             values, _, starts, _ = split_cells(np.frombuffer(text, np.uint8), delimiter, ord("."))
             assert starts[-1].tolist() == [len(values), len(text)]
+
+
+@pytest.mark.parametrize("point", ".,")
+def test_a_cell_is_a_number_only_if_python_reads_the_same(point, rng):
+    pieces = ["", "", "0", "7", "00", "123456", "9" * 17, "0" * 31, point, point, "e", "E", "-", "+"]
+    texts = ["".join(rng.choice(pieces, rng.integers(1, 7))) for _ in range(20_000)]
+    values, kinds = cells(";".join(texts), ";", point)
+    numbers = np.flatnonzero(kinds == NUMBER)
+    assert len(numbers) > 3000
+    assert values[numbers].tobytes() == np.array([float(texts[i].replace(",", ".")) for i in numbers]).tobytes()
+
+
+def test_numbers_beside_a_tie_are_rounded_as_python_rounds_them(rng):
+    near = rng.uniform(1, 1000, 5000)
+    ties = [(Decimal(low) + Decimal(high)) / 2 for low, high in zip(near, np.nextafter(near, np.inf), strict=True)]
+    texts = [f"{tie:.{digits}e}" for tie in ties for digits in (16, 18, 21)]
+    values, kinds = cells(",".join(texts))
+    assert (kinds == NUMBER).all()
+    assert values.tolist() == list(map(float, texts))

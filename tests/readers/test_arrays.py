@@ -1,3 +1,9 @@
+import functools
+import struct
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+
+import h5py
 import hdf5storage
 import numpy as np
 import pytest
@@ -5,7 +11,9 @@ import xarray as xr
 from scipy.io import savemat
 
 import cyclicdask as cd
-from cyclicdask.errors import UsageError
+from cyclicdask.errors import ReadError, UsageError
+from cyclicdask.readers.formats import read_recordings
+from cyclicdask.readers.source import Options, Source, Variable
 from tests.samples import stored
 
 X = np.random.default_rng(0).normal(size=(3, 30, 4))
@@ -114,6 +122,42 @@ def test_input_past_a_limit_is_refused_before_it_is_read(tmp_path):
     assert "3,200,000,000 values, and the limit is 2,000,000,000" in long
 
 
+def promising(path, shape):
+    """A MATLAB v5 file that states this many bytes of samples, and has none. To load it would fail."""
+    savemat(path, {"tc": np.zeros((3, 7), np.int8)})
+    content, size = bytearray(path.read_bytes()), shape[0] * shape[1]
+    struct.pack_into("<I", content, 132, size + 48)
+    struct.pack_into("<ii", content, 160, *shape)
+    packed = zlib.compress(content[128:])
+    path.write_bytes(content[:128] + struct.pack("<II", 15, len(packed)) + packed)
+
+
+def hollow(path, shape):
+    """As `promising`, for v7.3: the samples are in a file that does not exist."""
+    save_v73(path, {"fs": 1.0})
+    with h5py.File(path, "a") as file:
+        file.create_dataset("study/tc", shape[::-1], np.int8, external=[("absent", 0, shape[0] * shape[1])])
+
+
+@pytest.mark.parametrize("write", [promising, hollow])
+def test_a_matlab_file_past_a_limit_is_refused_before_it_is_loaded(write, tmp_path):
+    write(tmp_path / "wide.mat", (3000, 6000))
+    write(tmp_path / "long.mat", (50_000_000, 64))
+    long, wide = cd.ingest(tmp_path / "s", tmp_path, channels_in="columns").left_out.values()
+    assert "6,000 channels, and the limit is 5,000" in wide
+    assert "3,200,000,000 values, and the limit is 2,000,000,000" in long
+
+
+@pytest.mark.parametrize("save", [savemat, functools.partial(savemat, do_compression=True), save_v73])
+def test_a_large_matlab_file_is_weighed_against_memory_and_loaded_in_part(save, tmp_path):
+    save(path := tmp_path / "a.mat", {"raw": cell(*np.zeros((2, 20_000, 60))), "tc": X[0], "labels": cell(*"abcd")})
+    with pytest.raises(ReadError, match=r"0\.038 GB, and a worker has 0\.03 GB"):
+        next(read_recordings(Source(path, Options(channels_in="columns", variables=(Variable("raw"),)), memory=3e7)))
+    [small] = read_recordings(Source(path, Options(channels_in="columns", variables=(Variable("tc"),)), memory=3e7))
+    np.testing.assert_array_equal(small.blocks[0].values, X[0])
+    assert small.blocks[0].channels == tuple("abcd")
+
+
 def labelled():
     x = X.copy()
     x[1, 20:] = np.nan
@@ -147,6 +191,14 @@ def test_xarray_objects_and_their_files(route, tmp_path):
     assert (cohort["samples"].values.tolist(), cohort["rate"].values.tolist()) == ([30, 20, 30], [1 / 0.72] * 3)
     assert not [name for name in cohort.coords if name.startswith("given_")]
     assert cd.ingest(tmp_path / "s", source).unchanged == 3
+
+
+def test_netcdf_files_are_read_on_several_threads(tmp_path):
+    for i in range(60):
+        labelled().assign_coords(subject=("scan", [f"{i}{own}" for own in "xyz"])).to_netcdf(tmp_path / f"{i}.nc")
+    with ThreadPoolExecutor(4) as pool:
+        read = pool.map(lambda path: next(read_recordings(Source(path, Options()))), tmp_path.iterdir())
+        np.testing.assert_array_equal([recording.blocks[0].values for recording in read], [X[0]] * 60)
 
 
 def test_unlabelled_arrays_do_not_overwrite_one_another(tmp_path):

@@ -100,3 +100,29 @@ def test_a_missing_extra_is_named(module, name, extra, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     (tmp_path / name).touch()
     assert f"extra `{extra}`" in cd.ingest(tmp_path / "s", tmp_path / name).left_out[str(tmp_path / name)]
+
+
+@pytest.mark.parametrize("kind", ["edf", "bdf"])
+def test_samples_and_annotations_equal_edfio(kind, tmp_path, rng):
+    file, signal = (edfio.Edf, edfio.EdfSignal) if kind == "edf" else (edfio.Bdf, edfio.BdfSignal)
+    rates = {"C3": 250, "belt": 10, "C4": 250, "Cz": 250, "chest": 10}
+    signals = [
+        signal(rng.normal(i, 1 + i, 200 * rate), rate, label=label, physical_dimension="uV")
+        for i, (label, rate) in enumerate(rates.items())
+    ]
+    file(signals, annotations=[edfio.EdfAnnotation(171.5, 2, "é")]).write(path := tmp_path / f"a.{kind}")
+    cd.ingest(tmp_path / "s", path)
+    cohort, written = cd.open_cohort(tmp_path / "s").isel(scan=0), getattr(edfio, f"read_{kind}")(path)
+    for name, labels in (("series", ["C3", "C4", "Cz"]), ("other", ["belt", "chest"])):
+        np.testing.assert_array_equal(cohort[name].T, [written.get_signal(label).data * 1e-6 for label in labels])
+    assert (cohort["event_onset"].item(), cohort["event_condition"].item()) == (171.5, "é")
+
+
+def test_a_discontinuous_edf_is_refused(tmp_path, rng):
+    signals = [edfio.EdfSignal(rng.normal(size=300), 100, label=label) for label in ("C3", "C4")]
+    content = edfio.Edf(signals, annotations=[]).to_bytes().replace(b"EDF+C", b"EDF+D")
+    (tmp_path / "a.edf").write_bytes(content)
+    (tmp_path / "b.edf").write_bytes(content.replace(b"+2\x14\x14", b"+7\x14\x14"))
+    [(path, reason)] = cd.ingest(tmp_path / "s", tmp_path / "a.edf", tmp_path / "b.edf").left_out.items()
+    assert path.endswith("b.edf")
+    assert "discontinuous" in reason

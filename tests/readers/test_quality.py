@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+
+from cyclicdask.kernels.missing import classify
+from cyclicdask.kernels.quality import flaws
+
+
+@pytest.mark.parametrize("shape", [(1, 3), (2, 1), (40, 5), (211, 37), (9000, 31)])
+@pytest.mark.parametrize("dtype", ["f8", "f4", ">f8"])
+def test_the_figures_follow_the_rule_that_steps_apply(shape, dtype, rng):
+    for _ in range(25):
+        x = rng.standard_t(3, shape).astype(dtype)
+        for value in rng.choice([np.nan, np.inf, 0.1], rng.integers(5)):
+            row, column = map(rng.integers, shape)
+            x[[(row,), (row, column), (slice(None), column), (slice(row), column)][rng.integers(4)]] = value
+        live, kept, _, _ = classify(x.astype(float))
+        usable, outlying = x[kept][:, live].astype(float), 0
+        if usable.size:
+            distance = np.abs(usable - usable.mean(axis=0))
+            outlying = (distance > 6 * np.sqrt(np.pi / 2) * distance.mean(axis=0)).any(axis=1).sum()
+        assert flaws(x) == ((~live).sum(), (~kept).sum(), outlying)
