@@ -20,9 +20,9 @@ from cyclicdask.readers.discovery import discover
 from cyclicdask.readers.formats import read_recordings
 from cyclicdask.readers.source import Options
 
-FMRI = (9, 37, 211), (40, 233, 900)
-EEG = (9, 19, 15_000), (4, 47, 300_000)
-IMAGES = (2, 23, 97), (2, 111, 143)
+FMRI = (9, 37, 211), (26, 233, 900)
+EEG = (9, 19, 15_000), (2, 47, 300_000)
+IMAGES = (2, 23, 97), (2, 79, 143)
 COLUMNS = {"channels_in": "columns"}
 ONLY_READING = """
 import sys, pathlib, joblib, pandas
@@ -65,7 +65,7 @@ FORMATS = [
     Format("BrainVision", ".vhdr", sample_files.raw, {"mne": "MNE"}, EEG),
     Format("FIF", "_eeg.fif", sample_files.raw, {"mne": "MNE"}, EEG),
     Format("EEGLAB", ".set", sample_files.raw, {"mne": "MNE"}, EEG),
-    Format("C3D", ".c3d", sample_files.c3d, {"ezc3d": "ezc3d"}, ((9, 13, 5_000), (4, 31, 60_000))),
+    Format("C3D", ".c3d", sample_files.c3d, {"ezc3d": "ezc3d"}, ((9, 13, 5_000), (2, 31, 60_000))),
 ]  # fmt: skip
 
 

@@ -15,15 +15,14 @@ def _check_length(source: Source) -> None:
     """The library reads a file that is cut off as a shorter one, or does not return from a foreign one."""
     with source.path.open("rb") as file:
         header = file.read(512)
-    if len(header) < 512 or header[1] != 0x50:
-        raise ReadError("it is not a C3D file. Export it again.")
-    source.check_size(source.path.stat().st_size // 2, 1)
+        if len(header) < 512 or header[1] != 0x50:
+            raise ReadError("it is not a C3D file. Export it again.")
+        file.seek(512 * (header[0] - 1) + 3)
+        intel, size = file.read(1) == b"\x54", source.path.stat().st_size
+    source.check_size(size // 2, 1)
     _, points, analogs, first, last, _, _, high, start = np.frombuffer(header[:18], "<u2").tolist()
     expected = 512 * (start - 1) + (last - first + 1) * (4 * points + analogs) * (4 if high >> 15 else 2)
-    with source.path.open("rb") as file:
-        file.seek(512 * (header[0] - 1) + 3)
-        intel = file.read(1) == b"\x54"
-    if source.path.stat().st_size < (expected if intel else 1024):
+    if size < (expected if intel else 1024):
         raise ReadError(f"it is cut off: its header states {expected:,} bytes. Copy it again.")
 
 
@@ -35,6 +34,7 @@ def read(source: Source) -> Iterator[Recording]:
     parameters, x = file["parameters"], file["data"]["analogs"][0].T
     if not x.size:
         raise ReadError("it has no analog channels. Export it with its EMG.")
+    source.check_size(*x.shape)
     analog = parameters["ANALOG"]
     labels = [name for key in sorted(analog) if key.startswith("LABELS") for name in analog[key]["value"]][: x.shape[1]]
     units, rate = dict(enumerate(analog["UNITS"]["value"])), float(analog["RATE"]["value"][0])

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cyclicdask.core.scan import Block, Events, Role
+from cyclicdask.core.scan import Block, Event, Events, Role
 from cyclicdask.readers.source import Recording, Source, needs
 
 _BRAIN = frozenset({"eeg", "mag", "grad", "seeg", "ecog", "dbs", "csd", "hbo", "hbr"})
@@ -22,7 +22,7 @@ def read(source: Source) -> Iterator[Recording]:
         for name, kind in zip(raw.ch_names, types, strict=True)
     ]
     signals = np.flatnonzero(np.array(roles) == "signal")
-    marks = []
+    marks: list[Event] = []
     for mark in raw.annotations:
         onset, text = float(mark["onset"] - raw.first_time), str(mark["description"])
         first = max(round(onset * rate), 0)
