@@ -17,7 +17,7 @@ from cyclicdask.engine.read_task import Harvest
 from cyclicdask.errors import ReadError, UsageError, suggestion
 from cyclicdask.readers.channel_table import built_in, read_channel_table
 from cyclicdask.readers.discovery import NoRecordingsError, discover
-from cyclicdask.readers.formats import is_manifest
+from cyclicdask.readers.formats import is_manifest, lookup_table
 from cyclicdask.readers.options import (
     Rates,
     give_rates,
@@ -182,7 +182,7 @@ def _find(
             listed += read_manifest(path, options)
             skipped.add(path)
     if options.atlas:
-        skipped |= {Path(options.atlas), Path(options.atlas.removesuffix(".gz")).with_suffix(".tsv")}
+        skipped |= {Path(options.atlas), lookup_table(Path(options.atlas))}
     found = discover([path for path in paths if path not in manifests], listed, pattern, options, entities, skipped)
     request.sources, request.harvest.notes, tables = found.sources, found.notes, []
     for path in found.participants:

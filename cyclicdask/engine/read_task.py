@@ -10,7 +10,7 @@ from cyclicdask.core.hashing import digest
 from cyclicdask.core.scan import Scan
 from cyclicdask.core.table import scan_label
 from cyclicdask.errors import ReadError
-from cyclicdask.readers.formats import read_recordings, stem
+from cyclicdask.readers.formats import lookup_table, read_recordings
 from cyclicdask.readers.source import AmbiguityError, Recording, Source
 from cyclicdask.store.records import Origin, Pack, Quality, ScanRecord
 from cyclicdask.store.series import write_scans
@@ -70,8 +70,7 @@ def stamps(sources: Iterable[Source]) -> Iterable[tuple[Origin, int]]:
     for source in sources:
         options, own = source.options, _states(source.path)
         if id(options) not in settings:
-            atlas = Path(options.atlas or "")
-            files = [atlas, atlas.with_name(f"{stem(atlas.name)}.tsv")] if options.atlas else []
+            files = [Path(options.atlas), lookup_table(Path(options.atlas))] if options.atlas else []
             settings[id(options)] = digest(__version__, astuple(options), list(map(_states, files)))
         others = {kind: [(path.name, _states(path)) for path in paths] for kind, paths in source.companions.items()}
         stamp = digest(settings[id(options)], own, others, source.identity, source.columns)[:16]

@@ -1,16 +1,16 @@
 """Channel tables: names, roles, networks and positions, from a file or built in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from cyclicdask.core.scan import ROLES, numbered
 from cyclicdask.core.table import Cell
 from cyclicdask.errors import ReadError, suggestion
+from cyclicdask.readers.source import ChannelTable
 from cyclicdask.readers.tables import read_table, typed
 
 _BUILT_IN = Path(__file__).with_name("channel_tables")
 _NAMES = ("name", "channel", "label", "region", "roi")
-ChannelTable = Mapping[str, list[Cell]]
 
 
 def built_in() -> dict[str, Path]:

@@ -46,6 +46,11 @@ def stem(name: str) -> str:
     return name[: -len(known)] if known else Path(name).stem
 
 
+def lookup_table(atlas: Path) -> Path:
+    """Where the names of a label image's regions are, if anywhere."""
+    return atlas.with_name(f"{stem(atlas.name)}.tsv")
+
+
 def format_of(path: Path) -> Format:
     """A file that was asked for by name is text unless its extension says otherwise."""
     return FORMATS.get(extension(path.name) or "", TEXT)

@@ -1,6 +1,5 @@
 """4-D NIfTI images, averaged in the regions of a label image or in spheres."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,10 @@ from nibabel.affines import apply_affine
 from cyclicdask.core.scan import Block
 from cyclicdask.errors import ReadError
 from cyclicdask.readers import cifti
-from cyclicdask.readers.channel_table import ChannelTable, named_by, read_channel_table
+from cyclicdask.readers.channel_table import named_by, read_channel_table
+from cyclicdask.readers.formats import lookup_table
 from cyclicdask.readers.regions import Regions, remembered
-from cyclicdask.readers.source import AmbiguityError, Recording, Source
-
-_IMAGE = re.compile(r"(?i)\.nii(\.gz)?$")
+from cyclicdask.readers.source import AmbiguityError, ChannelTable, Recording, Source
 
 
 def _indices(table: ChannelTable) -> tuple[int, ...]:
@@ -30,7 +28,7 @@ def _labelled(atlas: Path, affine: np.ndarray, shape: tuple[int, ...], listed: t
     if labels is None or len(image.shape) < 3 or np.abs(np.nan_to_num(labels - np.round(labels))).max() > 1e-3:
         raise AmbiguityError(f"{atlas} is not a 3-D image of whole-number labels. Pass such an --atlas.")
     labels = np.round(np.nan_to_num(labels)).astype(np.int64)
-    lookup = atlas.with_name(_IMAGE.sub(".tsv", atlas.name))
+    lookup = lookup_table(atlas)
     table = read_channel_table(lookup) if lookup.is_file() else {}
     keys = sorted({*np.unique(labels).tolist(), *listed, *_indices(table)} - {0})
     if labels.shape != shape or not np.allclose(image.affine, affine):
@@ -70,7 +68,7 @@ def _regions(
     atlas: Path, affine: bytes, shape: tuple[int, ...], radius: float | None, listed: tuple[int, ...]
 ) -> Regions:
     matrix = np.frombuffer(affine).reshape(4, 4)
-    if _IMAGE.search(atlas.name):
+    if atlas.name.lower().endswith((".nii", ".nii.gz")):
         return _labelled(atlas, matrix, shape, listed)
     return _spheres(atlas, matrix, shape, radius)
 

@@ -17,6 +17,7 @@ MOST_VALUES = 2_000_000_000
 LONGEST_TR = 30
 """Seconds. More is taken for milliseconds given by mistake."""
 Orientation = Literal["rows", "columns"]
+ChannelTable = Mapping[str, list[Cell]]
 
 
 class AmbiguityError(ReadError):
@@ -45,7 +46,7 @@ class Options:
     roles: tuple[tuple[str, Role], ...] = ()
     atlas: str | None = None
     radius: float | None = None
-    channel_table: Mapping[str, list[Cell]] | None = None
+    channel_table: ChannelTable | None = None
 
 
 @dataclass(slots=True)
