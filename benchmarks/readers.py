@@ -4,7 +4,6 @@ import functools
 import shutil
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -140,7 +139,7 @@ def many_text_files(folder, count, channels, samples, number_format):
     reading, _ = process([sys.executable, "-c", ONLY_READING, files], repeats=repeats)
     row(f"{case} ({peak:.2f} GB)", "pandas, only reading", command=(seconds, reading))
     again, ingest = (process(command, repeats=2)[0], seconds), functools.partial(cd.ingest, store, files, tr=2)
-    in_python = (call(ingest, seconds=0), call(ingest, clearing(store), 0)) if count < 10_000 else None
+    in_python = (call(ingest, seconds=0), call(ingest, clearing(store), 0)) if seconds < 3 else None
     row(f"{case} again, unchanged", "its first ingest", run=in_python, command=again)
     shutil.rmtree(folder)
     return seconds, peak
@@ -152,8 +151,7 @@ def text_at_scale(folder):
     row("Ten times the TSV files", "2,000 files", command=f"{many / few:.1f}× the time, {high / low:.2f}× the memory")
 
 
-def run(folder: Path):
-    for kind in FORMATS:
-        for size in kind.sizes:
-            compare(folder / "format", kind, size)
+def run(folder):
+    for number, (kind, size) in enumerate((kind, size) for kind in FORMATS for size in kind.sizes):
+        compare(folder / str(number), kind, size)  # a folder of its own, as the peers remember an atlas by its path
     text_at_scale(folder / "text")
