@@ -152,6 +152,7 @@ def text_at_scale(folder):
 
 
 def run(folder):
-    for number, (kind, size) in enumerate((kind, size) for kind in FORMATS for size in kind.sizes):
-        compare(folder / str(number), kind, size)  # a folder of its own, as the peers remember an atlas by its path
+    for kind in FORMATS:
+        for size in kind.sizes:  # each in its own folder, as the peers remember an atlas by its path
+            compare(folder / f"{kind.name} {size[1]}", kind, size)
     text_at_scale(folder / "text")
