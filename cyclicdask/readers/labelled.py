@@ -1,8 +1,9 @@
 """xarray objects, and the NetCDF and Zarr files that hold them."""
 
 import math
+import threading
 from collections.abc import Iterator
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -30,6 +31,8 @@ _CHANNEL = (
 )
 _SCAN = ("scan", *IDENTITY)
 BLOCK_VALUES = 2**23
+_NETCDF_LOCK = threading.RLock()
+"""The netCDF4 library crashes if two threads use it at once, and xarray's own lock does not cover opening a file."""
 
 
 def _axes(array: xr.DataArray, source: Source) -> tuple[list[str], str, str | None]:
@@ -61,8 +64,8 @@ def _describe(array: xr.DataArray, dims: list[str]) -> list[tuple[dict[str, Cell
     """Each scan's identity and other columns. Labels of the scans' dimensions tell apart what nothing else does."""
     sizes = {dim: array.sizes[dim] for dim in dims}
     columns = {
-        str(name): cells(coordinate.variable.set_dims(sizes).values.ravel())
-        for name, coordinate in array.coords.items()
+        str(name): cells(coordinate.set_dims(sizes).values.ravel())
+        for name, coordinate in array.coords.variables.items()
         if set(coordinate.dims) <= set(dims)
     }
     count = math.prod(sizes.values())
@@ -88,7 +91,8 @@ def _blocks(array: xr.DataArray, variable: Variable, source: Source, alone: bool
     source.check_size(array.sizes[time], width)
     if channel and channel in array.coords:
         names = tuple(
-            name.decode() if isinstance(name, bytes) else str(name) for name in array[channel].values.tolist()
+            name.decode() if isinstance(name, bytes) else str(name)
+            for name in array.coords.variables[channel].values.tolist()
         )
     else:
         names = numbered(width) if alone else variable_channels(variable.name, width)
@@ -145,6 +149,15 @@ def recordings(data: xr.Dataset | xr.DataArray, source: Source) -> Iterator[Reco
 
 
 def read(source: Source) -> Iterator[Recording]:
-    options = {"engine": "zarr", "consolidated": False} if Path.is_dir(source.path) else {}
-    with xr.open_dataset(source.path, cache=False, decode_timedelta=False, **options) as data:  # type: ignore[arg-type]
+    options: dict[str, Any] = {"cache": False, "decode_timedelta": False, "create_default_indexes": False}
+    if source.path.is_dir():
+        with xr.open_dataset(source.path, engine="zarr", consolidated=False, **options) as data:
+            yield from recordings(data, source)
+        return
+    with _NETCDF_LOCK:
+        data = xr.open_dataset(source.path, lock=_NETCDF_LOCK, **options)
+    try:
         yield from recordings(data, source)
+    finally:
+        with _NETCDF_LOCK:
+            data.close()
