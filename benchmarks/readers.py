@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import peer_ingest
 import sample_files
 import zarr
-from harness import CYCLICDASK, HERE, bold_like, call, process, row
+from harness import CYCLICDASK, bold_like, call, process, row
+from peers import ingest as peer_ingest
 from threadpoolctl import threadpool_limits
 
 import cyclicdask as cd
@@ -32,7 +32,7 @@ joblib.Parallel(n_jobs=-1)(joblib.delayed(read)(paths[i : i + 20]) for i in rang
 
 
 class Format(NamedTuple):
-    """`peers` are readers of `peer_ingest`, with their libraries. A size is files, channels and samples."""
+    """`peers` are readers of `peers.ingest`, with their libraries. A size is files, channels and samples."""
 
     name: str
     ending: str
@@ -115,7 +115,7 @@ def compare(folder, kind, size):
     if min(map(scripts.get, backends)) - scripts["loky"] > 0.2:  # else its workers cannot repay their start
         backends.add("loky")
     flags = [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", value)]
-    script = [sys.executable, HERE / "peer_ingest.py", reader]
+    script = [sys.executable, "-m", "peers.ingest", reader]
     command = (
         process([*CYCLICDASK, "ingest", ours, *sources, *flags], clearing(ours), 2)[0],
         min(process([*script, backend, theirs, atlas, *paths], clearing(theirs), 2)[0] for backend in backends),

@@ -4,9 +4,9 @@ import shutil
 import sys
 
 import numpy as np
-import peer_reports
 import xarray as xr
-from harness import CYCLICDASK, HERE, bold_like, call, process, row
+from harness import CYCLICDASK, bold_like, call, process, row
+from peers import reports as peer_reports
 
 import cyclicdask as cd
 
@@ -56,7 +56,7 @@ def compare(store, size, format):
         words = ["export", store, JOB, "-o", out, "--format", format, *(f"--step={step}" for step in steps)]
         ours = call(lambda: cd.export(store, JOB, out, format=format, steps=steps), clear, 0.3)
     theirs = call(lambda: peer_reports.write(*arguments), clear, 0.3)
-    commands = [*CYCLICDASK, *words], [sys.executable, HERE / "peer_reports.py", *arguments]
+    commands = [*CYCLICDASK, *words], [sys.executable, "-m", "peers.reports", *arguments]
     row(f"{case}, {size}", peer, run=(ours, theirs), command=[process(own, clear, 1)[0] for own in commands])
 
 

@@ -1,7 +1,6 @@
 """A peer's whole analysis, from .npy files to labelled, synced Zarr: `python -m peers.script PEER FOLDER JOBS`."""
 
 import json
-import os
 import sys
 import warnings
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from peers import analyses, measures
+from peers.disk import sync
 
 
 def save(folder, inputs, about, forces):
@@ -73,9 +73,7 @@ def analyse(name, folder, jobs):
     xr.Dataset(variables, labels).to_zarr(
         folder / "out.zarr", mode="w", encoding={key: {"compressors": None} for key in variables}
     )
-    for path in (folder / "out.zarr").rglob("*"):
-        os.fsync(descriptor := os.open(path, os.O_RDONLY))
-        os.close(descriptor)
+    sync(folder / "out.zarr")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,8 @@ from cyclicdask.core.stack import Cohort, Stack
 from cyclicdask.core.step import Borrow, CohortStep, Context, Step
 from cyclicdask.errors import JobError, ScanError, UsageError
 from cyclicdask.kernels.embeddings import ON_GRAPHS, Searches, embed, search_for
-from cyclicdask.kernels.missing import FEWEST_SAMPLES, MOST_MISSING
+from cyclicdask.kernels.liveness import MOST_MISSING
+from cyclicdask.kernels.missing import FEWEST_SAMPLES
 
 MOST_VALUES = 2**28
 

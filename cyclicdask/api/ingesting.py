@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from cyclicdask.api.messages import announce_wait, report
+from cyclicdask.api.messages import announce_wait, log_notes
 from cyclicdask.core.selection import select
 from cyclicdask.core.validation import plain
 from cyclicdask.engine.batching import Progress, silent
-from cyclicdask.engine.executors import executor_for
+from cyclicdask.engine.executors import check_choice, executor_for
 from cyclicdask.engine.ingest import IngestSummary, Request, ingest_files, ingest_recordings, remove_scans
 from cyclicdask.engine.read_task import Harvest
 from cyclicdask.errors import ReadError, UsageError, suggestion
@@ -127,6 +127,9 @@ def ingest(
         )
         request = Request([], tables, channels, replace, mix_channels, dry_run, Harvest())
         if hasattr(source, "coords"):
+            check_choice(client, workers, scheduler)
+            if more or manifest or pattern:
+                raise UsageError("an xarray object comes alone. Ingest files, a manifest or a pattern in another call.")
             give_rates([], rates)
             from cyclicdask.readers.labelled import recordings
 
@@ -140,7 +143,7 @@ def ingest(
                 raise UsageError("there is nothing to ingest. Name files, folders or a manifest.")
             with executor_for(opened.folder, client, workers, scheduler) as executor:
                 summary = ingest_files(opened, cohort, request, executor, progress)
-    report(summary.left_out, summary.notes)
+    log_notes(summary.left_out, summary.notes)
     return summary
 
 

@@ -9,7 +9,7 @@ logger = logging.getLogger("cyclicdask")
 MOST_LINES = 200
 
 
-def report(left_out: Mapping[str, str], notes: Iterable[str] = ()) -> None:
+def log_notes(left_out: Mapping[str, str], notes: Iterable[str] = ()) -> None:
     for note in notes:
         logger.warning("note: %s", note)
     for name, reason in list(left_out.items())[:MOST_LINES]:

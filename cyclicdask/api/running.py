@@ -4,7 +4,7 @@ import contextlib
 from typing import Any
 
 from cyclicdask.api.garbage import seldom_collecting
-from cyclicdask.api.messages import announce_wait, report
+from cyclicdask.api.messages import announce_wait, log_notes
 from cyclicdask.engine import run as engine
 from cyclicdask.engine.batching import Progress, silent
 from cyclicdask.engine.executors import executor_for
@@ -37,7 +37,7 @@ def run(
     with seldom_collecting(), contextlib.ExitStack() as stack:
         with loaded(job, settings) as checked:
             plan = Plan(opened := Store.open(store), checked)
-            report({}, [f"skipped the step {name!r}: {reason}" for name, reason in plan.skipped.items()])
+            log_notes({}, [f"skipped the step {name!r}: {reason}" for name, reason in plan.skipped.items()])
             if dry_run:
                 return engine.dry_run(plan)
             executor = stack.enter_context(executor_for(opened.folder, client, workers, scheduler))
@@ -45,5 +45,5 @@ def run(
             if numbers(opened.folder, "cohort")[-1] != plan.cohort_number:
                 plan = Plan(opened, checked)
         summary = engine.run(plan, executor, progress)
-    report(summary.left_out)
+    log_notes(summary.left_out)
     return summary

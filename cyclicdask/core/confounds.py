@@ -10,6 +10,8 @@ from cyclicdask.core.outline import Outline
 from cyclicdask.core.scan import Scan
 from cyclicdask.errors import JobError, ScanError, suggestion
 
+DISPLACEMENT = "framewise_displacement"
+
 
 def matching(names: Iterable[str], pattern: str) -> list[str]:
     return [name for name in names if name == pattern or fnmatch.fnmatchcase(name, pattern)]

@@ -118,10 +118,7 @@ def _dataset(
     outputs: Mapping[str, Output], scans: Sequence[Sequence[Result]], dims: tuple[str, ...], source: Unlabelled
 ) -> xr.Dataset:
     if "segment" in dims:
-        scans = [
-            [Result(piece.values, piece.labels, piece.rate, piece.start_in_segment()) for piece in pieces]
-            for pieces in scans
-        ]
+        scans = [[piece.on_own_clock() for piece in pieces] for pieces in scans]
     axes = Axes(outputs, {piece.layout(): None for pieces in scans for piece in pieces})
     leading = len(scans), max(map(len, scans))
     kept = tuple(slice(None) if dim in dims else 0 for dim in ("scan", "segment"))
@@ -158,6 +155,8 @@ def _stack(source: Unlabelled, name: str, setting: Any) -> Stack:
     whole = None if any("time" in dims for dims in source.variables.values()) else source.arrays
     scans = map(source.split, range(0, len(source.counts), 1 + len(source.counts) // 4)) if whole else source.scans
     rows = [piece for pieces in scans for piece in pieces]
+    if "segment" in source.dims:
+        rows = [piece.on_own_clock() for piece in rows]
     outputs = {}
     for variable, dims in source.variables.items():
         output = Output(dims, "", "complex" if rows[0][variable].dtype.kind == "c" else "float")

@@ -57,9 +57,10 @@ class Result:
     def within(self, segment: "Result") -> "Result":
         return Result(self.values, self.labels, self.rate, self.start, segment.origin)
 
-    def start_in_segment(self) -> float:
-        """`start`, counted from `origin`. It is rounded, so that a step's segments share a layout."""
-        return round(self.start / self.rate - self.origin, 9) * self.rate + 0.0 if self.rate else self.start
+    def on_own_clock(self) -> "Result":
+        """With `start` counted from `origin`. It is rounded, so that a step's segments share a layout."""
+        start = round(self.start / self.rate - self.origin, 9) * self.rate + 0.0 if self.rate else self.start
+        return Result(self.values, self.labels, self.rate, start)
 
     def layout(self) -> Layout:
         variables = []

@@ -9,7 +9,7 @@ from cyclicdask.core.outline import describe_rate
 from cyclicdask.engine.batching import Progress, run_batches
 from cyclicdask.engine.executors import Executor
 from cyclicdask.engine.merge import Merged, differs, merge, rebuilt
-from cyclicdask.engine.read_task import Collector, Harvest, Order, read_files, stamps
+from cyclicdask.engine.read_task import Collector, FileOrder, Harvest, read_files, stamps
 from cyclicdask.errors import UsageError, count, listing
 from cyclicdask.readers.formats import format_of
 from cyclicdask.readers.participants import doubts
@@ -160,7 +160,7 @@ def ingest_files(
             skipped += same
         else:
             source.memory = executor.memory
-            orders.append(Order(source, origin, stored, request.replace))
+            orders.append(FileOrder(source, origin, stored, request.replace))
             seconds.append(3e-4 + size * format_of(source.path).seconds_a_byte)
     task = functools.partial(read_files, None if request.dry_run else store)
     for order, reason in run_batches(
@@ -174,7 +174,7 @@ def ingest_recordings(
     store: Store, cohort: CohortRecord, request: Request, recordings: Iterable[Recording], labelled: bool
 ) -> IngestSummary:
     """Scans that are in memory, or lazily computed by whichever scheduler their owner has set."""
-    order = Order(request.sources[0], Origin("", "labelled" * labelled), cohort.scans, request.replace)
+    order = FileOrder(request.sources[0], Origin("", "labelled" * labelled), cohort.scans, request.replace)
     collector = Collector(None if request.dry_run else store)
     collector.collect(order, recordings)
     request.harvest.add(collector.flush())

@@ -21,7 +21,7 @@ from cyclicdask.version import __version__
 FLUSH_BYTES = 2**24
 
 
-class Order(NamedTuple):
+class FileOrder(NamedTuple):
     """`stored` is what the store holds from this file; a scan that is the same is not written again."""
 
     source: Source
@@ -85,7 +85,7 @@ class Collector:
         self._waiting: list[tuple[ScanRecord, Scan]] = []
         self._size = 0
 
-    def collect(self, order: Order, recordings: Iterable[Recording]) -> None:
+    def collect(self, order: FileOrder, recordings: Iterable[Recording]) -> None:
         from cyclicdask.readers.assembly import assemble
 
         path, stored = order.origin.path, {scan.key: scan.blocks for scan in order.stored if not order.rewrite}
@@ -126,7 +126,7 @@ class Collector:
         return self.harvest
 
 
-def read_files(store: Store | None, orders: Sequence[Order]) -> Harvest:
+def read_files(store: Store | None, orders: Sequence[FileOrder]) -> Harvest:
     collector = Collector(store)
     for order in orders:
         collector.collect(order, read_recordings(order.source))

@@ -113,7 +113,7 @@ def _to_store(result: Result, link: ChainStep) -> Result:
     """A segment's time is stored from its own beginning, so that all share a layout, with its true start as a value."""
     values = {name: result.values[name] for name in link.stored if name in result.values}
     if link.segmented:
-        return Result(values | {_START: float(result.start)}, result.labels, result.rate, result.start_in_segment())
+        return replace(result.on_own_clock(), values=values | {_START: float(result.start)})
     return Result(values, result.labels, result.rate, result.start)
 
 

@@ -1,4 +1,4 @@
-"""The rule for dead channels and censored rows, which every step applies."""
+"""A series without its dead channels and censored rows, as every step takes it."""
 
 import functools
 from dataclasses import dataclass
@@ -7,72 +7,56 @@ import numpy as np
 
 from cyclicdask.errors import ScanError
 from cyclicdask.kernels.jit import kernel
+from cyclicdask.kernels.liveness import screen
 
-MOST_MISSING = 0.1
 FEWEST_SAMPLES = 3
 
 
 @kernel
-def _survey(x: np.ndarray, rows: np.ndarray, live: np.ndarray, magnitude: np.ndarray, finite: np.ndarray) -> int:
-    """Over `rows`: strike out of `live` what does not vary, and find magnitudes and each row's count of numbers.
+def _survey(x: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool, bool]:
+    """Over `rows`: the channels that vary, their magnitudes, and the rows that lack a channel which others have.
 
-    Returns how many channels have any number.
+    Also whether any of those rows has a number, and whether nothing at all is missing.
     """
     channels = x.shape[1]
-    low, high = np.empty(channels), np.empty(channels)
+    low, high, finite = np.empty(channels), np.empty(channels), np.empty(len(x))
     for c in range(channels):
         low[c], high[c] = np.inf, -np.inf
     for t in range(len(x)):
-        if rows[t]:
-            count = 0
-            for c in range(channels):
-                value = x[t, c]
-                known = abs(value) < np.inf
-                low[c] = value if known & (value < low[c]) else low[c]
-                high[c] = value if known & (value > high[c]) else high[c]
-                count += known
-            finite[t] = count
-    present = 0
+        count = 0
+        for c in range(channels if rows[t] else 0):
+            value = x[t, c]
+            known = abs(value) < np.inf
+            low[c] = value if known & (value < low[c]) else low[c]
+            high[c] = value if known & (value > high[c]) else high[c]
+            count += known
+        finite[t] = count
+    varies, lacking = np.empty(channels, np.bool_), np.empty(len(x), np.int64)
+    present = varying = found = 0
     for c in range(channels):
-        live[c] &= high[c] > low[c]
-        magnitude[c] = max(high[c], -low[c])
-        present += high[c] >= low[c]
-    return present
+        varies[c] = high[c] > low[c]
+        present, varying = present + (high[c] >= low[c]), varying + varies[c]
+        high[c] = max(high[c], -low[c])
+    partly = False
+    for t in range(len(x)):
+        if finite[t] < present:
+            lacking[found], found, partly = t, found + 1, partly or finite[t] > 0
+    return varies, high, lacking[:found], partly, varying == channels and not found
 
 
-@kernel
 def classify(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
     """Live channels, kept rows, each channel's largest magnitude, and whether nothing is missing."""
-    rows, channels = x.shape
-    live, kept = np.empty(channels, np.bool_), np.empty(rows, np.bool_)
-    magnitude, lacking, finite = np.empty(channels), np.empty(channels), np.empty(rows)
-    for c in range(channels):
-        live[c], lacking[c] = True, 0.0
-    for t in range(rows):
-        kept[t] = True
-    present, varying, recorded, whole, again = _survey(x, kept, live, magnitude, finite), 0, 0, True, False
-    for c in range(channels):
-        varying += live[c]
-    for t in range(rows):
-        if varying and finite[t] < present:
-            known = 0
-            for c in range(channels):
-                known += live[c] & (abs(x[t, c]) < np.inf)
-            kept[t] = known > 0
-            for c in range(channels if known else 0):
-                lacking[c] += not abs(x[t, c]) < np.inf
-        recorded += kept[t]
-        whole &= finite[t] == channels
-    for c in range(channels):
-        live[c] &= lacking[c] <= MOST_MISSING * recorded
-    for t in range(rows):
-        if finite[t] < present:
-            for c in range(channels):
-                kept[t] &= abs(x[t, c]) < np.inf or not live[c]
-            again |= finite[t] > 0 and not kept[t]
-    if again:
-        _survey(x, kept, live, magnitude, finite)
-    return live, kept, magnitude, whole and varying == channels
+    kept = np.empty(len(x), bool)
+    kept.fill(True)
+    live, magnitude, lacking, partly, whole = _survey(x, kept)
+    if len(lacking) and np.count_nonzero(live):
+        if partly:
+            live, kept = screen(x, live, lacking)
+            varies, magnitude, *_ = _survey(x, kept)
+            live &= varies
+        else:
+            kept[lacking] = False
+    return live, kept, magnitude, whole
 
 
 @kernel

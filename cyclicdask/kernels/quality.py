@@ -47,7 +47,7 @@ def flaws(x: np.ndarray) -> tuple[int, int, int]:
     with np.errstate(all="ignore"):
         live, total = _varying(x, kept), sum(map(_sums, _blocks(x, kept)))
         if not np.isfinite(total).all(where=live):
-            live, kept = screen(x, live)
+            live, kept = screen(x, live, np.flatnonzero((~np.isfinite(x) & live).any(axis=1)))
             count = int(np.count_nonzero(kept))
             live, total = live & _varying(x, kept), sum(map(_sums, _blocks(x, kept)))
         mean, spread, last = total / np.float64(count), np.zeros(len(live)), np.empty(0)

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from cyclicdask.core.choice import take_channels
-from cyclicdask.core.confounds import Confounds, require_confounds
+from cyclicdask.core.confounds import DISPLACEMENT, Confounds, require_confounds
 from cyclicdask.core.outline import Outline, describe_rate
 from cyclicdask.core.output import Output
 from cyclicdask.core.result import Result
@@ -26,7 +26,7 @@ from cyclicdask.kernels.filtering import filter_both_ways, resample
 from cyclicdask.kernels.missing import Usable, bridge_gaps, frozen, usable
 
 Edge = Annotated[Annotated[float, Field(ge=0, allow_inf_nan=False)] | None, Off]
-GLOBAL_SIGNAL, DISPLACEMENT = "global_signal", "framewise_displacement"
+GLOBAL_SIGNAL = "global_signal"
 FMRIPREP_OUTLIERS = ("motion_outlier*", "non_steady_state_outlier*")
 ROUNDING = 1e-12
 """What is left of a channel is rounding error when it is this small beside the raw values."""

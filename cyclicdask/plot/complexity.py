@@ -7,6 +7,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from cyclicdask.core.scan import Event
 from cyclicdask.errors import UsageError
 from cyclicdask.kernels.grouped import mean_of_known
 from cyclicdask.plot.canvas import axes, key, legend, title
@@ -23,7 +24,7 @@ from cyclicdask.plot.picking import (
     mean_over,
     naming,
 )
-from cyclicdask.plot.timeline import Event, clock, shade_events
+from cyclicdask.plot.timeline import clock, shade_events
 
 
 def _complexity(result: StepResult, normalized: bool) -> tuple[xr.Dataset, str, str]:

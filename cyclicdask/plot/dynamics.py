@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from cyclicdask.core.output import PAIR
+from cyclicdask.core.scan import Event
 from cyclicdask.errors import UsageError
 from cyclicdask.plot.canvas import BLUE, GREY, ORANGE, axes, key, legend, title, with_units
 from cyclicdask.plot.matrices import matrix_panel
@@ -25,7 +26,7 @@ from cyclicdask.plot.picking import (
     only,
     parameter,
 )
-from cyclicdask.plot.timeline import SECONDS, Event, clock, shade_events
+from cyclicdask.plot.timeline import SECONDS, clock, shade_events
 
 FOLLOWS, LEADS = BLUE, ORANGE
 WIDE = (7.5, 3.4)

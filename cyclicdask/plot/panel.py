@@ -7,6 +7,8 @@ from typing import Any
 import xarray as xr
 from matplotlib.figure import Figure
 
+from cyclicdask.core.scan import Event
+
 
 @dataclass(frozen=True, slots=True)
 class Panel:
@@ -29,7 +31,7 @@ class Surroundings:
 
     steps: Mapping[str, xr.Dataset] = field(default_factory=dict)
     channels: xr.Dataset = field(default_factory=xr.Dataset)
-    events: Callable[[str], list[tuple[float, float, str]]] = lambda scan: []
+    events: Callable[[str], list[Event]] = lambda scan: []
     force: Callable[[], xr.DataArray | None] = lambda: None
 
 

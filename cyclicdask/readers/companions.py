@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from cyclicdask.core.confounds import DISPLACEMENT
 from cyclicdask.core.scan import Block, Event, Events, Role
 from cyclicdask.errors import ReadError
 from cyclicdask.kernels.quality import framewise_displacement
@@ -16,7 +17,6 @@ from cyclicdask.readers.source import Source, as_read_error
 from cyclicdask.readers.tables import read_table
 
 MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
-DISPLACEMENT = "framewise_displacement"
 _SIGNAL_TYPES = frozenset({"EEG", "MEGMAG", "MEGGRADAXIAL", "MEGGRADPLANAR", "ECOG", "SEEG", "DBS"})
 
 

@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Iterator
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -84,8 +85,14 @@ def _describe(array: xr.DataArray, dims: list[str]) -> list[tuple[dict[str, Cell
     ]
 
 
-def _blocks(array: xr.DataArray, variable: Variable, source: Source, alone: bool) -> Iterator[Block]:
-    """A block for each scan, without the padding at its end. Lazy data are loaded some scans at a time."""
+def _unpadded(x: np.ndarray) -> np.ndarray:
+    if len(x) and np.isnan(x[-1]).all():
+        return x[: np.flatnonzero(~np.isnan(x).all(axis=1)).max(initial=-1) + 1]
+    return x
+
+
+def _blocks(array: xr.DataArray, variable: Variable, source: Source, alone: bool) -> Iterator[list[Block]]:
+    """Each scan's blocks, which are several only if its channels' rates differ. Lazy data load some scans at a time."""
     dims, time, channel = _axes(array, source)
     width = array.sizes[channel] if channel else 1
     source.check_size(array.sizes[time], width)
@@ -106,11 +113,18 @@ def _blocks(array: xr.DataArray, variable: Variable, source: Source, alone: bool
     step = max(1, BLOCK_VALUES * count // max(data.size, 1))
     if dims and data.chunks:  # whole chunks, so that none is computed twice
         step = max(1, step // data.chunks[0][0]) * data.chunks[0][0]
+    stated = None if variable.rate else array.coords.variables.get(f"{variable.name}_rate")  # from `open_cohort`
+    rates = iter(() if stated is None else stated.set_dims([*dims, channel]).values.reshape(-1, width))
     for first in range(0, count, step):
         for x in (data[first : first + step] if dims else data).values.reshape(-1, array.sizes[time], width):
-            if len(x) and np.isnan(x[-1]).all():
-                x = x[: np.flatnonzero(~np.isnan(x).all(axis=1)).max(initial=-1) + 1]
-            yield Block(x, names, rate and float(rate), variable.role)
+            own = np.nan_to_num(next(rates, ()))
+            if not own.any():
+                yield [Block(_unpadded(x), names, rate and float(rate), variable.role)]
+                continue
+            yield [
+                Block(_unpadded(x[:, own == one]), tuple(compress(names, own == one)), one or None, variable.role)
+                for one in dict.fromkeys(own.tolist())
+            ]
 
 
 def _events(data: xr.Dataset, scan: int) -> Events | None:
@@ -138,7 +152,8 @@ def recordings(data: xr.Dataset | xr.DataArray, source: Source) -> Iterator[Reco
     first = arrays[chosen[0].name]
     described = _describe(first, _axes(first, source)[0])
     streams = [_blocks(arrays[v.name], v, source, alone and v.role == "signal") for v in chosen]
-    for part, ((identity, columns), *blocks) in enumerate(zip(described, *streams, strict=True)):
+    for part, ((identity, columns), *parts) in enumerate(zip(described, *streams, strict=True)):
+        blocks = list(chain(*parts))
         rate, tr = columns.pop("rate", None), columns.pop("tr", None)
         if blocks[0].rate is None and (rate or tr):
             blocks[0] = Block(blocks[0].values, blocks[0].channels, float(rate or 1 / float(tr or 1)))

@@ -1,6 +1,5 @@
 """Sorting a recording's channels by role, so that only signals reach a measure."""
 
-import fnmatch
 import functools
 import itertools
 import re
@@ -8,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from cyclicdask.core.confounds import matching
 from cyclicdask.core.scan import Block, Role
 from cyclicdask.errors import ReadError, listing
 from cyclicdask.readers.channel_table import named_by
@@ -74,7 +74,7 @@ def _chosen(names: Sequence[str], options: Options, described: Mapping[str, Role
         **{name: role for name, role in zip(table.get("name", ()), table.get("role", ()), strict=False) if role},
     }
     for pattern, role in options.roles:
-        stated |= {name: role for name in names if name == pattern or fnmatch.fnmatchcase(name, pattern)}
+        stated |= dict.fromkeys(matching(names, pattern), role)
     return stated
 
 

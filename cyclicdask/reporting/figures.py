@@ -4,6 +4,7 @@ import functools
 
 import xarray as xr
 
+from cyclicdask.core.scan import Event
 from cyclicdask.plot.gallery import panels
 from cyclicdask.plot.panel import Panel, Surroundings
 from cyclicdask.reporting.publication import Publication, swept
@@ -12,7 +13,7 @@ from cyclicdask.store.series import series_reader
 from cyclicdask.store.tables import channel_coordinates
 
 
-def _events(publication: Publication, label: str) -> list[tuple[float, float, str]]:
+def _events(publication: Publication, label: str) -> list[Event]:
     cohort = publication.cohort
     blocks = next(scan.blocks for scan in cohort.scans if scan.label == label)
     block = next((block for block in blocks if block.role == "events"), None)

@@ -92,6 +92,9 @@ def test_tasks_with_other_synergies_are_separable_in_a_job_and_a_call(tmp_path):
     assert direct["accuracy"].min() > 0.95
     np.testing.assert_allclose(results["apart"]["pool_accuracy"], direct["pool_accuracy"])
     assert results["pooled"]["coordinates"].dims == ("scan", "segment", "time", "component")
+    alone = cd.CohortEmbedding(points="time", method="pca")(ramps(data))
+    for name in ("time", "coordinates"):
+        np.testing.assert_allclose(alone[name], results["pooled"][name], atol=1e-12)
 
 
 def test_equal_tasks_are_at_chance_on_held_out_ramps():

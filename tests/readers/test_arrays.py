@@ -193,6 +193,24 @@ def test_xarray_objects_and_their_files(route, tmp_path):
     assert cd.ingest(tmp_path / "s", source).unchanged == 3
 
 
+def test_a_cohort_is_copied_with_each_scans_own_force_rate(tmp_path, rng):
+    for subject, rate in [("a", 100), ("b", 50)]:
+        variables = {"series": (DIMS[1:], rng.normal(size=(400, 3)))}
+        variables["force"] = ("force_time", "force_channel"), rng.normal(size=(2 * rate, 1))
+        clocks = {"time": np.arange(400) / 200, "force_time": np.arange(2 * rate) / rate}
+        cd.ingest(tmp_path / "first", xr.Dataset(variables, clocks).expand_dims(subject=[subject]))
+    cd.ingest(tmp_path / "copy", original := cd.open_cohort(tmp_path / "first"))
+    assert cd.open_cohort(tmp_path / "copy")["force_rate"].values.tolist() == [[100], [50]]
+    xr.testing.assert_identical(cd.open_cohort(tmp_path / "copy"), original)
+
+
+@pytest.mark.parametrize(("paths", "options"), [(["a.csv"], {}), ([], {"manifest": "a.csv"}), ([], {"workers": -3})])
+def test_what_an_xarray_object_cannot_use_is_refused(paths, options, tmp_path):
+    with pytest.raises(UsageError):
+        cd.ingest(tmp_path / "s", labelled(), *paths, **options)
+    assert not (tmp_path / "s").exists()
+
+
 def test_netcdf_files_are_read_on_several_threads(tmp_path):
     for i in range(60):
         labelled().assign_coords(subject=("scan", [f"{i}{own}" for own in "xyz"])).to_netcdf(tmp_path / f"{i}.nc")

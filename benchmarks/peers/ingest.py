@@ -1,9 +1,9 @@
 """What a user would write in place of an ingest: read each file with its usual library, and store it in Zarr.
 
-Usage: peer_ingest.py READER BACKEND STORE ATLAS FILE...
+python -m peers.ingest READER BACKEND STORE ATLAS FILE...
 
 A reader gives arrays of (time, channel) and their channels' names, by role. The arrays are stored whole and without
-compression, which is fastest, and are not synced.
+compression, which is fastest, and synced.
 """
 
 import functools
@@ -12,6 +12,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
+
+from peers.disk import sync
 
 
 def _frame(table):
@@ -150,16 +152,18 @@ def convert(reader, store, atlas, paths):
                 x, dims = x.T, dims[::-1]
             options = {"chunks": x.shape, "compressors": None, "dimension_names": dims}
             zarr.create_array(store / path.name / role, data=x, attributes={"channels": names}, **options)
+        sync(store / path.name)
 
 
 def ingest(reader, backend, store, atlas, paths):
     if backend == "serial":
         return convert(reader, store, atlas, paths)
     import joblib
-    import peer_ingest  # so that workers find the function by name
+
+    from peers import ingest as module  # so that workers find the function by name
 
     shares = [paths[first :: joblib.cpu_count()] for first in range(joblib.cpu_count())]
-    task = joblib.delayed(peer_ingest.convert)
+    task = joblib.delayed(module.convert)
     return joblib.Parallel(n_jobs=-1, backend=backend)(task(reader, store, atlas, share) for share in shares)
 
 

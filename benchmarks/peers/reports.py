@@ -1,6 +1,6 @@
 """A plain xarray, pandas and matplotlib script for the report and each export of `cortical-waves`.
 
-python benchmarks/peer_reports.py FORMAT SNAPSHOT OUTPUT STEP...
+python -m peers.reports FORMAT SNAPSHOT OUTPUT STEP...
 """
 
 import base64
