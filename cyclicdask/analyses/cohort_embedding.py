@@ -119,16 +119,22 @@ def _features(stack: Stack) -> tuple[np.ndarray, np.ndarray]:
             f"{len(stack):,} scans of {len(entries):,} features need {8e-9 * len(stack) * len(entries):.2g} GB, "
             "several times over. Select fewer scans or channels."
         )
-    x = np.array([np.take(values, entries) for values in stack.each("values")])
-    x = np.hstack([x.real, x.imag]) if np.iscomplexobj(x) else x.astype(float, copy=False)
+    x = np.empty(
+        (len(stack), len(entries)), complex if stack.axes.outputs[stack.names["values"]].kind == "complex" else float
+    )
+    for row, values in zip(x, stack.each("values"), strict=True):
+        row[:] = values.take(entries)
+    x = np.hstack([x.real, x.imag]) if np.iscomplexobj(x) else x
     known = np.isfinite(x)
-    counts = known.sum(axis=0)
+    counts = known.sum(axis=0, dtype=np.int32)
     used = (counts >= (1 - MOST_MISSING) * counts.max(initial=0)) & (counts > 0)
-    rows = known[:, used].any(axis=1)
+    rows = known.any(axis=1, where=used)
     if rows.sum() < FEWEST_SAMPLES:
         raise ScanError(f"only {rows.sum()} scans have values, and {FEWEST_SAMPLES} are needed. Add some.")
-    x, known = x[np.ix_(rows, used)], known[np.ix_(rows, used)]
-    return np.where(known, x, x.mean(axis=0, where=known)), rows
+    if not (rows.all() and used.all()):
+        x, known = (own[rows].compress(used, axis=1) for own in (x, known))
+    np.copyto(x, x.sum(axis=0, where=known) / counts[used], where=~known)
+    return x, rows
 
 
 def _pool(step: CohortEmbedding, pool: tuple[Stack, Searches | None]) -> dict[str, Any] | str:

@@ -1,5 +1,6 @@
 """Exact nearest neighbours, and how many of them a point needs."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -24,7 +25,8 @@ class Neighbors(NamedTuple):
 
 def distinct(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The different rows, in order of first appearance, and each row's index into them."""
-    if np.diff(np.sort(x[:, 0])).all():
+    mixed = functools.reduce(lambda a, b: 0.618 * a + b, x.T[:: 1 + x.shape[1] // 4])  # equal for equal rows
+    if np.diff(np.sort(mixed)).all():
         return x, np.arange(len(x))
     rows = np.ascontiguousarray(x + 0.0).view(f"V{x.itemsize * x.shape[1]}").ravel()
     _, firsts, inverse = np.unique(rows, return_index=True, return_inverse=True)

@@ -17,6 +17,8 @@ from cyclicdask.errors import DamagedError
 from cyclicdask.store.folder import Folder
 
 MISSING_TEXT = "n/a"
+_RESIDUE = 0x48674BC7
+"""The checksum of any bytes that end in their own. Unlike a slice, whole bytes are checked without the GIL."""
 _FILLS: dict[str, Any] = {"f": "NaN", "c": ["NaN", "NaN"], "b": False, "O": ""}
 Files = Iterator[tuple[str, Sequence[Any]]]
 
@@ -90,9 +92,9 @@ def whole_grid(values: np.ndarray) -> Grid:
 def read_chunk(folder: Folder, path: str, remedy: str) -> np.ndarray:
     """A chunk's bytes, with their checksum still at the end."""
     try:
-        data = np.frombuffer(folder.read(path), np.uint8)
+        data = folder.read(path)
     except FileNotFoundError:
         raise DamagedError(f"{folder.url(path)} is missing. {remedy}", path) from None
-    if len(data) <= 4 or struct.pack("<I", google_crc32c.value(data[:-4])) != data[-4:].tobytes():
+    if len(data) <= 4 or google_crc32c.value(data) != _RESIDUE:
         raise DamagedError(f"{folder.url(path)} is damaged: it fails its checksum. {remedy}", path)
-    return data
+    return np.frombuffer(data, np.uint8)
