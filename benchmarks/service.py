@@ -3,11 +3,12 @@
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
-from distributed import Client, LocalCluster
+from distributed import Client
 from harness import CYCLICDASK, bold_like, call, forgetting, process, row
 from main_job import JOB
 
 import cyclicdask as cd
+from cyclicdask.engine.cluster import local_cluster
 from cyclicdask.service.schedule import queue_due
 from cyclicdask.store.store import Store
 
@@ -53,8 +54,7 @@ def run(folder):
     forget = forgetting(store)
 
     def timed(workers):
-        cluster = LocalCluster(n_workers=workers, threads_per_worker=1, dashboard_address=None)
-        with cluster, Client(cluster) as client:
+        with local_cluster(workers) as cluster, Client(cluster) as client:
             return call(lambda: cd.run(store, cd.Job(steps={"dtw": cd.Dtw()}), client=client), forget)
 
     row("DTW, 200 scans of 68 × 600, two running workers", "one worker", run=(timed(2), timed(1)))

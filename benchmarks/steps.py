@@ -155,12 +155,13 @@ CASES = [
         (fmri, 2402, 5, 61),
         GROUPS[0],
     ),
-    _scans(
+    Case(
         "`separability`",
-        cd.Separability(),
+        [cd.Separability()],
         {"scikit-learn": "sklearn_separability"},
-        (postures, 70, 27, 3001),
-        (postures, 10, 13, 701),
+        [(postures, 10, 13, 701), (postures, 70, 27, 3001)],
+        (cd.Preprocess(detrend=False, scale="none"),),
+        "series",
     ),
     _scans(
         "`hmm_fingerprint`",

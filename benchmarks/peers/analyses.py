@@ -8,8 +8,10 @@ from peers.measures import fitted_hmm
 
 def nilearn_tangent(scans, table, jobs):
     from nilearn.connectome import ConnectivityMeasure
+    from threadpoolctl import threadpool_limits
 
-    return {"matrix": ConnectivityMeasure(kind="tangent").fit_transform([x[~np.isnan(x[:, 0])] for x in scans])}
+    with threadpool_limits(1):  # NumPy's and SciPy's threads would fight, and make it many times slower
+        return {"matrix": ConnectivityMeasure(kind="tangent").fit_transform([x[~np.isnan(x[:, 0])] for x in scans])}
 
 
 def numpy_cyclic_order(vectors, table, jobs):
@@ -165,7 +167,7 @@ def _separability(pool):
 def sklearn_separability(scans, table, jobs):
     from joblib import Parallel, delayed
 
-    kept = [x[~np.isnan(x[:, 0])] for x in scans]
+    kept = [np.nan_to_num(x[~np.isnan(x).all(axis=1)]) for x in scans]
     pools = [[x for x, own in zip(kept, table["subject"], strict=True) if own == one] for one in {*table["subject"]}]
     return {"accuracy": np.array(Parallel(jobs)(map(delayed(_separability), pools)))}
 

@@ -128,7 +128,7 @@ def _features(stack: Stack) -> tuple[np.ndarray, np.ndarray]:
     known = np.isfinite(x)
     counts = known.sum(axis=0, dtype=np.int32)
     used = (counts >= (1 - MOST_MISSING) * counts.max(initial=0)) & (counts > 0)
-    rows = known.any(axis=1, where=used)
+    rows = np.asarray(known.any(axis=1, where=used))
     if rows.sum() < FEWEST_SAMPLES:
         raise ScanError(f"only {rows.sum()} scans have values, and {FEWEST_SAMPLES} are needed. Add some.")
     if not (rows.all() and used.all()):
