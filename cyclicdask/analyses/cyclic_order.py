@@ -14,11 +14,11 @@ from cyclicdask.core.stack import Cohort
 from cyclicdask.core.step import CohortStep, Context
 from cyclicdask.core.validation import Channels, Off
 from cyclicdask.errors import UsageError
-from cyclicdask.kernels.grouped import mean_of_known
 from cyclicdask.kernels.phases import cut_at_largest_gap, phase, positions
 from cyclicdask.kernels.templates import reweighted_templates, rotate_onto, template_of
 
 BOUNDS = (0.025, 0.975)
+ROWS_AT_ONCE = 1024
 
 
 class CyclicOrder(CohortStep):
@@ -76,7 +76,7 @@ class CyclicOrder(CohortStep):
         vectors, _ = read_mode(cohort.data, self.mode)
         chosen = context.given.get("channels", self.channels)
         channels = tuple(dict.fromkeys(chosen or cohort.data.channels))
-        vectors = take_channels(vectors, cohort.data.channels, channels)
+        vectors = take_channels(vectors, cohort.data.channels, channels) if chosen else vectors
         used = np.count_nonzero(~np.isnan(vectors), axis=1) >= 2
         used &= np.ravel(context.given.get("scans", True))
         subjects, agreement = cohort.table.subjects(), np.full(len(vectors), np.nan)
@@ -84,7 +84,7 @@ class CyclicOrder(CohortStep):
         parts = []
         for member in members:
             rows = member & used
-            part = self._order(vectors[rows], subjects[rows], np.array(channels), context)
+            part = self._order(vectors if rows.all() else vectors[rows], subjects[rows], np.array(channels), context)
             agreement[rows] = part.pop("agreement")
             parts.append(part)
         size = max(np.count_nonzero(part["order"]) for part in parts)
@@ -112,37 +112,44 @@ class CyclicOrder(CohortStep):
         }
         if not len(vectors):
             return part
-        known = ~np.isnan(vectors[:, live])
-        v = np.where(known, vectors[:, live], 0)
-        template = template_of(v)
+        v = vectors.compress(live, axis=1)
+        known = ~np.isnan(v)
+        v[~known] = 0
+        template = reference = template_of(v)
+        blocks = [slice(first, first + ROWS_AT_ONCE) for first in range(0, len(v), ROWS_AT_ONCE)]
         if self.alignment == "template":
             cut_at_largest_gap(template)
-            aligned = rotate_onto(v, template)
         else:
-            aligned = rotate_onto(v, np.ones(len(template)))
-            template = rotate_onto(template[None], aligned.sum(axis=0))[0]
-        places = positions(phase(np.where(known, aligned, template)))
-        mean_position = mean_of_known(np.where(known, places, np.nan))
+            reference = np.ones(len(template))
+            template = rotate_onto(template[None], rotate_onto(v, reference).sum(axis=0))[0]
+        places, agreement = np.empty(v.shape, np.int32), np.empty(len(v))
+        for rows in blocks:
+            places[rows] = positions(phase(np.where(known[rows], rotate_onto(v[rows], reference), template)))
+            agreement[rows] = np.abs(v[rows] @ template.conj()) / np.linalg.norm(v[rows], axis=1)
+        counts = np.array([np.bincount(own[has], minlength=size) for own, has in zip(places.T, known.T, strict=True)])
+        part["counts"][live], mean_position = counts, counts @ np.arange(size) / counts.sum(axis=1)
         ranking = phase(template) if self.alignment == "template" else mean_position
-        np.add.at(part["counts"], (np.broadcast_to(np.flatnonzero(live), known.shape)[known], places[known]), 1)
         part["order"][: len(template)] = names[live][np.argsort(ranking, kind="stable")]
         part["mean_position"][live], part["template"][live] = mean_position, template
-        part["agreement"] = np.minimum(np.abs(v @ template.conj()) / np.linalg.norm(v, axis=1), 1)
+        part["agreement"] = np.minimum(agreement, 1)
         if self.bootstraps and len(np.unique(subjects)) > 1:
-            again = self._resampled(v, template, np.where(known, places, mean_position), subjects, context)
+            values = v if self.alignment == "template" else np.where(known, places, mean_position)
+            again = self._resampled(values, template, subjects, context)
             part["position_interval"][live] = np.quantile(again, BOUNDS, axis=0, method="inverted_cdf").T
         return part
 
     def _resampled(
-        self, v: np.ndarray, template: np.ndarray, places: np.ndarray, subjects: np.ndarray, context: Context
+        self, values: np.ndarray, template: np.ndarray, subjects: np.ndarray, context: Context
     ) -> np.ndarray:
-        """Each channel's place in the order of each bootstrap sample of subjects."""
+        """Each channel's place in the order of each bootstrap sample of subjects, from vectors or from places."""
         distinct, subject = np.unique(subjects, return_inverse=True)
         rng, count, rankings = context.rng(self.kind), len(distinct), []
         for size in np.diff([*range(0, self.bootstraps, 100), self.bootstraps]):
-            weights = np.array([np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(size)])
+            weights = np.empty((size, len(subject)), np.float32)
+            for own in weights:
+                own[:] = np.bincount(rng.integers(count, size=count), minlength=count)[subject]
             if self.alignment == "template":
-                rankings.append(phase(rotate_onto(reweighted_templates(v, weights[:, subject], template), template)))
+                rankings.append(phase(rotate_onto(reweighted_templates(values, weights, template), template)))
             else:
-                rankings.append(weights[:, subject] @ places)
+                rankings.append(weights @ values)
         return positions(np.concatenate(rankings))

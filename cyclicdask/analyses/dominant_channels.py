@@ -21,6 +21,13 @@ from cyclicdask.kernels.phases import positions
 LARGEST_MODULI = 10
 
 
+def _marks(vectors: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The fitted forms; and as 0, 1 or NaN, the channels that lie outside, and those with the largest moduli."""
+    forms, levels = fit_ellipses(vectors)
+    marks = levels > 1 + 1e-9, positions(-np.abs(vectors)) < LARGEST_MODULI
+    return forms, *(np.where(np.isnan(vectors), np.float32(np.nan), mark) for mark in marks)
+
+
 class DominantChannels(CohortStep):
     """Channels that lie outside the ellipse of their scan's constellation more often than the others do.
 
@@ -77,16 +84,14 @@ class DominantChannels(CohortStep):
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
         vectors, ratios = read_mode(cohort.data, self.mode)
-        missing, subjects = np.isnan(vectors), cohort.table.subjects()
-        valid = ~missing.all(axis=1)
-        fits = [fit_ellipses(block) for block in np.array_split(vectors, 1 + len(vectors) // 1024)]
-        forms, levels = (np.concatenate(parts) for parts in zip(*fits, strict=True))
+        valid, subjects = ~np.isnan(vectors).all(axis=1), cohort.table.subjects()
+        blocks = map(_marks, np.array_split(vectors, 1 + len(vectors) // 1024))
+        forms, outside, largest = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
         forms[~valid] = np.nan
-        outside = np.where(missing, np.nan, levels > 1 + 1e-9)
+        del vectors
         used, note = self._subset(ratios, valid, subjects)
         by_subject = group_means(outside[used], subjects[used])
         share, q, dominant = self._decide(by_subject)
-        largest = np.where(missing, np.nan, positions(-np.abs(vectors)) < LARGEST_MODULI)
         groups, members = cohort.table.groups(self.by)
         top_share = np.array([mean_of_known(group_means(largest[rows], subjects[rows])) for rows in members])
         values = {

@@ -4,7 +4,7 @@ import contextlib
 import gc
 from collections.abc import Iterator
 
-OBJECTS_BETWEEN = 200_000
+OBJECTS_BETWEEN = 25_000
 
 
 @contextlib.contextmanager

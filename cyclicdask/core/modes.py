@@ -16,11 +16,11 @@ def check_mode(mode: int, modes: int | None) -> None:
 def read_mode(spectra: Stack, mode: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's vector for `mode`, and its ratio."""
     check_mode(mode, len(spectra.axes.labels("mode")))
-    vectors, ratios = [], []
+    vectors, ratios, done = np.empty((len(spectra), len(spectra.channels)), complex), np.empty(len(spectra)), 0
     for block in spectra.blocks():
-        vector, ratio = block.read("vector", "ratio")
-        vectors.append(vector[:, mode].copy())
-        ratios.append(ratio)
-    if all(np.isnan(vector).all() for vector in vectors):
+        rows = slice(done, done := done + len(block))
+        every_mode, ratios[rows] = block.read("vector", "ratio")
+        vectors[rows] = every_mode[:, mode]
+    if np.isnan(vectors).all():
         raise UsageError(f"no scan has a mode {mode}: their lead matrices are of lower rank. Check the recordings.")
-    return np.concatenate(vectors), np.concatenate(ratios)
+    return vectors, ratios

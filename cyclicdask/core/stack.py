@@ -11,7 +11,7 @@ from cyclicdask.core.axes import Axes
 from cyclicdask.core.result import Result
 from cyclicdask.core.table import Cell, ScanTable
 
-BLOCK_VALUES = 2**22
+BLOCK_VALUES = 2**18
 SECONDS_A_SHARE = 0.01
 MOST_SHARES = 64
 

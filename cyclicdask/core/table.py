@@ -14,11 +14,13 @@ IDENTITY = {"subject": "sub", "session": "ses", "task": "task", "run": "run"}
 _DIGITS = re.compile(r"([0-9]+)")
 
 
-def natural(text: str) -> tuple[list[str | int], str]:
-    """A sort key under which sub-2 comes before sub-10."""
-    parts: list[Any] = _DIGITS.split(text)
-    parts[1::2] = map(int, parts[1::2])
-    return parts, text
+def natural(text: str) -> str:
+    """A sort key under which sub-2 comes before sub-10: each number is preceded by its length."""
+    parts = _DIGITS.split(text)
+    for i in range(1, len(parts), 2):
+        digits = parts[i].lstrip("0")
+        parts[i] = f"\0{chr(len(digits) + 1)}{digits}"
+    return f"{''.join(parts)}\0\0{text}"
 
 
 def scan_label(fields: Mapping[str, Cell]) -> str:

@@ -18,6 +18,9 @@ from cyclicdask.store.records import CohortRecord, Origin, ScanRecord, Table
 from cyclicdask.store.store import Store
 from cyclicdask.store.tables import participant_rows
 
+FILES_AT_ONCE = 4000
+"""What describes these files is then let go, so memory holds a file's description or its record, and not both."""
+
 
 @dataclass(frozen=True, slots=True)
 class IngestSummary:
@@ -163,10 +166,16 @@ def ingest_files(
             orders.append(FileOrder(source, origin, stored, request.replace))
             seconds.append(3e-4 + size * format_of(source.path).seconds_a_byte)
     task = functools.partial(read_files, None if request.dry_run else store)
-    for order, reason in run_batches(
-        executor, task, orders, seconds, request.harvest.add, functools.partial(progress, "reading")
-    ):
-        request.harvest.failures[order.origin.path] = reason
+    request.sources, total = [], len(orders)
+    for first in range(0, total, FILES_AT_ONCE):
+        wave, orders = orders[:FILES_AT_ONCE], orders[FILES_AT_ONCE:]
+
+        def shown(done: int, _: int, first: int = first) -> None:
+            progress("reading", first + done, total)
+
+        costs = seconds[first : first + FILES_AT_ONCE]
+        for order, reason in run_batches(executor, task, wave, costs, request.harvest.add, shown):
+            request.harvest.failures[order.origin.path] = reason
     return _finish(store, cohort, request, skipped)
 
 

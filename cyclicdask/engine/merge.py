@@ -130,10 +130,10 @@ def merge(
 
     def accepted() -> tuple[list[ScanRecord], list[ScanRecord]]:
         taken = [scan for scan in new if scan.origin.path not in refused]
-        labels, renamed = (
-            {scan.label for scan in taken},
-            {(scan.origin.path, scan.samples_key) for scan in taken if scan.origin.path},
-        )
+        if not cohort.scans:
+            return taken, []
+        labels = {scan.label for scan in taken}
+        renamed = {(scan.origin.path, scan.samples_key) for scan in taken if scan.origin.path}
         return taken, [
             scan
             for scan in cohort.scans

@@ -18,7 +18,7 @@ from cyclicdask.store.store import Store
 from cyclicdask.store.tables import QUALITY
 from cyclicdask.version import __version__
 
-FLUSH_BYTES = 2**24
+FLUSH_BYTES = 2**23
 
 
 class FileOrder(NamedTuple):

@@ -13,7 +13,7 @@ from cyclicdask.store.records import Receipt
 from cyclicdask.store.series import StoredScan, series_reader
 from cyclicdask.store.work import Batch, Entry, read_row, work_reader
 
-FLUSH_BYTES = 2**26
+FLUSH_BYTES = 2**24
 _START = ":start"
 
 

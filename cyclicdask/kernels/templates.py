@@ -25,14 +25,15 @@ def reweighted_templates(vectors: np.ndarray, weights: np.ndarray, start: np.nda
 
     All rows take their Lanczos steps together, from `start`, at two single-precision products a step.
     """
-    v, w = vectors.astype(np.complex64), weights.astype(np.float32)
-    adjoint = v.conj().T
+    v, w = vectors.astype(np.complex64), weights.astype(np.float32, copy=False)
     steps = min(LANCZOS_STEPS, len(start))
     basis = np.zeros((len(w), steps + 1, len(start)), complex)
     basis[:, 0] = start
     tridiagonal = np.zeros((len(w), steps + 1, steps + 1))
     for k in range(steps):
-        image = (((basis[:, k].astype(np.complex64) @ adjoint) * w) @ v).astype(complex)
+        overlaps = basis[:, k].conj().astype(np.complex64) @ v.T
+        image = (np.multiply(np.conjugate(overlaps, out=overlaps), w, out=overlaps) @ v).astype(complex)
+        del overlaps
         known = basis[:, : k + 1]
         tridiagonal[:, k, k] = np.einsum("bc,bc->b", basis[:, k].conj(), image).real
         for _ in range(2):

@@ -174,7 +174,7 @@ def _wrapped(text: bytes) -> bytes:
 
 
 def encode_record(record: Record) -> bytes:
-    return _wrapped(record.model_dump_json().encode())
+    return _wrapped(record.__pydantic_serializer__.to_json(record))
 
 
 def create_record(folder: Folder, path: str, record: Record) -> bool:

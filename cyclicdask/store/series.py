@@ -1,6 +1,7 @@
 """Scans in the store, as CF contiguous ragged arrays: a group for each batch and list of channels."""
 
 import functools
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -88,7 +89,7 @@ def write_scans(folder: Folder | None, scans: Sequence[Scan]) -> Written:
         for role, values, columns, names, rate in _parts(scan):
             values = values.astype(np.float32 if np.can_cast(values.dtype, np.float32) else np.float64, copy=False)
             (path, items, ends), key = groups[columns, values.dtype.char], _names_key(names)
-            blocks.append(StoredBlock(role, f"{path}/series", ends[-1], len(values), rate, key))
+            blocks.append(StoredBlock(role, sys.intern(f"{path}/series"), ends[-1], len(values), rate, key))
             written.names[key] = names
             items.append(values)
             ends.append(ends[-1] + len(values))

@@ -187,3 +187,11 @@ def test_ingests_at_once_all_land(tmp_path, rng):
     folders = [many_files(tmp_path / name, name, rng, 100) for name in "abc"]
     assert [ingest.wait() for ingest in [start_ingest(tmp_path / "s", folder) for folder in folders]] == [0, 0, 0]
     assert len(labels(tmp_path / "s")) == 300
+
+
+def test_files_are_read_in_waves_with_one_count(files, tmp_path, monkeypatch):
+    monkeypatch.setattr("cyclicdask.engine.ingest.FILES_AT_ONCE", 4)
+    counts = []
+    summary = cd.ingest(tmp_path / "waves", files, tr=2, progress=lambda _, *own: counts.append(own))
+    assert (summary.added, counts[-1]) == (6, (6, 6))
+    assert counts == sorted(counts)
