@@ -1,7 +1,6 @@
 """Timing for the benchmarks. Both sides of a ratio run one after the other, on the same cores."""
 
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -56,16 +55,6 @@ def restoring(store):
             path.rmdir() if path.is_dir() else path.unlink()
 
     return restore
-
-
-def forgetting(store):
-    """A `before` that leaves the store with its scans alone."""
-
-    def forget():
-        for part in ("work", "receipts", "results"):
-            shutil.rmtree(store / part, ignore_errors=True)
-
-    return forget
 
 
 def duration(seconds):

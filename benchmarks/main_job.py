@@ -6,7 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from harness import CYCLICDASK, bold_like, call, duration, forgetting, process, row
+from harness import CYCLICDASK, bold_like, call, duration, process, restoring, row
 from peers.main_job import peer_job
 from threadpoolctl import threadpool_limits
 
@@ -60,7 +60,7 @@ def compare(folder, scans, samples, channels, tr):
     cohort(folder, scans, samples, channels, tr)
     store, job = folder / "store", folder / "job.toml"
 
-    forget, case = forgetting(store), f"Main job, {scans:,} × {channels} × {samples:,}"
+    forget, case = restoring(store), f"Main job, {scans:,} × {channels} × {samples:,}"
     command, peak = process([*CYCLICDASK, "run", store, job], forget, repeats=10)
     warm = call(lambda: cd.run(store, job), forget, seconds=4)
     for library, peer in [("nilearn", "nilearn script"), ("scipy", "SciPy script")]:

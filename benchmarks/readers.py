@@ -151,8 +151,10 @@ def text_at_scale(folder):
     row("Ten times the TSV files", "2,000 files", command=f"{many / few:.1f}× the time, {high / low:.2f}× the memory")
 
 
-def run(folder):
-    for kind in FORMATS:
+def run(folder, *wanted):
+    """`wanted` keeps the formats whose names hold any of these words."""
+    for kind in (kind for kind in FORMATS if not wanted or any(word in kind.name for word in wanted)):
         for size in kind.sizes:  # each in its own folder, as the peers remember an atlas by its path
             compare(folder / f"{kind.name} {size[1]}", kind, size)
-    text_at_scale(folder / "text")
+    if not wanted or "TSV" in wanted:
+        text_at_scale(folder / "text")

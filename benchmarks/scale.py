@@ -45,12 +45,14 @@ def wide(folder, scans, channels):
     shutil.rmtree(folder)
 
 
-def run(folder):
+def run(folder, *wanted):
+    """`scale:stages` leaves out the wide scans."""
     stages(folder / "warm", 20)
     few, many = stages(folder / "few", 2000), stages(folder / "many", 20_000)
     for name, (seconds, peak) in many.items():
         base, base_peak = few[name]
         growth = f"{duration(seconds)}, {peak:.2f} GB: {seconds / base:.1f} and {peak / base_peak:.2f} times"
         row(f"`{name}`, 20,000 × 57 × 213", "2,000 such scans", command=growth)
-    wide(folder / "400", 2000, 400)
-    wide(folder / "1000", 100, 1000)
+    if not wanted:
+        wide(folder / "400", 2000, 400)
+        wide(folder / "1000", 100, 1000)

@@ -11,7 +11,7 @@ import dask.array
 import psutil
 import xarray as xr
 from distributed import Client
-from harness import duration, forgetting, row
+from harness import duration, restoring, row
 from main_job import JOB
 
 import cyclicdask as cd
@@ -40,7 +40,6 @@ def cluster(file):
 
 def measure(store, client, processes, slots):
     """Batches are cut as for so many workers. Processor time does not depend on how many there really are."""
-    forgetting(store)()
     everyone, each = [psutil.Process(), *processes], Cluster.each
     before = [sum(process.cpu_times()[:2]) for process in everyone]
     with (
@@ -64,6 +63,8 @@ def measure(store, client, processes, slots):
 def run(folder):
     values = dask.array.random.default_rng(0).random((SCANS, SAMPLES, CHANNELS), "float32", chunks=(250, -1, -1))
     cd.ingest(folder / "store", xr.DataArray(values, dims=("scan", "time", "channel")), tr=2)
+    restore = restoring(folder / "store")
     with cluster(folder / "scheduler.json") as (client, processes):
         for slots in (2, 256):
+            restore()
             measure(folder / "store", client, processes, slots)

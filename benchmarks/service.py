@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 from distributed import Client
-from harness import CYCLICDASK, bold_like, call, forgetting, process, row
+from harness import CYCLICDASK, bold_like, call, process, restoring, row
 from main_job import JOB
 
 import cyclicdask as cd
@@ -51,7 +51,7 @@ def run(folder):
     np.save(folder / "scans.npy", [bold_like(rng, 600, 68) for _ in range(200)])
     cd.ingest(store, folder / "scans.npy", channels_in="columns", tr=1)
 
-    forget = forgetting(store)
+    forget = restoring(store)
 
     def timed(workers):
         with local_cluster(workers) as cluster, Client(cluster) as client:

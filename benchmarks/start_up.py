@@ -5,7 +5,7 @@ import shutil
 import sys
 from unittest import mock
 
-from harness import CYCLICDASK, duration, forgetting, process, row
+from harness import CYCLICDASK, duration, process, restoring, row
 from main_job import cohort
 
 
@@ -16,7 +16,7 @@ def _alone(case, command, before=None, repeats=3):
 def run(folder):
     cohort(folder, 40, 207, 78, 2.0)
     store, cache = folder / "store", folder / "cache"
-    forget, main = forgetting(store), [*CYCLICDASK, "run", store, folder / "job.toml"]
+    forget, main = restoring(store), [*CYCLICDASK, "run", store, folder / "job.toml"]
 
     def afresh():
         forget()

@@ -11,41 +11,16 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, type_callable
 
 from cyclicdask.kernels.jit import intrinsic
+from cyclicdask.kernels.vector_types import INT, VectorType
 
 WIDTH = 8
 Lanes = Any
-_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
-_INT = ir.IntType(32)
+_LANES = VectorType("Lanes", ir.DoubleType, WIDTH)
+_VECTOR = _LANES.llvm
 _FLAGS = ["contract"]
-
-
-class _LanesType(types.Type):
-    pass
-
-
-_LANES = _LanesType("Lanes")
-
-
-@register_model(_LanesType)
-class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
-
-
-def _broadcast(builder: Any, scalar: Any) -> Any:
-    empty = ir.VectorType(scalar.type, WIDTH)(ir.Undefined)
-    return builder.shuffle_vector(
-        builder.insert_element(empty, scalar, _INT(0)), empty, ir.VectorType(_INT, WIDTH)(None)
-    )
-
-
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
-    return builder.bitcast(
-        builder.gep(context.make_array(kind)(context, builder, array).data, [offset]), _VECTOR.as_pointer()
-    )
 
 
 def _call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
@@ -54,13 +29,15 @@ def _call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
 
 
 def _first(builder: Any, count: Any) -> Any:
-    return builder.icmp_signed("<", ir.VectorType(count.type, WIDTH)(list(range(WIDTH))), _broadcast(builder, count))
+    return builder.icmp_signed(
+        "<", ir.VectorType(count.type, WIDTH)(list(range(WIDTH))), _LANES.broadcast(builder, count)
+    )
 
 
 @intrinsic
 def splat(typing: Any, value: Any) -> Any:
     """`value` in every lane."""
-    return _LANES(types.float64), lambda context, builder, signature, given: _broadcast(builder, given[0])
+    return _LANES(types.float64), lambda context, builder, signature, given: _LANES.broadcast(builder, given[0])
 
 
 @intrinsic
@@ -68,8 +45,8 @@ def load(typing: Any, array: Any, offset: Any, count: Any) -> Any:
     """Up to `count` values of a contiguous array, from a flat offset. The other lanes are zero."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        where, mask = _address(context, builder, array, *given[:2]), _first(builder, given[2])
-        return _call(builder, f"llvm.masked.load.v{WIDTH}f64.p0", _VECTOR, where, _INT(8), mask, _VECTOR(None))
+        where, mask = _LANES.address(context, builder, array, *given[:2]), _first(builder, given[2])
+        return _call(builder, f"llvm.masked.load.v{WIDTH}f64.p0", _VECTOR, where, INT(8), mask, _VECTOR(None))
 
     return _LANES(array, types.int64, types.int64), generate
 
@@ -79,8 +56,8 @@ def store(typing: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
     """The reverse of `load`."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> None:
-        where, mask = _address(context, builder, array, *given[:2]), _first(builder, given[2])
-        _call(builder, f"llvm.masked.store.v{WIDTH}f64.p0", ir.VoidType(), given[3], where, _INT(8), mask)
+        where, mask = _LANES.address(context, builder, array, *given[:2]), _first(builder, given[2])
+        _call(builder, f"llvm.masked.store.v{WIDTH}f64.p0", ir.VoidType(), given[3], where, INT(8), mask)
 
     return types.void(array, types.int64, types.int64, _LANES), generate
 
@@ -92,9 +69,9 @@ def summed(typing: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         total = given[0]
         for half in (4, 2, 1):
-            partners = ir.VectorType(_INT, WIDTH)([lane ^ half for lane in range(WIDTH)])
+            partners = ir.VectorType(INT, WIDTH)([lane ^ half for lane in range(WIDTH)])
             total = builder.fadd(total, builder.shuffle_vector(total, total, partners))
-        return builder.extract_element(total, _INT(0))
+        return builder.extract_element(total, INT(0))
 
     return types.float64(_LANES), generate
 
@@ -113,7 +90,7 @@ maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">",
 
 def _define(python_operator: Any, instruction: str) -> None:
     type_callable(python_operator)(lambda typing: lambda a, b: _LANES if a == b == _LANES else None)
-    lower_builtin(python_operator, _LanesType, _LanesType)(
+    lower_builtin(python_operator, VectorType, VectorType)(
         lambda context, builder, signature, given: getattr(builder, instruction)(*given, flags=_FLAGS)
     )
 

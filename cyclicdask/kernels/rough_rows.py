@@ -5,37 +5,13 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import models, register_model
 
 from cyclicdask.kernels.jit import intrinsic
+from cyclicdask.kernels.vector_types import VectorType
 
 LENGTH = 32
 Row = Any
-_VECTOR = ir.VectorType(ir.FloatType(), LENGTH)
-_INT, _LONG = ir.IntType(32), ir.IntType(64)
-
-
-class _RowType(types.Type):
-    pass
-
-
-_ROW = _RowType("Row")
-
-
-@register_model(_RowType)
-class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
-
-
-def _broadcast(builder: Any, scalar: Any) -> Any:
-    first = builder.insert_element(_VECTOR(ir.Undefined), scalar, _INT(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT, LENGTH)(None))
-
-
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [offset]), _VECTOR.as_pointer())
+_ROW = VectorType("Row", ir.FloatType, LENGTH)
 
 
 @intrinsic
@@ -43,7 +19,7 @@ def read(typing: Any, array: Any, offset: Any) -> Any:
     """From a flat offset of a contiguous float32 array."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        return builder.load(_address(context, builder, array, *given), align=4, typ=_VECTOR)
+        return builder.load(_ROW.address(context, builder, array, *given), align=4, typ=_ROW.llvm)
 
     return _ROW(array, types.int64), generate
 
@@ -53,14 +29,14 @@ def write(typing: Any, array: Any, offset: Any, row: Any) -> Any:
     """The reverse of `read`."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> None:
-        builder.store(given[2], _address(context, builder, array, *given[:2]), align=4)
+        builder.store(given[2], _ROW.address(context, builder, array, *given[:2]), align=4)
 
     return types.void(array, types.int64, _ROW), generate
 
 
 @intrinsic
 def filled(typing: Any, value: Any) -> Any:
-    return _ROW(types.float32), lambda context, builder, signature, given: _broadcast(builder, given[0])
+    return _ROW(types.float32), lambda context, builder, signature, given: _ROW.broadcast(builder, given[0])
 
 
 @intrinsic
@@ -68,7 +44,7 @@ def add_multiple(typing: Any, total: Any, row: Any, factor: Any) -> Any:
     """`total + row * factor`."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        product = builder.fmul(given[1], _broadcast(builder, given[2]), flags=["contract"])
+        product = builder.fmul(given[1], _ROW.broadcast(builder, given[2]), flags=["contract"])
         return builder.fadd(given[0], product, flags=["contract"])
 
     return _ROW(_ROW, _ROW, types.float32), generate
@@ -80,7 +56,7 @@ def add_outside(typing: Any, total: Any, row: Any, low: Any, high: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         nearest = given[1]
-        for order, edge in (">", _broadcast(builder, given[2])), ("<", _broadcast(builder, given[3])):
+        for order, edge in (">", _ROW.broadcast(builder, given[2])), ("<", _ROW.broadcast(builder, given[3])):
             nearest = builder.select(builder.fcmp_ordered(order, nearest, edge), nearest, edge)
         outside = builder.fsub(given[1], nearest)
         return builder.fadd(given[0], builder.fmul(outside, outside))
@@ -93,8 +69,8 @@ def at_most(typing: Any, row: Any, limit: Any) -> Any:
     """An integer with a bit set for each value that is within the limit."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        within = builder.fcmp_ordered("<=", given[0], _broadcast(builder, given[1]))
-        return builder.zext(builder.bitcast(within, ir.IntType(LENGTH)), _LONG)
+        within = builder.fcmp_ordered("<=", given[0], _ROW.broadcast(builder, given[1]))
+        return builder.zext(builder.bitcast(within, ir.IntType(LENGTH)), ir.IntType(64))
 
     return types.int64(_ROW, types.float32), generate
 
