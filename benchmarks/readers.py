@@ -133,10 +133,10 @@ def many_text_files(folder, count, channels, samples, number_format):
     for scan in range(count):
         body = [lines[i] for i in rng.integers(len(lines), size=samples)]
         (files / f"{scan:05d}.tsv").write_text("\n".join([header, *body, ""]))
-    command, repeats = [*CYCLICDASK, "ingest", store, files, "--tr", "2"], 2 if count < 10_000 else 1
-    seconds, peak = process(command, clearing(store), repeats)
+    command = [*CYCLICDASK, "ingest", store, files, "--tr", "2"]
+    seconds, peak = min(process(command, clearing(store), 1) for _ in range(2))
     case = f"{count:,} TSV files of {channels} × {samples:,}"
-    reading, _ = process([sys.executable, "-c", ONLY_READING, files], repeats=repeats)
+    reading, _ = min(process([sys.executable, "-c", ONLY_READING, files], repeats=1) for _ in range(2))
     row(f"{case} ({peak:.2f} GB)", "pandas, only reading", command=(seconds, reading))
     again, ingest = (process(command, repeats=2)[0], seconds), functools.partial(cd.ingest, store, files, tr=2)
     in_python = (call(ingest, seconds=0), call(ingest, clearing(store), 0)) if seconds < 3 else None

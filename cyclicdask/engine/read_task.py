@@ -18,7 +18,8 @@ from cyclicdask.store.store import Store
 from cyclicdask.store.tables import QUALITY
 from cyclicdask.version import __version__
 
-FLUSH_BYTES = 2**23
+FLUSH_BYTES, MANY_SCANS = 2**24, 128
+"""Many scans are written at half that size: reading them has already repaid the syncs."""
 
 
 class FileOrder(NamedTuple):
@@ -106,7 +107,7 @@ class Collector:
                     continue
                 self._waiting.append((record, item.scan))
                 self._size += sum(block.values.nbytes for block in (item.scan.signal, *item.scan.auxiliary))
-                if self._size > FLUSH_BYTES:
+                if self._size > FLUSH_BYTES // (2 if len(self._waiting) >= MANY_SCANS else 1):
                     self.flush()
         except ReadError as error:
             self.harvest.failures[path] = str(error)
