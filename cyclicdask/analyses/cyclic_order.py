@@ -115,15 +115,16 @@ class CyclicOrder(CohortStep):
         v = vectors.compress(live, axis=1)
         known = ~np.isnan(v)
         v[~known] = 0
-        template = reference = template_of(v)
-        blocks = [slice(first, first + ROWS_AT_ONCE) for first in range(0, len(v), ROWS_AT_ONCE)]
+        template = template_of(v)
         if self.alignment == "template":
             cut_at_largest_gap(template)
+            reference = template
         else:
             reference = np.ones(len(template))
             template = rotate_onto(template[None], rotate_onto(v, reference).sum(axis=0))[0]
         places, agreement = np.empty(v.shape, np.int32), np.empty(len(v))
-        for rows in blocks:
+        for first in range(0, len(v), ROWS_AT_ONCE):
+            rows = slice(first, first + ROWS_AT_ONCE)
             places[rows] = positions(phase(np.where(known[rows], rotate_onto(v[rows], reference), template)))
             agreement[rows] = np.abs(v[rows] @ template.conj()) / np.linalg.norm(v[rows], axis=1)
         counts = np.array([np.bincount(own[has], minlength=size) for own, has in zip(places.T, known.T, strict=True)])

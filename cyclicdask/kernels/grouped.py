@@ -12,9 +12,8 @@ def group_means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     values = values[order]
     known = values == values
     with np.errstate(invalid="ignore"):
-        return np.add.reduceat(np.where(known, values, 0.0), firsts, dtype=float) / np.add.reduceat(
-            known, firsts, dtype=float
-        )
+        totals = np.add.reduceat(np.where(known, values, 0.0), firsts, dtype=float)
+        return totals / np.add.reduceat(known, firsts, dtype=float)
 
 
 def mean_of_known(values: np.ndarray) -> np.ndarray:
