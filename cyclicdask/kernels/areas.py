@@ -4,45 +4,25 @@ from typing import Any
 
 import numpy as np
 
+from cyclicdask.kernels.conditioning import Line, fitted_line, less_line
 from cyclicdask.kernels.jit import kernel
 
-Line = tuple[np.ndarray, np.ndarray, float]
-"""Each channel's mean and its slope through the ends, and the mean time."""
 SMALL_PRODUCT = 10**6
 """Up to so many multiplications OpenBLAS does not repack its operands. Such a block also stays in the cache."""
 
 
 @kernel
 def _closing_line(x: np.ndarray, kept: np.ndarray) -> Line:
-    rows, channels = x.shape
-    mean, slope = np.zeros(channels), np.empty(channels)
-    count = middle = 0.0
-    for t in range(rows):
-        if kept[t]:
-            count += 1
-            middle += t
-            for c in range(channels):
-                mean[c] += x[t, c]
-    for c in range(channels):
-        mean[c] /= count
-        slope[c] = (x[rows - 1, c] - x[0, c]) / (rows - 1)
-    return mean, slope, middle / count
-
-
-@kernel
-def _less_line(x: np.ndarray, kept: np.ndarray, line: Line, first: int, path: np.ndarray) -> np.ndarray:
-    """Fill `path` with the rows from `first` on."""
-    mean, slope, middle = line
-    for i in range(len(path)):
-        t = first + i
-        for c in range(x.shape[1]):
-            path[i, c] = x[t, c] - mean[c] - (t - middle) * slope[c] if kept[t] else 0.0
-    return path
+    """Through the mean, and parallel to the chord between the ends."""
+    mean, slope, middle = fitted_line(x, kept)
+    for c in range(x.shape[1]):
+        slope[c] = (x[-1, c] - x[0, c]) / (len(x) - 1)
+    return mean, slope, middle
 
 
 @kernel
 def _less_origins(x: np.ndarray, kept: np.ndarray, origins: np.ndarray, first: int, path: np.ndarray) -> np.ndarray:
-    """As `_less_line`. Each unbroken stretch starts at zero, where its closing chord adds no area."""
+    """As `less_line`. Each unbroken stretch starts at zero, where its closing chord adds no area."""
     for i in range(len(path)):
         t = first + i
         for c in range(x.shape[1]):
@@ -52,7 +32,7 @@ def _less_origins(x: np.ndarray, kept: np.ndarray, origins: np.ndarray, first: i
 
 def end_matched(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """`x` less the line through its ends, centred. Censored rows are zero, so they add no area."""
-    return _less_line(x, kept, _closing_line(x, kept), 0, np.empty(x.shape))
+    return less_line(x, kept, _closing_line(x, kept), 0, np.empty(x.shape))
 
 
 @kernel
@@ -76,7 +56,7 @@ def enclosed_areas(x: np.ndarray, kept: np.ndarray, chord: bool) -> np.ndarray:
     if chord:
         close, closure = _less_origins, np.maximum.accumulate(np.arange(1, len(x) + 1) * ~kept)
     else:
-        close, closure = _less_line, _closing_line(x, kept)
+        close, closure = less_line, _closing_line(x, kept)
     fitting = 2 * (SMALL_PRODUCT // x.shape[1] ** 2)
     steps, total = min(fitting, 4096) if fitting >= 128 else 1024, None
     block = np.empty((min(steps + 1, len(x)), x.shape[1]))

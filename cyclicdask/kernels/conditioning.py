@@ -2,7 +2,46 @@
 
 import numpy as np
 
-from cyclicdask.kernels.jit import kernel
+from cyclicdask.kernels.jit import kernel, variable
+from cyclicdask.kernels.lanes import WIDTH, add, load, splat, tallies
+
+
+Line = tuple[np.ndarray, np.ndarray, float]
+"""Each channel's mean and slope, and the mean time."""
+
+
+@kernel
+def fitted_line(x: np.ndarray, kept: np.ndarray) -> Line:
+    """By least squares."""
+    rows, channels = x.shape
+    count = middle = spread = 0.0
+    for t in range(rows):
+        count += kept[t]
+        middle += t * kept[t]
+    middle /= count
+    mean, slope = tallies(1, channels, 0.0)[0], tallies(1, channels, 0.0)[0]
+    for t in range(rows):
+        if kept[t]:
+            spread += (t - middle) ** 2
+            for c in range(0, channels, WIDTH):
+                value = load(x, t * channels + c, channels - c)
+                add(mean, c, value)
+                add(slope, c, splat(t - middle) * value)
+    for c in range(channels):
+        mean[c] /= count
+        slope[c] /= spread
+    return mean, slope, middle
+
+
+@kernel
+def less_line(x: np.ndarray, kept: np.ndarray, line: Line, first: int, out: np.ndarray) -> np.ndarray:
+    """Fill `out` with the rows from `first` on. Censored rows are zero."""
+    mean, slope, middle = line
+    for i in range(len(out)):
+        t = first + i
+        for c in range(x.shape[1]):
+            out[i, c] = x[t, c] - mean[c] - (t - middle) * slope[c] if kept[t] else 0.0
+    return out
 
 
 def centred(x: np.ndarray, kept: np.ndarray, detrend: bool) -> np.ndarray:
@@ -14,46 +53,31 @@ def centred(x: np.ndarray, kept: np.ndarray, detrend: bool) -> np.ndarray:
 
 @kernel
 def _centre(x: np.ndarray, kept: np.ndarray, detrend: bool, out: np.ndarray) -> None:
-    rows, channels = x.shape
-    count = middle = spread = 0.0
-    for t in range(rows):
-        count += kept[t]
-        middle += t * kept[t]
-    middle /= count
-    mean, slope = np.zeros(channels), np.zeros(channels)
-    for t in range(rows):
-        if kept[t]:
-            spread += (t - middle) ** 2
-            for c in range(channels):
-                mean[c] += x[t, c]
-                slope[c] += (t - middle) * x[t, c]
-    for c in range(channels):
-        mean[c] /= count
-        slope[c] = slope[c] / spread if detrend else 0.0
-    for t in range(rows):
-        for c in range(channels):
-            out[t, c] = x[t, c] - mean[c] - (t - middle) * slope[c] if kept[t] else 0.0
+    mean, slope, middle = fitted_line(x, kept)
+    if not detrend:
+        slope[:] = 0.0
+    less_line(x, kept, (mean, slope, middle), variable(0), out)
 
 
 @kernel
 def moments(x: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The mean, standard deviation and root quadratic variation of roughly centred channels."""
     rows, channels = x.shape
-    mean, deviation = np.zeros(channels), np.zeros(channels)
-    drift, variation = np.zeros(channels), np.zeros(channels)
+    sums = tallies(4, channels, 0.0)
+    mean, deviation, drift, variation = sums[0, :channels], sums[1, :channels], sums[2, :channels], sums[3, :channels]
     count = steps = 0
     for t in range(rows):
         if kept[t]:
             count += 1
             before = t - 1 if t > 0 and kept[t - 1] else t
             steps += t - before
-            for c in range(channels):
-                value = x[t, c]
-                step = value - x[before, c]
-                mean[c] += value
-                deviation[c] += value * value
-                drift[c] += step
-                variation[c] += step * step
+            for c in range(0, channels, WIDTH):
+                value = load(x, t * channels + c, channels - c)
+                step = value - load(x, before * channels + c, channels - c)
+                add(mean, c, value)
+                add(deviation, c, value * value)
+                add(drift, c, step)
+                add(variation, c, step * step)
     for c in range(channels):
         mean[c] /= count
         deviation[c] = np.sqrt(max(deviation[c] / count - mean[c] ** 2, 0.0))

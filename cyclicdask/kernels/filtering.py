@@ -6,7 +6,7 @@ import numpy as np
 
 from cyclicdask.errors import ScanError
 from cyclicdask.kernels.jit import exact_kernel, inlined
-from cyclicdask.kernels.lanes import WIDTH, Lanes, load, splat, store
+from cyclicdask.kernels.lanes import WIDTH, Lanes, load, splat, store, tallies
 
 AT_ONCE = 4
 """Sections in one sweep: their states fill the registers, and their recurrences hide each other's latency."""
@@ -16,20 +16,21 @@ AT_ONCE = 4
 def _settled(sections: np.ndarray, s: int, level: Lanes) -> tuple[tuple[Lanes, ...], Lanes, Lanes, Lanes]:
     """A section's coefficients, and its two states and its output after an endless input at `level`.
 
-    Past the last section it is one that changes nothing.
+    Its first coefficient is divided out, which saves a product. Past the last section it is one that changes nothing.
     """
-    b0, b1, b2, a1, a2 = 1.0, 0.0, 0.0, 0.0, 0.0
+    b1, b2, a1, a2 = 0.0, 0.0, 0.0, 0.0
     if s < len(sections):
-        b0, b1, b2, a1, a2 = sections[s, 0], sections[s, 1], sections[s, 2], sections[s, 4], sections[s, 5]
-    gain = (b0 + b1 + b2) / (1 + a1 + a2)
-    terms = splat(b0), splat(b1), splat(b2), splat(a1), splat(a2)
-    return terms, splat(gain - b0) * level, splat(b2 - a2 * gain) * level, splat(gain) * level
+        b1, b2 = sections[s, 1] / sections[s, 0], sections[s, 2] / sections[s, 0]
+        a1, a2 = sections[s, 4], sections[s, 5]
+    gain = (1 + b1 + b2) / (1 + a1 + a2)
+    terms = splat(b1), splat(b2), splat(a1), splat(a2)
+    return terms, splat(gain - 1) * level, splat(b2 - a2 * gain) * level, splat(gain) * level
 
 
 @inlined
 def _step(terms: tuple[Lanes, ...], near: Lanes, far: Lanes, value: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    b0, b1, b2, a1, a2 = terms
-    out = b0 * value + near
+    b1, b2, a1, a2 = terms
+    out = value + near
     return (b1 * value + far) - a1 * out, b2 * value - a2 * out, out
 
 
@@ -38,7 +39,9 @@ def _forward_backward(sections: np.ndarray, x: np.ndarray, pad: int) -> None:
     """A strip of channels at a time, one in each lane, extended at both ends by its reflection."""
     rows, channels = x.shape
     length = rows + 2 * pad
-    strip = np.empty((length, WIDTH))
+    strip, gain = tallies(length, WIDTH, 0.0), 1.0
+    for s in range(len(sections)):
+        gain *= sections[s, 0]
     for c in range(0, channels, WIDTH):
         count = channels - c
         for t in range(length):
@@ -61,7 +64,7 @@ def _forward_backward(sections: np.ndarray, x: np.ndarray, pad: int) -> None:
                     u1, u2, value = _step(u, u1, u2, value)
                     store(strip, first + t * step, WIDTH, value)
         for t in range(rows):
-            store(x, t * channels + c, count, load(strip, (t + pad) * WIDTH, WIDTH))
+            store(x, t * channels + c, count, splat(gain * gain) * load(strip, (t + pad) * WIDTH, WIDTH))
 
 
 def filter_both_ways(sections: np.ndarray, x: np.ndarray) -> None:

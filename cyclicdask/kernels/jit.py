@@ -1,7 +1,12 @@
 """The one place that sets numba's options."""
 
 import contextlib
+import functools
+import hashlib
+import inspect
+import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import llvmlite.binding
@@ -17,12 +22,26 @@ variable: Callable[[int], int] = cast(Any, np.int64)
 """Wraps a constant that a kernel passes to another, which numba would otherwise compile once for each value."""
 
 
+@functools.cache
+def _stamp(path: Path) -> bytes:
+    """Of a file and of the kernels' files that it imports, whose code is compiled into its own."""
+    source = path.read_text("utf-8")
+    imported = re.findall(r"^from cyclicdask\.kernels\.(\w+) import", source, re.MULTILINE)
+    stamps = (_stamp(Path(__file__).with_name(f"{name}.py")) for name in imported)
+    return hashlib.sha256(b"".join([source.encode(), *stamps])).digest()
+
+
 class _ForgivingCache(FunctionCache):
     """A cache file that is cut short or cannot be written costs a compilation, not the run.
 
     So does one that holds another's code: workers that save at once, for different types or processors, may pick
     the same file name. Each file therefore carries its key.
     """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        """numba looks only at a kernel's own file, and would go on running old code after an upgrade."""
+        super().__init__(function)
+        self._cache_file._source_stamp = _stamp(Path(inspect.getfile(function)))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """numba would first import all that it can compile, which takes longer than a small job."""
@@ -51,7 +70,7 @@ def _dispatcher(function: Function, fastmath: Any, **options: Any) -> Any:
 
 def _compile(function: Function, fastmath: set[str]) -> Function:
     dispatcher = _dispatcher(function, fastmath)
-    with contextlib.suppress(RuntimeError):  # no folder is writable
+    with contextlib.suppress(RuntimeError, OSError):  # no folder is writable, or there is no source
         dispatcher._cache = _ForgivingCache(function)
     return cast(Function, dispatcher)
 

@@ -1,19 +1,21 @@
 """Eight float64 values as one value in a kernel, for recurrences that run side by side in registers.
 
 A compiler vectorises loops over memory, but keeps no vector from one step of a recurrence to the next. LLVM maps
-this type to whatever registers the processor has. Lanes add, subtract and multiply.
+this type to whatever registers the processor has. Lanes add, subtract and multiply. They also suit loops over a few
+dozen channels, of which a compiler would leave the last few to scalar code, in every row.
 """
 
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
-from cyclicdask.kernels.jit import intrinsic
+from cyclicdask.kernels.jit import inlined, intrinsic
 from cyclicdask.kernels.vector_types import INT, VectorType
 
 WIDTH = 8
@@ -76,6 +78,20 @@ def summed(typing: Any, lanes: Any) -> Any:
     return types.float64(_LANES), generate
 
 
+@inlined
+def tallies(count: int, channels: int, start: float) -> np.ndarray:
+    """Rows for running totals. Each starts on a cache line and has room for whole lanes, so its stores are cheap."""
+    width = channels + -channels % WIDTH
+    room = np.full(count * width + WIDTH, start)
+    first = -np.int64(room.ctypes.data // 8) % WIDTH
+    return room[first : first + count * width].reshape(count, width)
+
+
+@inlined
+def add(totals: np.ndarray, offset: int, lanes: Lanes) -> None:
+    store(totals, offset, WIDTH, load(totals, offset, WIDTH) + lanes)
+
+
 def _binary(instruction: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def operation(typing: Any, a: Any, b: Any) -> Any:
@@ -84,6 +100,7 @@ def _binary(instruction: Callable[[Any, Any, Any], Any]) -> Any:
     return operation
 
 
+# Each gives its second argument where the first is NaN.
 minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 

@@ -6,31 +6,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from cyclicdask.errors import ScanError
-from cyclicdask.kernels.jit import kernel
+from cyclicdask.kernels.jit import exact_kernel, kernel
+from cyclicdask.kernels.lanes import WIDTH, load, maximum, minimum, splat, store, summed, tallies
 from cyclicdask.kernels.liveness import screen
 
 FEWEST_SAMPLES = 3
 
 
-@kernel
+@exact_kernel
 def _survey(x: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool, bool]:
     """Over `rows`: the channels that vary, their magnitudes, and the rows that lack a channel which others have.
 
     Also whether any of those rows has a number, and whether nothing at all is missing.
     """
     channels = x.shape[1]
-    low, high, finite = np.empty(channels), np.empty(channels), np.empty(len(x))
-    for c in range(channels):
-        low[c], high[c] = np.inf, -np.inf
+    low, high, finite = tallies(1, channels, np.inf)[0], tallies(1, channels, -np.inf)[0], np.empty(len(x))
     for t in range(len(x)):
-        count = 0
-        for c in range(channels if rows[t] else 0):
-            value = x[t, c]
-            known = abs(value) < np.inf
-            low[c] = value if known & (value < low[c]) else low[c]
-            high[c] = value if known & (value > high[c]) else high[c]
-            count += known
-        finite[t] = count
+        known = splat(0.0)
+        for c in range(0, channels if rows[t] else 0, WIDTH):
+            value = load(x, t * channels + c, channels - c)
+            nothing = value - value  # or NaN
+            store(low, c, WIDTH, minimum(value + nothing, load(low, c, WIDTH)))
+            store(high, c, WIDTH, maximum(value + nothing, load(high, c, WIDTH)))
+            known = known + maximum(nothing + splat(1.0), splat(0.0))
+        finite[t] = summed(known) - (len(low) - channels)
     varies, lacking = np.empty(channels, np.bool_), np.empty(len(x), np.int64)
     present = varying = found = 0
     for c in range(channels):
@@ -41,7 +40,7 @@ def _survey(x: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
     for t in range(len(x)):
         if finite[t] < present:
             lacking[found], found, partly = t, found + 1, partly or finite[t] > 0
-    return varies, high, lacking[:found], partly, varying == channels and not found
+    return varies, high[:channels], lacking[:found], partly, varying == channels and not found
 
 
 def classify(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:

@@ -2,7 +2,9 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import cyclicdask as cd
 from tests.samples import WAVES
 
 
@@ -44,3 +46,19 @@ def test_code_that_was_saved_under_anothers_name_is_not_run(tmp_path):
     first, second = sorted(tmp_path.rglob("*.nbc"))
     shutil.copy(second, first)
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "[4.5, 18.0]\n"
+
+
+def test_an_upgrade_reaches_the_kernels_that_call_changed_ones(tmp_path):
+    package = shutil.copytree(
+        Path(cd.__file__).parent, tmp_path / "cyclicdask", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (package / "kernels/outer.py").write_text(
+        "from cyclicdask.kernels.inner import inner\nfrom cyclicdask.kernels.jit import kernel\n"
+        "@kernel\ndef outer():\n    return inner()"
+    )
+    command = [sys.executable, "-B", "-c", "from cyclicdask.kernels.outer import outer; print(outer())"]
+    for answer in "12":
+        (package / "kernels/inner.py").write_text(
+            f"from cyclicdask.kernels.jit import kernel\n@kernel\ndef inner():\n    return {answer}"
+        )
+        assert subprocess.check_output(command, cwd=tmp_path, text=True) == f"{answer}\n"
