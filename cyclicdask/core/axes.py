@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cyclicdask.core.output import CHANNEL_DIMS, Kind, Output
-from cyclicdask.core.result import Label, Layout, Result
+from cyclicdask.core.result import Label, Layout, Result, Run
 
 TYPES: dict[Kind, type] = {
     "float": np.float64, "complex": np.complex128, "int": np.int64, "bool": np.bool_, "text": object,
@@ -69,35 +69,42 @@ class Axes:
                 coordinates[dim] = np.array(labels, object if not labels or isinstance(labels[0], str) else None), {}
         return coordinates
 
-    def blank(self, name: str, leading: tuple[int, ...]) -> np.ndarray:
-        kind = self.outputs[name].kind
-        return np.full((*leading, *self.shape(name)), FILLS[kind], TYPES[kind])
+    def unset(self, name: str, rows: int) -> np.ndarray:
+        """An array with a row for each of so many results, all of which must then be placed or blanked."""
+        return np.empty((rows, *self.shape(name)), TYPES[self.outputs[name].kind])
 
-    def unset(self, name: str, leading: tuple[int, ...]) -> np.ndarray:
-        """As `blank`, for when every place will be written."""
-        return np.empty((*leading, *self.shape(name)), TYPES[self.outputs[name].kind])
+    def blank(self, dense: np.ndarray, at: Any, name: str) -> None:
+        dense[at] = FILLS[self.outputs[name].kind]
 
-    def _fitting(self, name: str, result: Result) -> np.ndarray | None:
+    def _fitting(self, name: str, result: Result, lead: int) -> np.ndarray | None:
         """A result's own array, if it is numbers that are already on these axes."""
         values = np.asarray(result.values.get(name))
-        fits = values.shape == self._shapes[name] and values.dtype.kind in "fc"
+        fits = values.shape[lead:] == self._shapes[name] and values.dtype.kind not in "UO"
         return values if fits and result.labels.items() <= self._labels.items() else None
 
     def dense(self, name: str, result: Result) -> np.ndarray:
         """One result's variable on these axes; its own array, if that already fits."""
-        values = self._fitting(name, result)
+        values = self._fitting(name, result, 0)
         if values is not None and values.dtype == TYPES[self.outputs[name].kind]:
             return values
-        dense = self.unset(name, (1,))
-        self.place(dense, (0,), name, result)
+        dense = self.unset(name, 1)
+        self.place(dense, 0, name, result)
         return dense[0, ...]
 
-    def place(self, dense: np.ndarray, at: tuple[int, ...], name: str, result: Result) -> None:
-        """Write one result's variable into `dense[at]`, with blanks for what it lacks."""
-        if (values := self._fitting(name, result)) is not None:
+    def each(self, name: str, run: Run) -> Iterable[np.ndarray]:
+        """`dense` of each result."""
+        values = self._fitting(name, run.stacked, 1)
+        if values is not None and values.dtype == TYPES[self.outputs[name].kind]:
+            return values
+        return (self.dense(name, run[row]) for row in range(run.size))
+
+    def place(self, dense: np.ndarray, at: int | np.ndarray, name: str, result: Result) -> None:
+        """Write a result's variable into a row, or that of stacked results into rows, with blanks for what it lacks."""
+        lead = 0 if isinstance(at, int) else 1
+        if (values := self._fitting(name, result, lead)) is not None:
             dense[at] = values
             return
-        dense[at] = FILLS[self.outputs[name].kind]
+        self.blank(dense, at, name)
         if self.outputs[name] is SECONDS:
             if result.rate:
                 first = result.start - round(result.start - self.start)
@@ -108,9 +115,9 @@ class Axes:
         values = result[name]
         if values.dtype.kind == "U":
             values = np.where(values == "", None, values.astype(object))  # type: ignore[call-overload]
-        index: list[Any] = []
+        index: list[Any] = [at]
         scattered = False
-        for dim, size in zip(self.outputs[name].dims, values.shape, strict=True):
+        for dim, size in zip(self.outputs[name].dims, values.shape[lead:], strict=True):
             labels = result.labels.get(_labelled_as(dim))
             if labels is None or labels == self._labels[_labelled_as(dim)]:
                 first = round(result.start - self.start) if dim == "time" else 0
@@ -118,7 +125,4 @@ class Axes:
             else:
                 index.append([self._places[_labelled_as(dim)][label] for label in labels])
                 scattered = True
-        if scattered:
-            dense[at][np.ix_(*(np.r_[part] if isinstance(part, slice) else part for part in index))] = values
-        else:
-            dense[(*at, *index)] = values[()]
+        dense[np.ix_(*(np.r_[part].astype(int) for part in index)) if scattered else tuple(index)] = values[()]

@@ -1,7 +1,8 @@
 """Calling a step on data in memory, through the same code as a job."""
 
 import functools
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ import xarray as xr
 from cyclicdask.core.axes import Axes
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import CHANNEL_DIMS, PAIR, SERIES, Output
-from cyclicdask.core.result import Result
+from cyclicdask.core.result import Result, Run
 from cyclicdask.core.scan import Block, Events, Role, Scan
 from cyclicdask.core.sheet import (
     Variable,
@@ -121,17 +122,19 @@ def _dataset(
         scans = [[piece.on_own_clock() for piece in pieces] for pieces in scans]
     axes = Axes(outputs, {piece.layout(): None for pieces in scans for piece in pieces})
     leading = len(scans), max(map(len, scans))
-    kept = tuple(slice(None) if dim in dims else 0 for dim in ("scan", "segment"))
+    kept = tuple(leading[dim != "scan"] for dim in dims)
     variables = {}
     for name, output in axes.outputs.items():
         if leading == (1, 1):
-            dense = np.require(axes.dense(name, scans[0][0]), requirements="O")[None, None]
+            dense = axes.dense(name, scans[0][0])
+            dense = dense if dense.flags.owndata else dense.copy()
         else:
-            dense = axes.unset(name, leading)
+            dense = axes.unset(name, leading[0] * leading[1])
             for i, pieces in enumerate(scans):
                 for j in range(leading[1]):
-                    axes.place(dense, (i, j), name, pieces[j] if j < len(pieces) else NOTHING)
-        variables[name] = xr.Variable((*dims, *output.dims), dense[(*kept, ...)], attributes(output), fastpath=True)
+                    axes.place(dense, i * leading[1] + j, name, pieces[j] if j < len(pieces) else NOTHING)
+        shaped = dense.reshape(kept + axes.shape(name))
+        variables[name] = xr.Variable((*dims, *output.dims), shaped, attributes(output), fastpath=True)
     own = axis_coordinates(axes) | {dim: Variable((dim,), np.arange(leading[dim != "scan"])) for dim in dims}
     others = {name: value for name, value in source.coordinates.items() if set(value.dims) <= own.keys()}
     coordinates, indexes = {}, {}
@@ -150,6 +153,13 @@ def _dataset(
     return xr.Dataset._construct_direct(variables | coordinates, set(coordinates), attrs=rate, indexes=indexes)  # type: ignore[arg-type]
 
 
+def _runs(like: Result, arrays: Mapping[str, np.ndarray], rows: Sequence[int]) -> Iterator[Run]:
+    for _, run in itertools.groupby(range(len(rows)), lambda i: rows[i] - i):
+        own = list(run)
+        span = slice(rows[own[0]], rows[own[-1]] + 1)
+        yield Run(len(own), like.holding({name: array[span] for name, array in arrays.items()}))
+
+
 def _stack(source: Unlabelled, name: str, setting: Any) -> Stack:
     """Arrays over time may have a clock for each row, so they are aligned row by row."""
     whole = None if any("time" in dims for dims in source.variables.values()) else source.arrays
@@ -166,11 +176,11 @@ def _stack(source: Unlabelled, name: str, setting: Any) -> Stack:
             output = replace(output, symmetric=even, antisymmetric=odd and not even)
         outputs[variable] = output
     axes = Axes(outputs, {row.layout(): None for row in rows})
-    stack = Stack(axes, {variable: variable for variable in outputs}, rows, step=name, setting=setting)
+    names = {variable: variable for variable in outputs}
     if not whole:
-        return stack
+        return Stack(axes, names, rows, functools.partial(map, Run.of), name, setting)
     arrays = {variable: array.reshape(sum(source.counts), *array.shape[2:]) for variable, array in whole.items()}
-    return replace(stack, rows=range(sum(source.counts)), arrays=arrays)
+    return Stack(axes, names, range(sum(source.counts)), functools.partial(_runs, rows[0], arrays), name, setting)
 
 
 def _inputs(step: CohortStep, data: Any) -> dict[tuple[str, Any], Any]:

@@ -1,5 +1,7 @@
 """What a step computes for one scan, one segment or one cohort: plain arrays and their labels."""
 
+import functools
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,6 +11,7 @@ import numpy as np
 from cyclicdask.core.scan import Block
 
 Label = str | int | float
+_type_string = functools.cache(operator.attrgetter("str"))
 
 
 class Layout(NamedTuple):
@@ -20,7 +23,7 @@ class Layout(NamedTuple):
     start: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # never changed, but a frozen one takes four times as long to make
 class Result:
     """`labels["channel"]` also labels `channel_a` and `channel_b`; a dimension without labels is numbered.
 
@@ -49,10 +52,13 @@ class Result:
         """Other variables over the same channels, with no time."""
         return Result(values, {"channel": self.channels})
 
+    def holding(self, values: Mapping[str, Any]) -> "Result":
+        """Other variables with the same labels and clock."""
+        return Result(values, self.labels, self.rate, self.start, self.origin)
+
     def renamed(self, names: Mapping[str, str]) -> "Result":
         """The variables `names.values()`, under the names `names.keys()`."""
-        values = {new: self.values[old] for new, old in names.items() if old in self.values}
-        return Result(values, self.labels, self.rate, self.start, self.origin)
+        return self.holding({new: self.values[old] for new, old in names.items() if old in self.values})
 
     def within(self, segment: "Result") -> "Result":
         return Result(self.values, self.labels, self.rate, self.start, segment.origin)
@@ -66,5 +72,20 @@ class Result:
         variables = []
         for name, value in self.values.items():
             array = np.asarray(value)
-            variables.append((name, array.dtype.str, array.shape))
+            variables.append((name, _type_string(array.dtype), array.shape))
         return Layout(tuple(variables), tuple(self.labels.items()), self.rate, float(self.start))
+
+
+@dataclass(slots=True)
+class Run:
+    """So many results of one layout. Each of the values has a leading axis over them."""
+
+    size: int
+    stacked: Result
+
+    @classmethod
+    def of(cls, result: Result) -> "Run":
+        return cls(1, result.holding({name: result[name][None] for name in result.values}))
+
+    def __getitem__(self, row: int) -> Result:
+        return self.stacked.holding({name: values[row, ...] for name, values in self.stacked.values.items()})

@@ -1,5 +1,6 @@
 """One step's results over a cohort, read in blocks on common axes."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cyclicdask.core.axes import Axes
-from cyclicdask.core.result import Result
+from cyclicdask.core.result import Run
 from cyclicdask.core.table import Cell, ScanTable
 
 BLOCK_VALUES = 2**18
@@ -18,18 +19,14 @@ MOST_SHARES = 64
 
 @dataclass(frozen=True, slots=True)
 class Stack:
-    """A row is a scan, or a segment of one. `load` turns `rows` into results; `names` maps to their variables.
-
-    If the variables are at hand as `arrays` on the axes, `rows` index those instead.
-    """
+    """A row is a scan, or a segment of one. `load` turns `rows` into runs; `names` maps to their variables."""
 
     axes: Axes
     names: Mapping[str, str]
     rows: Sequence[Any]
-    load: Callable[[Sequence[Any]], Iterable[Result]] = iter
+    load: Callable[[Sequence[Any]], Iterable[Run]]
     step: str = ""
     setting: Any = None  # its label on the sweep that the reading step compares
-    arrays: Mapping[str, np.ndarray] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -44,19 +41,16 @@ class Stack:
     def read(self, *names: str) -> list[np.ndarray]:
         """Each variable as one array, with a leading axis of rows."""
         stored = [self.names[name] for name in names]
-        if self.arrays:
-            return [self.arrays[name][list(self.rows)] for name in stored]
-        arrays = [self.axes.unset(name, (len(self),)) for name in stored]
-        for row, result in enumerate(self.load(self.rows)):
+        arrays, done = [self.axes.unset(name, len(self)) for name in stored], 0
+        for run in self.load(self.rows):
+            at = np.arange(done, done := done + run.size)
             for name, array in zip(stored, arrays, strict=True):
-                self.axes.place(array, (row,), name, result)
+                self.axes.place(array, at, name, run.stacked)
         return arrays
 
     def each(self, name: str) -> Iterator[np.ndarray]:
         """A variable of one row at a time, not to be written to."""
-        if self.arrays:
-            return map(self.arrays[self.names[name]].__getitem__, self.rows)
-        return (self.axes.dense(self.names[name], result) for result in self.load(self.rows))
+        return itertools.chain.from_iterable(self.axes.each(self.names[name], run) for run in self.load(self.rows))
 
     def shares(self, seconds_a_row: float) -> list["Stack"]:
         """Consecutive parts to hand to workers. They depend on the rows alone, so sums over them do too."""

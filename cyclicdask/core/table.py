@@ -53,7 +53,8 @@ class ScanTable:
         return len(self.labels)
 
     def take(self, rows: Iterable[int]) -> "ScanTable":
-        rows = list(rows)
+        if (rows := list(rows)) == list(range(len(self))):
+            return self
         columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
         taken = ScanTable([self.labels[row] for row in rows], columns)
         for name, (levels, codes) in self._levels.items():  # sorting them again would take longer

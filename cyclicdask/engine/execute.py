@@ -186,7 +186,7 @@ def execute(ledger: Ledger, executor: Executor, tally: Tally, progress: Progress
             rows = [row for row in ledger.rows if row not in tally.failures]
             if len(rows) < len(ledger.rows) and (cohort_seen or not rows):
                 return False
-            ledger.rows = rows
+            ledger.keep(rows)
         else:
             cohort_seen = True
             if ledger.cohort_entry(stage[0]) is None:

@@ -13,7 +13,7 @@ from cyclicdask.core.table import Cell, ScanTable
 from cyclicdask.engine.plan import Plan
 from cyclicdask.jobs.graph import Node
 from cyclicdask.store.records import Receipt
-from cyclicdask.store.work import Entry, entries_of, finished, read_rows
+from cyclicdask.store.work import Entry, entries_of, finished, layouts_of, read_runs
 
 
 class Ledger:
@@ -21,11 +21,12 @@ class Ledger:
 
     def __init__(self, plan: Plan, rows: Sequence[int]) -> None:
         self.plan, self.rows = plan, list(rows)
-        self.load = functools.partial(read_rows, plan.store.folder)
+        self.load = functools.partial(read_runs, plan.store.folder)
         self.recipes: dict[Node | None, str] = {None: ""}
         self.signatures: dict[Node, str] = {}
         self.given: dict[Node, dict[str, Any]] = {}
         self._entries: dict[str, dict[str, Entry]] = {}
+        self._cohort_keys: dict[Node, str] = {}
 
     def open(self, node: Node) -> None:
         self.given[node] = {
@@ -36,6 +37,10 @@ class Ledger:
         self.signatures[node] = signature = digest(self.recipes[node], list(node.outputs))
         if signature not in self._entries:
             self._entries[signature] = finished(self.plan.store.folder, signature)
+
+    def keep(self, rows: list[int]) -> None:
+        if rows != self.rows:
+            self.rows, self._cohort_keys = rows, {}
 
     def record(self, receipts: Sequence[tuple[str, Receipt]]) -> None:
         for signature, receipt in receipts:
@@ -55,6 +60,11 @@ class Ledger:
 
     def cohort_key(self, node: Node) -> str:
         """Covers the scans' results, and those columns of the scan and channel tables that the step reads."""
+        if node not in self._cohort_keys:
+            self._cohort_keys[node] = self._cohort_key(node)
+        return self._cohort_keys[node]
+
+    def _cohort_key(self, node: Node) -> str:
         assert isinstance(node.step, CohortStep)
         table = self.plan.table
         columns = [
@@ -86,12 +96,11 @@ class Ledger:
     def result(self, node: Node) -> Result:
         entry = self.cohort_entry(node)
         assert entry is not None
-        return next(self.load(entry))
+        return next(self.load(entry))[0]
 
     def stack(self, node: Node, names: dict[str, str], label: str = "", setting: Any = None) -> Stack:
         rows = [row for entry in self.scan_entries(node) for row in entry]
-        layouts = {id(row.layout): row.layout for row in rows}
-        axes = Axes({name: node.outputs[name] for name in names.values()}, dict.fromkeys(layouts.values()))
+        axes = Axes({name: node.outputs[name] for name in names.values()}, layouts_of(rows))
         return Stack(axes, names, rows, self.load, label, setting)
 
     def segment_labels(self, cut: Node) -> dict[str, Any]:

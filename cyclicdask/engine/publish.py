@@ -27,8 +27,8 @@ from cyclicdask.version import __version__
 
 LIBRARIES = ("numpy", "scipy", "numba", "dask", "xarray", "zarr")
 SECONDS_A_PART = 0.005
-Piece = tuple[str, Group] | tuple[Part, str | None]
-"""A step's metadata and coordinates, or a part with the earlier snapshot that may hold it."""
+Piece = tuple[str, bytes | Group] | tuple[Part, str | None]
+"""A file, a step's metadata and coordinates, or a part with the earlier snapshot that may hold it."""
 
 
 class Published(NamedTuple):
@@ -47,6 +47,8 @@ def newest(store: Store, job: str) -> tuple[int, ResultsRecord | None]:
 def _files(folder: Folder, snapshot: str, piece: Piece) -> Iterable[tuple[str, Sequence[Any] | str]]:
     """A part that an earlier snapshot holds soundly is linked from there."""
     first, second = piece
+    if isinstance(second, bytes):
+        return [(f"{snapshot}/{first}", [second])]
     if isinstance(second, Group):
         return second.files(f"{snapshot}/{first}")
     assert isinstance(first, Part)
@@ -109,11 +111,10 @@ def publish(ledger: Ledger, left_out: dict[str, str], executor: Executor, progre
         return previous.snapshot if previous and known[part.number : part.number + 1] == [part.key] else None
 
     snapshot = f"results/{name}/{new_token()}.zarr"
-    pieces: list[Piece] = [*groups.items(), *((part, earlier(part)) for part in parts)]
+    pieces: list[Piece] = [("zarr.json", metadata), *groups.items(), *((part, earlier(part)) for part in parts)]
     task, seconds = functools.partial(write_parts, store.folder, snapshot), [SECONDS_A_PART] * len(pieces)
     for _, reason in run_batches(executor, task, pieces, seconds, bool, functools.partial(progress, "publishing")):
         raise WorkerDiedError(f"publishing failed: {reason}")
-    store.folder.put([(f"{snapshot}/zarr.json", [metadata])])
     record = ResultsRecord(
         snapshot=snapshot,
         key=key,
@@ -125,7 +126,7 @@ def publish(ledger: Ledger, left_out: dict[str, str], executor: Executor, progre
         steps=steps,
         columns={column: digest(cells)[:16] for column, cells in table.columns.items()},
         signatures=sorted(set(ledger.signatures.values())),
-        work=sorted({entry[0].pack.path for node in plan.nodes for entry in ledger.all_entries(node)}),
+        work=sorted({entry[0][0].path for node in plan.nodes for entry in ledger.all_entries(node)}),
         libraries={"cyclicdask": __version__, "python": platform.python_version(), **_library_versions()},
     )
     while True:

@@ -11,7 +11,7 @@ from cyclicdask.errors import ClusterLostError, CyclicdaskError, DamagedError, S
 from cyclicdask.store.folder import Folder
 from cyclicdask.store.records import Receipt
 from cyclicdask.store.series import StoredScan, series_reader
-from cyclicdask.store.work import Batch, Entry, read_row, work_reader
+from cyclicdask.store.work import Batch, Entry, runs, work_reader
 
 FLUSH_BYTES = 2**24
 _START = ":start"
@@ -73,7 +73,10 @@ def compute_scans(
             continue
         where = ""
         try:
-            results = {i: [_from_store(read_row(earlier, row)) for row in entry] for i, entry in order.have.items()}
+            results = {
+                i: [_from_store(run[row]) for run in runs(earlier, entry) for row in range(run.size)]
+                for i, entry in order.have.items()
+            }
         except DamagedError as error:
             outcome.damaged.add(error.path)
             continue
@@ -113,7 +116,7 @@ def _to_store(result: Result, link: ChainStep) -> Result:
     """A segment's time is stored from its own beginning, so that all share a layout, with its true start as a value."""
     values = {name: result.values[name] for name in link.stored if name in result.values}
     if link.segmented:
-        return replace(result.on_own_clock(), values=values | {_START: float(result.start)})
+        values[_START], result = float(result.start), result.on_own_clock()
     return Result(values, result.labels, result.rate, result.start)
 
 

@@ -1,5 +1,6 @@
 """Laying out each step's results as dense arrays, and the task that writes a part of them."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -24,11 +25,11 @@ from cyclicdask.jobs.graph import Node
 from cyclicdask.store.folder import Folder
 from cyclicdask.store.snapshot import Arrays, Declared, Group
 from cyclicdask.store.tables import channel_coordinates
-from cyclicdask.store.work import Entry, Row, read_rows
+from cyclicdask.store.work import Entry, Row, layouts_of, read_runs
 
 
 class Part(NamedTuple):
-    """A run of scans of one step, or all of a cohort step. Each row goes to an index of the leading axes."""
+    """A run of scans of one step, or all of a cohort step. `places` are the rows' flat indices in the leading axes."""
 
     step: str
     number: int
@@ -36,16 +37,21 @@ class Part(NamedTuple):
     arrays: Arrays
     axes: Axes
     leading: tuple[int, ...]
-    rows: list[tuple[tuple[int, ...], Row]]
+    rows: list[Row]
+    places: np.ndarray
 
     def files(self, folder: Folder, snapshot: str) -> Iterator[tuple[str, Sequence[Any]]]:
-        make = self.axes.unset if len(self.rows) == math.prod(self.leading) else self.axes.blank
-        dense = {name: make(name, self.leading) for name in self.axes.outputs}
-        for (at, _), result in zip(self.rows, read_rows(folder, [row for _, row in self.rows]), strict=True):
+        dense, done = {name: self.axes.unset(name, math.prod(self.leading)) for name in self.axes.outputs}, 0
+        for run in read_runs(folder, self.rows):
+            at = self.places[done : (done := done + run.size)]
             for name, values in dense.items():
-                self.axes.place(values, at, name, result)
+                self.axes.place(values, at, name, run.stacked)
+        empty = np.ones(math.prod(self.leading), bool)
+        empty[self.places] = False
         for name, values in dense.items():
-            yield from self.arrays.files(f"{snapshot}/{self.step}", self.number, name, values)
+            self.axes.blank(values, empty, name)
+            whole = values.reshape(self.leading + self.axes.shape(name))
+            yield from self.arrays.files(f"{snapshot}/{self.step}", self.number, name, whole)
 
 
 def _segment_coordinates(ledger: Ledger, nodes: list[Node], count: int) -> dict[str, Variable]:
@@ -86,18 +92,20 @@ def _parts(
     labels = {dim: coordinate.values for dim, coordinate in axis_coordinates(axes).items()}
     frame = digest({name: grid.chunks for name, grid in arrays.grids.items()}, labels)
     shape = tuple(size if dim == "scan" else count for dim, count in leading.items())
+    grid: Any = np.arange(math.prod(shape)).reshape(size, *shape[first.per_scan :])
     for number, start in enumerate(range(0, len(entries[first]), size)):
-        rows, keys = [], []
+        rows, places, keys = list[Row](), [], []
         for node, found in entries.items():
-            for scan, entry in enumerate(found[start : start + size]):
-                at = (scan,) * node.per_scan + tuple(node.setting.values())
-                rows += [((*at, i) if "segment" in leading else at, row) for i, row in enumerate(entry)]
+            counts = np.array(list(map(len, found[start : start + size])))
+            own = grid[: len(counts), *node.setting.values()].reshape(len(counts), -1)
+            places.append(own[np.arange(own.shape[1]) < counts[:, None]])
+            rows += itertools.chain.from_iterable(found[start : start + size])
             keys.append(ledger.signatures[node])
             if node.per_scan:
-                keys += [ledger.plan.keys[node][row] for row in ledger.rows[start : start + size]]
+                keys += map(ledger.plan.keys[node].__getitem__, ledger.rows[start : start + size])
             else:
                 keys.append(ledger.cohort_key(node))
-        yield Part(first.name, number, digest(frame, shape, keys), arrays, axes, shape, rows)
+        yield Part(first.name, number, digest(frame, shape, keys), arrays, axes, shape, rows, np.concatenate(places))
 
 
 def lay_out(ledger: Ledger, nodes: list[Node], table: ScanTable) -> tuple[Group, list[Part]]:
@@ -109,8 +117,7 @@ def lay_out(ledger: Ledger, nodes: list[Node], table: ScanTable) -> tuple[Group,
         outputs = {name: output for name, output in outputs.items() if output.dims}  # the rest are coordinates
     elif first.cut_by and not first.per_scan:
         outputs = by_segment(outputs)
-    layouts = {id(row.layout): row.layout for found in entries.values() for entry in found for row in entry}
-    axes = Axes(outputs, dict.fromkeys(layouts.values()))
+    axes = Axes(outputs, layouts_of(itertools.chain.from_iterable(itertools.chain(*entries.values()))))
     labels = {plan.dims[swept]: column_array(plan.labels(swept)) for swept in first.setting}
     if first.per_scan:
         labels = {"scan": np.arange(len(table)), **labels}

@@ -5,7 +5,6 @@ import numpy as np
 from cyclicdask.kernels.jit import kernel, variable
 from cyclicdask.kernels.lanes import WIDTH, add, load, splat, tallies
 
-
 Line = tuple[np.ndarray, np.ndarray, float]
 """Each channel's mean and slope, and the mean time."""
 

@@ -78,7 +78,7 @@ def frozen(x: np.ndarray) -> np.ndarray:
     return view
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Usable:
     """The live channels of a series, with its censored ends trimmed.
 

@@ -15,12 +15,12 @@ CHUNK_BYTES = 2**21
 CACHED_CHUNKS = 4
 
 
-def pack(path: str, items: Sequence[np.ndarray], dims: Sequence[str]) -> tuple[Pack, Files]:
-    """Items of one type and width, end to end. Chunks hold whole items where these are equally long."""
+def pack(path: str, items: Sequence[np.ndarray], dims: Sequence[str], unit: int = 1) -> tuple[Pack, Files]:
+    """Items of one type and width, end to end. Chunks hold whole items if these are equally long, else whole units."""
     starts = [0, *itertools.accumulate(map(len, items))]
     shape, dtype = (starts[-1], *items[0].shape[1:]), items[0].dtype
-    unit = len(items[0]) if items[0].nbytes <= 2 * CHUNK_BYTES and len(set(map(len, items))) == 1 else 1
-    unit = max(unit, 1)
+    if 0 < items[0].nbytes <= 2 * CHUNK_BYTES and len(set(map(len, items))) == 1:
+        unit = len(items[0])
     count = max(1, round(math.prod(shape) * dtype.itemsize / CHUNK_BYTES))
     rows = max(1, -(-shape[0] // (unit * count))) * unit
     grid = Grid(shape, (rows, *shape[1:]))

@@ -4,11 +4,10 @@ import contextlib
 import functools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from cyclicdask.core.result import Layout, Result
+from cyclicdask.core.result import Layout, Result, Run
 from cyclicdask.errors import DamagedError
 from cyclicdask.store.folder import Folder, new_token
 from cyclicdask.store.packs import PackReader, pack
@@ -18,14 +17,8 @@ ALIGNMENT = 16
 _PADDING = np.zeros(ALIGNMENT, np.uint8)
 
 
-class Row(NamedTuple):
-    """Where one result is."""
-
-    pack: Pack
-    offset: int
-    layout: Layout
-
-
+Row = tuple[Pack, int, Layout]
+"""Where one result is: its pack and first byte. A named tuple would take longer to make than its place to read."""
 Entry = tuple[Row, ...]
 """A scan's result, or those of its segments."""
 
@@ -40,15 +33,21 @@ def _offsets(variables: tuple[tuple[str, str, tuple[int, ...]], ...]) -> list[in
 
 
 def entries_of(receipt: Receipt) -> dict[str, Entry]:
-    sizes = [_offsets(layout.variables)[-1] for layout in receipt.layouts]
+    stored, layouts = receipt.pack, receipt.layouts
+    sizes = [_offsets(layout.variables)[-1] for layout in layouts]
     entries = {}
-    for key, (offset, layouts) in receipt.entries.items():
+    for key, (offset, indices) in receipt.entries.items():
         rows = []
-        for index in layouts:
-            rows.append(Row(receipt.pack, offset, receipt.layouts[index]))
+        for index in indices:
+            rows.append((stored, offset, layouts[index]))
             offset += sizes[index]
         entries[key] = tuple(rows)
     return entries
+
+
+def layouts_of(rows: Iterable[Row]) -> Iterable[Layout]:
+    """Each one once."""
+    return dict.fromkeys({id(layout): layout for _, _, layout in rows}.values())
 
 
 def finished(folder: Folder, signature: str) -> dict[str, Entry]:
@@ -99,19 +98,19 @@ class Batch:
         """Write the pack, and once it is durable, the receipts."""
         if not self._results:
             return []
-        token, offset, items, contents = new_token(), 0, [], []
+        token, offset, items, contents = new_token(), 0, list[np.ndarray](), []
         for signature, by_key in self._results.items():
             layouts: dict[Layout, int] = {}
             entries = {}
             for key, results in by_key.items():
                 entries[key] = offset, [layouts.setdefault(result.layout(), len(layouts)) for result in results]
                 for value in (value for result in results for value in result.values.values()):
-                    data = np.ravel(value).view(np.uint8)
+                    data = np.asarray(value).ravel().view(np.uint8)
                     padding = -len(data) % ALIGNMENT
                     items += [data, _PADDING[:padding]] if padding else [data]
                     offset += len(data) + padding
             contents.append((signature, list(layouts), entries))
-        stored, files = pack(f"work/{token}", [*items, _PADDING], ["byte"])
+        stored, files = pack(f"work/{token}", [*items, _PADDING], ["byte"], ALIGNMENT)
         self._folder.put(files)
         receipts = []
         for signature, known, entries in contents:
@@ -125,16 +124,28 @@ def work_reader(folder: Folder) -> PackReader:
     return PackReader(folder, "Run the job again to recompute it.")
 
 
-def read_row(reader: PackReader, row: Row) -> Result:
-    variables, labels, rate, start = row.layout
-    offsets = _offsets(variables)
-    data = reader.rows(row.pack, row.offset, offsets[-1])
-    values = {
-        name: np.ndarray(shape, dtype, data, at) for (name, dtype, shape), at in zip(variables, offsets, strict=False)
-    }
-    return Result(values, dict(labels), rate, start)
+def _run(reader: PackReader, row: Row, count: int) -> Run:
+    stored, offset, (variables, labels, rate, start) = row
+    *offsets, size = _offsets(variables)
+    data, values = reader.rows(stored, offset, count * size).reshape(count, size), {}
+    for (name, dtype, shape), at in zip(variables, offsets, strict=True):
+        own = data[:, at : at + np.dtype(dtype).itemsize * math.prod(shape)]
+        values[name] = own.view(dtype).reshape(count, *shape)
+    return Run(count, Result(values, dict(labels), rate, start))
 
 
-def read_rows(folder: Folder, rows: Sequence[Row]) -> Iterator[Result]:
-    reader = work_reader(folder)
-    return (read_row(reader, row) for row in rows)
+def runs(reader: PackReader, rows: Sequence[Row]) -> Iterator[Run]:
+    """Rows of one layout that follow one another in a chunk come as one run."""
+    first = 0
+    while first < len(rows):
+        stored, offset, layout = rows[first]
+        size, count = _offsets(layout.variables)[-1], 1
+        most = min((stored.chunk_rows - offset % stored.chunk_rows) // max(size, 1), len(rows) - first)
+        while count < most and rows[first + count] == (stored, offset + count * size, layout):
+            count += 1
+        yield _run(reader, rows[first], count)
+        first += count
+
+
+def read_runs(folder: Folder, rows: Sequence[Row]) -> Iterator[Run]:
+    return runs(work_reader(folder), rows)

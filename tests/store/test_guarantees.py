@@ -153,16 +153,16 @@ def test_only_one_rival_creates_a_record(tmp_path):
 
 
 def test_data_are_synced_before_the_record_that_names_them(store, monkeypatch):
-    synced, unsynced_at_commit, fsync, link = set(), [], os.fsync, Path.hardlink_to
+    synced, unsynced_at_commit, fsync, link = set(), [], os.fsync, os.link
 
-    def watched_link(self, target):
-        if self.parent.name == "commits":
-            paths = [*store.glob("work/**/*"), *store.glob("results/*/*.zarr/**/*"), target]
+    def watched_link(source, target):
+        if Path(target).parent.name == "commits":
+            paths = [*store.glob("work/**/*"), *store.glob("results/*/*.zarr/**/*"), Path(source)]
             unsynced_at_commit.append([path for path in paths if path.stat().st_ino not in synced])
-        link(self, target)
+        link(source, target)
 
     monkeypatch.setattr(os, "fsync", lambda descriptor: (fsync(descriptor), synced.add(os.fstat(descriptor).st_ino)))
-    monkeypatch.setattr(Path, "hardlink_to", watched_link)
+    monkeypatch.setattr(os, "link", watched_link)
     cd.run(store, waves())
     assert unsynced_at_commit == [[]]
 
