@@ -1,5 +1,7 @@
 """Common axes for results that differ in their channels, their length or their start."""
 
+import functools
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -24,20 +26,18 @@ class Axes:
 
     def __init__(self, outputs: Mapping[str, Output], layouts: Iterable[Layout]) -> None:
         self.outputs = dict(outputs)
-        self._places: dict[str, dict[Label, int]] = {}
+        named: dict[str, dict[tuple[Label, ...], None]] = {}
         self._sizes = {dim: 0 for output in outputs.values() for dim in output.dims}
         timed = set()
         for layout in layouts:
             for dim, labels in layout.labels:
-                places = self._places.setdefault(dim, {})
-                for label in labels:
-                    places.setdefault(label, len(places))
+                named.setdefault(dim, {})[labels] = None
             for name, _, shape in layout.variables:
                 for dim, size in zip(outputs[name].dims if name in outputs else (), shape, strict=False):
                     self._sizes[dim] = max(self._sizes[dim], size)
                     if dim == "time":
                         timed.add((layout.rate, layout.start, size))
-        self._labels = {dim: tuple(places) for dim, places in self._places.items()}
+        self._labels = {dim: tuple(dict.fromkeys(itertools.chain(*lists))) for dim, lists in named.items()}
         self._sizes |= {dim: len(self.labels(dim)) for dim in self._sizes}
         self.start = min((start for _, start, _ in timed), default=0.0)
         rates = {rate for rate, _, _ in timed}
@@ -48,8 +48,13 @@ class Axes:
             self.outputs["seconds"] = SECONDS
         self._shapes = {name: tuple(self._sizes[dim] for dim in output.dims) for name, output in self.outputs.items()}
 
+    @functools.cached_property
+    def _places(self) -> dict[str, dict[Label, int]]:
+        return {dim: {label: i for i, label in enumerate(labels)} for dim, labels in self._labels.items()}
+
     def labels(self, dim: str) -> Sequence[Any]:
-        return self._labels.get(_labelled_as(dim), range(self._sizes.get(dim, 0)))
+        labels = self._labels.get(_labelled_as(dim))
+        return range(self._sizes.get(dim, 0)) if labels is None else labels
 
     def shape(self, name: str) -> tuple[int, ...]:
         return self._shapes[name]

@@ -11,17 +11,14 @@ import pandas as pd
 import xarray as xr
 
 from cyclicdask.core.axes import Axes
+from cyclicdask.core.label import label
 from cyclicdask.core.outline import Outline
-from cyclicdask.core.output import CHANNEL_DIMS, PAIR, SERIES, Output
+from cyclicdask.core.output import PAIR, SERIES, Output
 from cyclicdask.core.result import Result, Run
 from cyclicdask.core.scan import Block, Events, Role, Scan
 from cyclicdask.core.sheet import (
-    Variable,
-    attributes,
-    axis_coordinates,
     by_segment,
     fold_segments,
-    merge_coordinates,
 )
 from cyclicdask.core.stack import Cohort, Stack
 from cyclicdask.core.step import CohortStep, ComparingStep, Context, ScanStep, SegmentStep, Step
@@ -29,7 +26,6 @@ from cyclicdask.core.table import ScanTable
 from cyclicdask.core.unlabel import Unlabelled, unlabel
 from cyclicdask.errors import UsageError, suggestion
 
-NOTHING = Result({})
 AUXILIARY: dict[str, Role] = {"confounds": "confound", "force": "force"}
 
 
@@ -110,49 +106,6 @@ def _borrowed(step: Step, given: Mapping[str, Any], rate: float | None) -> dict[
     return taken
 
 
-@functools.lru_cache(maxsize=64)
-def _channel_index(dim: str, labels: tuple[Any, ...]) -> xr.indexes.PandasIndex:
-    return xr.indexes.PandasIndex(pd.Index(labels, object if isinstance(labels[0], str) else None, name=dim), dim)
-
-
-def _dataset(
-    outputs: Mapping[str, Output], scans: Sequence[Sequence[Result]], dims: tuple[str, ...], source: Unlabelled
-) -> xr.Dataset:
-    if "segment" in dims:
-        scans = [[piece.on_own_clock() for piece in pieces] for pieces in scans]
-    axes = Axes(outputs, {piece.layout(): None for pieces in scans for piece in pieces})
-    leading = len(scans), max(map(len, scans))
-    kept = tuple(leading[dim != "scan"] for dim in dims)
-    variables = {}
-    for name, output in axes.outputs.items():
-        if leading == (1, 1):
-            dense = axes.dense(name, scans[0][0])
-            dense = dense if dense.flags.owndata else dense.copy()
-        else:
-            dense = axes.unset(name, leading[0] * leading[1])
-            for i, pieces in enumerate(scans):
-                for j in range(leading[1]):
-                    axes.place(dense, i * leading[1] + j, name, pieces[j] if j < len(pieces) else NOTHING)
-        shaped = dense.reshape(kept + axes.shape(name))
-        variables[name] = xr.Variable((*dims, *output.dims), shaped, attributes(output), fastpath=True)
-    own = axis_coordinates(axes) | {dim: Variable((dim,), np.arange(leading[dim != "scan"])) for dim in dims}
-    others = {name: value for name, value in source.coordinates.items() if set(value.dims) <= own.keys()}
-    coordinates, indexes = {}, {}
-    for name, (along, values, attrs) in merge_coordinates(own, variables, others).items():
-        if along != (name,):
-            coordinates[name] = xr.Variable(along, values, attrs)
-            continue
-        if name in CHANNEL_DIMS and len(values):
-            indexes[name] = _channel_index(name, tuple(source.channels.get(label, label) for label in values))
-        else:
-            indexes[name] = xr.indexes.PandasIndex(pd.Index(values, values.dtype, name=name), name)
-        coordinates[name] = indexes[name].create_variables()[name]
-        coordinates[name].attrs = attrs
-    # The parts are consistent by construction, and the public constructor takes longer than most steps.
-    rate = {"rate": axes.rate} if axes.rate else None
-    return xr.Dataset._construct_direct(variables | coordinates, set(coordinates), attrs=rate, indexes=indexes)  # type: ignore[arg-type]
-
-
 def _runs(like: Result, arrays: Mapping[str, np.ndarray], rows: Sequence[int]) -> Iterator[Run]:
     for _, run in itertools.groupby(range(len(rows)), lambda i: rows[i] - i):
         own = list(run)
@@ -195,9 +148,9 @@ def _inputs(step: CohortStep, data: Any) -> dict[tuple[str, Any], Any]:
     if not all(dim in getattr(item, "dims", ()) for item in named.values()):
         raise UsageError(f"the data have no dimension {dim!r}. Concatenate the results to compare along it.")
     return {
-        (name, label): item.isel({dim: i})
+        (name, setting): item.isel({dim: i})
         for name, item in named.items()
-        for i, label in enumerate(item[dim].values.tolist())
+        for i, setting in enumerate(item[dim].values.tolist())
     }
 
 
@@ -209,7 +162,7 @@ def _call_cohort(step: CohortStep, data: Any, rate: float | None, seed: int, giv
         raise UsageError("the inputs hold different scans. Select the same ones, in the same order, in each.")
     if isinstance(step, ComparingStep):
         step = step.model_copy(update={"input": tuple(dict.fromkeys(name for name, _ in sources))})
-    compared = tuple(dict.fromkeys(label for _, label in sources))
+    compared = tuple(dict.fromkeys(setting for _, setting in sources))
     step = step.plan(Outline(table, tuple(source.channels), {None: ""}, compared=compared, given=frozenset(given)))
     described = {name: column for name, column in source.channel_columns.items() if name in step.channel_columns()}
     result = step.compute(Cohort(table, stacks, described), Context(seed, given=_borrowed(step, given, rate)))
@@ -217,7 +170,7 @@ def _call_cohort(step: CohortStep, data: Any, rate: float | None, seed: int, giv
     if "segment" in source.dims:
         result = fold_segments(result, outputs, source.counts)
         outputs = by_segment(outputs)
-    return _dataset(outputs, [[result]], (), source)
+    return label(outputs, [[result]], (), source)
 
 
 def call_expansion(
@@ -261,8 +214,8 @@ def call(step: Step, data: Any, rate: float | None, seed: int, given: dict[str, 
     for pieces, scan in zip(source.scans, scans, strict=True):
         results.append(step.apply(pieces, Context(seed, scan, taken)))
     if not isinstance(step, SegmentStep):
-        return _dataset(step.declared(), results, source.dims, source)
+        return label(step.declared(), results, source.dims, source)
     if "segment" in source.dims:
         raise UsageError("the series is already in segments. Select one of them first.")
     labels = [name for name, output in step.declared().items() if not output.dims]
-    return _dataset(step.declared(), results, (*source.dims, "segment"), source).set_coords(labels)
+    return label(step.declared(), results, (*source.dims, "segment"), source).set_coords(labels)

@@ -88,7 +88,7 @@ class FeatureStep(CohortStep):
 def reasons_to_leave_out(table: ScanTable, columns: Iterable[str]) -> list[str]:
     """For each row, the first of the columns that it lacks; empty for a row that has them all."""
     reasons = [""] * len(table)
-    for name in columns:
+    for name in (name for name in columns if None in table.columns[name]):
         reasons = [
             reason or (f"it has no {name}" if cell is None else "")
             for reason, cell in zip(reasons, table.columns[name], strict=True)
@@ -113,7 +113,7 @@ def require_groups(table: ScanTable, column: str, parameter: str, fewest: int) -
             [((parameter,), f"the scans have only {column} = {listing(levels) or 'nothing'}. Two groups are needed.")]
         )
     for code, level in enumerate(levels):
-        if (count := len(set(subjects[codes == code]))) < fewest:
+        if (count := len(set(subjects[codes == code].tolist()))) < fewest:
             text = (
                 f"the group {column} = {level} has {count} subject{'s' * (count != 1)}, and at least {fewest} are "
                 "needed. Leave it out with [select]."

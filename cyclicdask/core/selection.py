@@ -16,7 +16,7 @@ Value = str | bool | int | float
 class Comparison(BaseModel):
     """Conditions that must all hold. A scan without a value fails each of them."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
 
     lt: float | None = Field(None, description="Less than.")
     le: float | None = Field(None, description="At most.")

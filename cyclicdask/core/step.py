@@ -36,7 +36,7 @@ class Context:
     given: Mapping[str, Any] = field(default_factory=dict)
     map: Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]] = map
 
-    def rng(self, *stream: str | int) -> np.random.Generator:
+    def rng(self, *stream: str | int) -> "np.random.Generator":
         """A generator that depends on the job's seed and the name of the stream, and on nothing else."""
         return np.random.default_rng([self.seed, int(digest(*stream), 16)])
 
@@ -102,8 +102,8 @@ class Step(BaseModel):
         outputs = {}
         for name, output in self.outputs.items():
             if output.only_with is None or getattr(self, output.only_with):
-                dims = (getattr(self, dim[1:-1]) if dim[0] == "{" else dim for dim in output.dims)
-                outputs[name] = replace(output, dims=tuple(dim for dim in dims if dim))
+                dims = tuple(filter(None, [getattr(self, dim[1:-1]) if dim[0] == "{" else dim for dim in output.dims]))
+                outputs[name] = output if dims == output.dims else replace(output, dims=dims)
         return outputs
 
     def expansion(self, name: str) -> dict[str, "Step"]:

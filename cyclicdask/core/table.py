@@ -11,16 +11,23 @@ from cyclicdask.errors import JobError, suggestion
 
 Cell = str | bool | int | float | None
 IDENTITY = {"subject": "sub", "session": "ses", "task": "task", "run": "run"}
+_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _DIGITS = re.compile(r"([0-9]+)")
 
 
-def natural(text: str) -> str:
-    """A sort key under which sub-2 comes before sub-10: each number is preceded by its length."""
+def _natural(text: str) -> str:
+    """Each number is preceded by its length."""
     parts = _DIGITS.split(text)
     for i in range(1, len(parts), 2):
         digits = parts[i].lstrip("0")
         parts[i] = f"\0{chr(len(digits) + 1)}{digits}"
     return f"{''.join(parts)}\0\0{text}"
+
+
+def natural_order(texts: Sequence[str]) -> list[int]:
+    """The indices that sort texts, with sub-2 before sub-10. Texts whose digits line up sort as they are."""
+    aligned = len(set("\0".join(texts).encode(errors="replace").translate(_ZEROS).split(b"\0"))) == 1
+    return sorted(range(len(texts)), key=(texts if aligned else list(map(_natural, texts))).__getitem__)
 
 
 def scan_label(fields: Mapping[str, Cell]) -> str:
@@ -55,8 +62,8 @@ class ScanTable:
     def take(self, rows: Iterable[int]) -> "ScanTable":
         if (rows := list(rows)) == list(range(len(self))):
             return self
-        columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
-        taken = ScanTable([self.labels[row] for row in rows], columns)
+        columns = {name: list(map(cells.__getitem__, rows)) for name, cells in self.columns.items()}
+        taken = ScanTable(list(map(self.labels.__getitem__, rows)), columns)
         for name, (levels, codes) in self._levels.items():  # sorting them again would take longer
             present, own = np.unique(np.append(-1, codes[rows]), return_inverse=True)
             taken._levels[name] = tuple(map(levels.__getitem__, present[1:].tolist())), own[1:] - 1
@@ -74,8 +81,10 @@ class ScanTable:
         """A column's distinct values in order, and each row's index into them; -1 is missing."""
         if name not in self._levels:
             distinct: list[Any] = [cell for cell in dict.fromkeys(self.columns[name]) if cell is not None]
-            text = any(isinstance(cell, str) for cell in distinct)
-            levels = tuple(sorted(distinct, key=(lambda cell: natural(str(cell))) if text else None))
+            if any(issubclass(kind, str) for kind in set(map(type, distinct))):
+                levels = tuple(map(distinct.__getitem__, natural_order(list(map(str, distinct)))))
+            else:
+                levels = tuple(sorted(distinct))
             index = dict(zip(levels, range(len(levels)), strict=True)) | {None: -1}
             self._levels[name] = levels, np.fromiter(map(index.__getitem__, self.columns[name]), np.int64, len(self))
         levels, codes = self._levels[name]

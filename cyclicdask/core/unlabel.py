@@ -101,9 +101,8 @@ def _numbered(count: int) -> dict[str, Any]:
     return {str(label): label for label in range(count)}
 
 
-def _names(labels: Any) -> dict[str, Any]:
-    if isinstance(labels, range):
-        return _numbered(len(labels))
+@functools.lru_cache(maxsize=16, typed=True)
+def _names(*labels: Any) -> dict[str, Any]:
     names = {str(label): label for label in labels}
     if len(names) < len(labels):
         repeated = pd.Index(labels)[pd.Index(labels).duplicated()]
@@ -123,7 +122,7 @@ def _from_plain(data: Any, shape: Shape, rate: float | None) -> Unlabelled:
         dims = PAIR if values.shape[0] == values.shape[1] else ("time", "channel")
     if values.ndim != 2 or (dims == PAIR and values.shape[0] != values.shape[1]):
         raise UsageError(f"this step takes {shape.description}, but got an array of shape {values.shape}.")
-    channels, start = _names(range(values.shape[1]) if frame is None else frame.columns.tolist()), 0.0
+    channels, start = _numbered(values.shape[1]) if frame is None else _names(*frame.columns.tolist()), 0.0
     if frame is not None and dims != PAIR and (frame.index.name == "time" or frame.index.dtype.kind in "mM"):
         rate, start = timing(frame.index.to_numpy(), None, rate)
     return Unlabelled.of(
@@ -163,20 +162,22 @@ def _from_xarray(data: xr.Dataset, shape: Shape, rate: float | None) -> Unlabell
     scans, pieces = (data.sizes[dim] if dim in row_dims else 1 for dim in ROW_DIMS)
     arrays = {}
     for name, source in names.items():
-        variable = variables[source].transpose(*row_dims, *offered[source])
-        values = _numbers(variable.values, complex if name == "vector" else float)
+        order = [variables[source].dims.index(dim) for dim in (*row_dims, *offered[source])]
+        values = _numbers(variables[source].values, complex if name == "vector" else float).transpose(order)
         arrays[name] = values.reshape(scans, pieces, *values.shape[len(row_dims) :])
-    dim = next((dim for dim in ("channel", *PAIR) if dim in data.dims), None)
-    channels = _names(variables[dim].values.tolist() if dim in variables else range(data.sizes.get(dim, 0)))
-    if dim == PAIR[0] and PAIR[1] in variables and variables[PAIR[1]].values.tolist() != list(channels.values()):
+    dim = next((dim for dim in ("channel", *PAIR) if dim in data.dims), "")
+    along = {str(name): tuple(map(str, variables[name].dims)) for name in data.coords if variables[name].dims}
+    coordinate = {
+        name: variables[name].values
+        for name, own in along.items()
+        if own in ((dim,), PAIR[1:]) or set(own) <= set(row_dims)
+    }
+    channels = _names(*coordinate[dim].tolist()) if dim in coordinate else _numbered(data.sizes.get(dim, 0))
+    if dim == PAIR[0] and PAIR[1] in coordinate and coordinate[PAIR[1]].tolist() != list(channels.values()):
         raise UsageError("channel_a and channel_b differ. Select the same channels, in the same order, on both.")
     clock = variables.get("time") if "time" in data.dims else None
     rate, start = timing(None if clock is None else clock.values, getattr(clock, "attrs", {}).get("units"), rate)
-    coordinates = {
-        str(name): Variable(tuple(map(str, variables[name].dims)), variables[name].values)
-        for name in data.coords
-        if variables[name].dims and set(variables[name].dims) <= set(row_dims)
-    }
+    coordinates = {name: Variable(own, coordinate[name]) for name, own in along.items() if set(own) <= set(row_dims)}
     rates: list[Any] = [rate or data.attrs.get("rate")] * scans
     if rates[0] is None and "rate" in coordinates:
         rates = cells(coordinates["rate"].values)
@@ -191,11 +192,9 @@ def _from_xarray(data: xr.Dataset, shape: Shape, rate: float | None) -> Unlabell
         ]
 
     described = {
-        str(name).removesuffix(str(dim).removeprefix("channel")): dict(
-            zip(channels, cells(variables[name].values), strict=True)
-        )
-        for name in data.coords
-        if name != dim and variables[name].dims == (dim,)
+        name.removesuffix(dim.removeprefix("channel")): dict(zip(channels, cells(coordinate[name]), strict=True))
+        for name, own in along.items()
+        if name != dim and own == (dim,)
     }
     dims = {name: offered[source] for name, source in names.items()}
     return Unlabelled([pieces] * scans, split, dims, row_dims, coordinates, channels, described, arrays)

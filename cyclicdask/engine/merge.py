@@ -1,12 +1,12 @@
 """Merging newly read scans into a cohort, and refusing those that do not belong."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from cyclicdask.core.scan import numbered
-from cyclicdask.core.table import natural
+from cyclicdask.core.table import natural_order
 from cyclicdask.engine.read_task import Harvest
 from cyclicdask.store.records import CohortRecord, ScanRecord, Table
 
@@ -28,15 +28,19 @@ def where(scan: ScanRecord) -> str:
     return scan.origin.path or f"{scan.label} of an xarray object"
 
 
+def _ordered(scans: Sequence[ScanRecord]) -> list[ScanRecord]:
+    return [scans[i] for i in natural_order([scan.label for scan in scans])]
+
+
 def rebuilt(
     cohort: CohortRecord,
-    scans: Iterable[ScanRecord],
+    scans: Sequence[ScanRecord],
     harvest: Harvest,
     participants: Sequence[Table],
     channels: Table | None,
 ) -> CohortRecord:
     """A cohort of these scans, with only the packs and names that they use."""
-    ordered = sorted(scans, key=lambda scan: natural(scan.label))
+    ordered = _ordered(scans)
     packs, names = cohort.packs | harvest.packs, cohort.names | harvest.names
     blocks = [block for scan in ordered for block in scan.blocks]
     return CohortRecord.model_construct(
@@ -122,10 +126,7 @@ def merge(
 ) -> Merged:
     """A scan replaces its namesake, and itself under an earlier name. A refused file changes nothing."""
     stored = {scan.label: scan for scan in cohort.scans}
-    new = sorted(
-        (scan for scan in harvest.scans if scan.origin.path not in harvest.failures),
-        key=lambda scan: natural(scan.label),
-    )
+    new = _ordered([scan for scan in harvest.scans if scan.origin.path not in harvest.failures])
     refused = _rivals(new, stored, replace)
 
     def accepted() -> tuple[list[ScanRecord], list[ScanRecord]]:

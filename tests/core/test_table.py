@@ -3,15 +3,15 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cyclicdask.core.table import ScanTable, natural
+from cyclicdask.core.table import ScanTable, natural_order
 
 
-@given(st.lists(st.text("ab-/019", max_size=6)))
+@given(st.lists(st.text("ab-/019", max_size=6)) | st.lists(st.from_regex("s[019]{2}/[019]", fullmatch=True)))
 def test_numbers_within_text_sort_by_value(texts):
     def parts(text):
         return [int(part) if i % 2 else part for i, part in enumerate(re.split("([0-9]+)", text))], text
 
-    assert sorted(texts, key=natural) == sorted(texts, key=parts)
+    assert [texts[i] for i in natural_order(texts)] == sorted(texts, key=parts)
 
 
 @given(st.lists(st.sampled_from(["s2", "s10", "x", None]), min_size=4, max_size=9), st.lists(st.integers(0, 3)))
