@@ -12,9 +12,9 @@ SMALL_PRODUCT = 10**6
 
 
 @kernel
-def _closing_line(x: np.ndarray, kept: np.ndarray) -> Line:
-    """Through the mean, and parallel to the chord between the ends."""
-    mean, slope, middle = fitted_line(x, kept)
+def _closing_line(x: np.ndarray, kept: np.ndarray, centre: bool) -> Line:
+    """The chord between the ends, or its parallel through the mean."""
+    mean, slope, middle = fitted_line(x, kept) if centre else (x[0].copy(), np.empty(x.shape[1]), 0.0)
     for c in range(x.shape[1]):
         slope[c] = (x[-1, c] - x[0, c]) / (len(x) - 1)
     return mean, slope, middle
@@ -32,7 +32,7 @@ def _less_origins(x: np.ndarray, kept: np.ndarray, origins: np.ndarray, first: i
 
 def end_matched(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """`x` less the line through its ends, centred. Censored rows are zero, so they add no area."""
-    return less_line(x, kept, _closing_line(x, kept), 0, np.empty(x.shape))
+    return less_line(x, kept, _closing_line(x, kept, True), 0, np.empty(x.shape))
 
 
 @kernel
@@ -55,8 +55,8 @@ def enclosed_areas(x: np.ndarray, kept: np.ndarray, chord: bool) -> np.ndarray:
     closure: Any
     if chord:
         close, closure = _less_origins, np.maximum.accumulate(np.arange(1, len(x) + 1) * ~kept)
-    else:
-        close, closure = less_line, _closing_line(x, kept)
+    else:  # only censored rows make an area depend on the origin
+        close, closure = less_line, _closing_line(x, kept, np.count_nonzero(kept) < len(x))
     fitting = 2 * (SMALL_PRODUCT // x.shape[1] ** 2)
     steps, total = min(fitting, 4096) if fitting >= 128 else 1024, None
     block = np.empty((min(steps + 1, len(x)), x.shape[1]))

@@ -34,37 +34,40 @@ def _step(terms: tuple[Lanes, ...], near: Lanes, far: Lanes, value: Lanes) -> tu
     return (b1 * value + far) - a1 * out, b2 * value - a2 * out, out
 
 
+@inlined
+def _extended(x: np.ndarray, t: int, c: int) -> Lanes:
+    """Row t of the channels from c on. Beyond each end the series goes on as its reflection."""
+    (rows, channels), edge = x.shape, min(max(t, 0), len(x) - 1)
+    value = load(x, edge * channels + c, channels - c)
+    return value if 0 <= t < rows else value + value - load(x, (2 * edge - t) * channels + c, channels - c)
+
+
 @exact_kernel
 def _forward_backward(sections: np.ndarray, x: np.ndarray, pad: int) -> None:
-    """A strip of channels at a time, one in each lane, extended at both ends by its reflection."""
-    rows, channels = x.shape
-    length = rows + 2 * pad
-    strip, gain = tallies(length, WIDTH, 0.0), 1.0
+    """A strip of channels at a time, one in each lane. The first sweep reads `x`, and the last writes it."""
+    (rows, channels), gain = x.shape, 1.0
+    strip = tallies(rows + 2 * pad, WIDTH, 0.0)
     for s in range(len(sections)):
-        gain *= sections[s, 0]
+        gain *= sections[s, 0] ** 2
     for c in range(0, channels, WIDTH):
-        count = channels - c
-        for t in range(length):
-            edge = min(max(t - pad, 0), rows - 1)
-            value = load(x, edge * channels + c, count)
-            if edge != t - pad:
-                value = value + value - load(x, (2 * edge - t + pad) * channels + c, count)
-            store(strip, t * WIDTH, WIDTH, value)
-        for first, step in ((0, WIDTH), ((length - 1) * WIDTH, -WIDTH)):
-            level = load(strip, first, WIDTH)
+        for first, stop, step in ((-pad, rows + pad, 1), (rows + pad - 1, -1, -1)):
+            level = _extended(x, first, c) if step > 0 else load(strip, (first + pad) * WIDTH, WIDTH)
             for s in range(0, len(sections), AT_ONCE):
+                reads, writes = step > 0 and s == 0, step < 0 and s + AT_ONCE >= len(sections)
                 p, p1, p2, level = _settled(sections, s, level)
                 q, q1, q2, level = _settled(sections, s + 1, level)
                 r, r1, r2, level = _settled(sections, s + 2, level)
                 u, u1, u2, level = _settled(sections, s + 3, level)
-                for t in range(length):
-                    p1, p2, value = _step(p, p1, p2, load(strip, first + t * step, WIDTH))
+                for t in range(first, stop, step):
+                    value = _extended(x, t, c) if reads else load(strip, (t + pad) * WIDTH, WIDTH)
+                    p1, p2, value = _step(p, p1, p2, value)
                     q1, q2, value = _step(q, q1, q2, value)
                     r1, r2, value = _step(r, r1, r2, value)
                     u1, u2, value = _step(u, u1, u2, value)
-                    store(strip, first + t * step, WIDTH, value)
-        for t in range(rows):
-            store(x, t * channels + c, count, splat(gain * gain) * load(strip, (t + pad) * WIDTH, WIDTH))
+                    if writes and t < rows:
+                        store(x, t * channels + c, channels - c, splat(gain) * value)
+                    else:
+                        store(strip, (t + pad) * WIDTH, WIDTH, value)
 
 
 def filter_both_ways(sections: np.ndarray, x: np.ndarray) -> None:
