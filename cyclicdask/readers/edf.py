@@ -75,11 +75,11 @@ class _File:
         runs = itertools.groupby(enumerate(signals), lambda own: own[1].start - own[0] * self.width * samples)
         views = [self._digital([signal for _, signal in run]) for _, run in runs]
         x = np.empty((len(self._records), samples, len(signals)))
-        offset, gain, volts = np.array([signal.calibration() for signal in signals], float).T.copy()
+        offset, gain, volts = np.tile(np.array([signal.calibration() for signal in signals], float).T, samples)
         step = max(1, BLOCK_VALUES // max(samples * len(signals), 1))
         for records in (slice(first, first + step) for first in range(0, len(x), step)):
             parts = [view[records] >> 8 if self.width == 3 else view[records] for view in views]
-            block = np.concatenate(parts, axis=2, out=x[records])
+            block = np.concatenate(parts, axis=2, out=x[records]).reshape(len(parts[0]), -1)
             block += offset
             block *= gain
             block *= volts

@@ -5,7 +5,7 @@ from cyclicdask.kernels.missing import classify
 from cyclicdask.kernels.quality import flaws
 
 
-@pytest.mark.parametrize("shape", [(1, 3), (2, 1), (40, 5), (211, 37), (9000, 31)])
+@pytest.mark.parametrize("shape", [(1, 3), (2, 1), (40, 5), (211, 37), (9000, 31), (333, 401)])
 @pytest.mark.parametrize("dtype", ["f8", "f4", ">f8"])
 def test_the_figures_follow_the_rule_that_steps_apply(shape, dtype, rng):
     for _ in range(25):
