@@ -33,7 +33,7 @@ class CohortEmbedding(Embedder, CohortStep):
     """
 
     kind = "cohort_embedding"
-    version = 2
+    version = 3
     takes = ANY_ARRAY
     outputs: ClassVar = {
         "coordinates": Output(("scan", "component"), "Each scan, embedded"),

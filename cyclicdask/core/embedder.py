@@ -55,9 +55,10 @@ class Embedder(Step):
     @model_validator(mode="after")
     def _feasible(self) -> Self:
         if self.method not in (*LINEAR, *ON_GRAPHS) and (self.landmarks or 0) > MOST_DENSE_LANDMARKS:
+            cost = "too long" if self.method == "tsne" else f"about {32e-9 * (self.landmarks or 0) ** 2:.2g} GB"
             raise ValueError(
-                f"{self.method} on {self.landmarks:,} landmarks needs about {32e-9 * (self.landmarks or 0) ** 2:.2g} "
-                f"GB. Use at most {MOST_DENSE_LANDMARKS:,}, or diffusion_map or laplacian_eigenmap."
+                f"{self.method} on {self.landmarks:,} landmarks needs {cost}. "
+                f"Use at most {MOST_DENSE_LANDMARKS:,}, or diffusion_map or laplacian_eigenmap."
             )
         if self.method == "modified_lle" and self.neighbors and self.neighbors < self.components:
             raise ValueError("modified_lle needs at least as many neighbors as components. Raise neighbors.")

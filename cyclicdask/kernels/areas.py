@@ -56,7 +56,7 @@ def enclosed_areas(x: np.ndarray, kept: np.ndarray, chord: bool) -> np.ndarray:
     if chord:
         close, closure = _less_origins, np.maximum.accumulate(np.arange(1, len(x) + 1) * ~kept)
     else:  # only censored rows make an area depend on the origin
-        close, closure = less_line, _closing_line(x, kept, np.count_nonzero(kept) < len(x))
+        close, closure = less_line, _closing_line(x, kept, int(np.count_nonzero(kept)) < len(x))
     fitting = 2 * (SMALL_PRODUCT // x.shape[1] ** 2)
     steps, total = min(fitting, 4096) if fitting >= 128 else 1024, None
     block = np.empty((min(steps + 1, len(x)), x.shape[1]))

@@ -22,27 +22,24 @@ def _interpolate(x: np.ndarray, coordinates: np.ndarray, new: np.ndarray) -> np.
     return np.concatenate(placed)
 
 
-def _stress(x: np.ndarray, settings: Settings) -> np.ndarray:
-    """MDS or t-SNE, by scikit-learn, from the principal components."""
-    from sklearn import manifold
+def _scaled_by_stress(x: np.ndarray, start: np.ndarray) -> np.ndarray:
+    from sklearn.manifold import smacof
 
-    start = principal(x, settings).coordinates
-    if settings.method == "mds":
-        distances = np.sqrt(squared_distances(x, x))
-        np.fill_diagonal(distances, 0)
-        return manifold.smacof(distances, n_components=start.shape[1], init=start, n_init=1, eps=1e-6)[0]
-    start = (1e-4 * start / start[:, 0].std()).astype(np.float32)
-    perplexity = min(settings.perplexity, (len(x) - 1) / 3)
-    solver = "barnes_hut" if settings.components < 4 else "exact"
-    model = manifold.TSNE(start.shape[1], perplexity=perplexity, init=start, method=solver, random_state=0)
-    return model.fit_transform(x).astype(float)
+    distances = np.sqrt(squared_distances(x, x))
+    np.fill_diagonal(distances, 0)
+    with in_order(), warnings.catch_warnings(action="ignore"):
+        return smacof(distances, n_components=start.shape[1], init=start, n_init=1, eps=1e-6)[0]
 
 
 def _lay_out(x: np.ndarray, settings: Settings) -> tuple[np.ndarray, dict[str, Any]]:
     method, components = settings.method, min(settings.components, len(x) - 2)
     if method in ("mds", "tsne"):
-        with in_order(), warnings.catch_warnings(action="ignore"):
-            return _stress(x, settings._replace(components=components)), {}
+        start = principal(x, settings._replace(components=components)).coordinates
+        if method == "mds":
+            return _scaled_by_stress(x, start), {}
+        from cyclicdask.kernels.tsne import tsne
+
+        return tsne(x, start, min(settings.perplexity, (len(x) - 1) / 3)), {}
     count = min(settings.neighbors or max(min(round(1.5 * np.log(len(x))), 12), components + 2), len(x) - 1)
     components = min(components, x.shape[1])
     if method == "modified_lle":

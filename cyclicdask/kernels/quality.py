@@ -70,8 +70,8 @@ def flaws(x: np.ndarray) -> tuple[int, int, int]:
         for run, peak in zip(runs, peaks, strict=True):
             if (far := peak > limit).any():
                 rows = (np.abs(x[run][:, far] - means[:channels][far]) > limit[far]).any(axis=1)
-                outlying += np.count_nonzero(rows if kept is None else rows & kept[run])
-    return channels - int(np.count_nonzero(live)), len(x) - count, int(outlying)
+                outlying += int(np.count_nonzero(rows if kept is None else rows & kept[run]))
+    return channels - int(np.count_nonzero(live)), len(x) - count, outlying
 
 
 def framewise_displacement(motion: np.ndarray) -> np.ndarray:

@@ -3,13 +3,15 @@ from typing import get_args
 import numpy as np
 import pytest
 import xarray as xr
-from scipy.spatial.distance import pdist
+from scipy import sparse
+from scipy.spatial.distance import pdist, squareform
 from scipy.stats import spearmanr
 from sklearn import datasets, decomposition, manifold
+from sklearn.manifold import _t_sne
 
 import cyclicdask as cd
 from cyclicdask.errors import JobError, ScanError
-from cyclicdask.kernels import embeddings, graph_spectrum, neighbors
+from cyclicdask.kernels import embeddings, graph_spectrum, neighbors, tsne
 from cyclicdask.kernels.embedded import Method
 from tests.reference.embeddings import assert_equal_up_to_sign, diffusion_map, kernel
 
@@ -113,6 +115,26 @@ def test_ica_nmf_and_mds_recover_what_was_planted(rng):
         assert abs(np.corrcoef(sources.T, result["coordinates"].T)[:3, 3:]).max(axis=1).min() > 0.98
         assert result["explained"].sum() == pytest.approx(1, abs=1e-3)
     np.testing.assert_allclose(pdist(coordinates(x[:100], method="mds")), pdist(x[:100]), atol=1e-5)
+
+
+def test_tsne_has_scikit_learns_affinities_and_gradient(rng):
+    joint, found = tsne.affinities(CLOUD, 20), neighbors.nearest(CLOUD, 61)
+    graph = sparse.csr_array((found.squared.ravel(), found.others.ravel(), 61 * np.arange(len(CLOUD) + 1)))
+    expected = _t_sne._joint_probabilities_nn(graph, 20, 0).toarray()
+    np.testing.assert_allclose(joint.toarray(), expected, atol=1e-4 * expected.max())
+    y = rng.normal(size=(len(CLOUD), 3))
+    _, expected = _t_sne._kl_divergence(y.ravel(), squareform(joint.toarray()), 1, *y.shape)
+    found = tsne.gradient(y.T.astype("f4", order="C"), joint.indptr, joint.indices, joint.data.astype("f4"))
+    np.testing.assert_allclose(found.T.ravel(), expected, atol=1e-4 * abs(expected).max())
+
+
+def test_tsne_fits_digits_as_well_as_scikit_learn():
+    x = datasets.load_digits().data[:300]
+    result, peer = cd.Embedding(method="tsne", components=2)(x), manifold.TSNE(random_state=0).fit_transform(x)
+    joint = squareform(tsne.affinities(x, 30).toarray())
+    ours, theirs = (_t_sne._kl_divergence(y.ravel(), joint, 1, 300, 2)[0] for y in (result["coordinates"].values, peer))
+    assert ours < 1.05 * theirs
+    assert result["trustworthiness"] > manifold.trustworthiness(x, peer) - 0.003
 
 
 @pytest.mark.parametrize("method", [*WALKS, "isomap", "modified_lle"])
