@@ -16,18 +16,28 @@ class UsageError(CyclicdaskError, ValueError):
     exit_status = 2
 
 
-class JobError(UsageError):
-    """A job or a step is wrong. Each problem is a path of keys into the job and a message."""
+Problem = tuple[tuple[str, ...], str]
+"""A path of keys into a job, and what is wrong there."""
 
-    def __init__(self, problems: list[tuple[tuple[str, ...], str]]) -> None:
-        super().__init__(problems)
-        self.problems = problems
+
+class JobError(UsageError):
+    """A job or a step is wrong, at a key or a path of keys."""
+
+    def __init__(self, where: str | tuple[str, ...], text: str) -> None:
+        super().__init__(where, text)
+        self.problems: list[Problem] = [((where,) if isinstance(where, str) else where, text)]
+
+    @classmethod
+    def of(cls, problems: list[Problem]) -> "JobError":
+        error = cls(*problems[0])
+        error.problems = problems
+        return error
 
     def __str__(self) -> str:
         return "\n".join(f"{'.'.join(keys)}: {text}" if keys else text for keys, text in self.problems)
 
     def under(self, *keys: str) -> "JobError":
-        return JobError([((*keys, *inner), text) for inner, text in self.problems])
+        return JobError.of([((*keys, *inner), text) for inner, text in self.problems])
 
 
 class ScanError(CyclicdaskError, ValueError):

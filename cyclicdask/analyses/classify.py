@@ -22,7 +22,7 @@ from cyclicdask.core.validation import Off
 from cyclicdask.errors import JobError, UsageError, suggestion
 from cyclicdask.kernels.folds import ModelName, Recipe, Reduction, fit_split
 from cyclicdask.kernels.grouped import group_means, mean_of_known
-from cyclicdask.kernels.scores import METRICS, judge
+from cyclicdask.kernels.scores import METRICS, metrics_of
 from cyclicdask.kernels.selection import draw_subjects
 from cyclicdask.kernels.tangent_space import cohort_mean, tangent
 
@@ -73,7 +73,7 @@ def _evaluate(problem: _Problem, splits: list[_Split]) -> tuple[np.ndarray, np.n
         fitted = fit_split(
             problem.recipe, problem.features(train), labels[train], problem.subjects[train], train, test, rng
         )
-        verdicts.append(judge(fitted.scores, labels[test], problem.positive))
+        verdicts.append(metrics_of(fitted.scores, labels[test], problem.positive))
         weights, used = weights + fitted.weights, used + fitted.used  # type: ignore[assignment]
     return np.array([v[0] for v in verdicts]), np.array([v[1] for v in verdicts]), np.asarray(weights), np.asarray(used)
 
@@ -145,13 +145,8 @@ class Classify(FeatureStep):
         names, labels = units.levels(self.target)
         if self.positive is not None and str(self.positive) not in map(str, names):
             raise JobError(
-                [
-                    (
-                        ("positive",),
-                        f"no scan has {self.target} = {self.positive!r}. "
-                        f"{suggestion(str(self.positive), map(str, names))}",
-                    )
-                ]
+                "positive",
+                f"no scan has {self.target} = {self.positive!r}. {suggestion(str(self.positive), map(str, names))}",
             )
         for _, train, _, _ in self._splits(units, labels, 1, Context()):
             if (sizes := np.bincount(labels[train], minlength=len(names))).min() < 2:
@@ -160,20 +155,15 @@ class Classify(FeatureStep):
                     f"leaves {sizes.min()} subjects with {self.target} = {names[sizes.argmin()]} to train on, and two "
                     "are needed. Split another way."
                 )
-                raise JobError([((cause,), text)])
+                raise JobError(cause, text)
         return units, left_out
 
     def plan(self, outline: Outline) -> Self:
         if self.model == "cnn" and self._reads.dims != PAIR:
-            raise JobError([(("model",), "the network needs a pair matrix as input. Choose another model.")])
+            raise JobError("model", "the network needs a pair matrix as input. Choose another model.")
         if (self.model == "cnn" or self.augment) and importlib.util.find_spec("torch") is None:
             raise JobError(
-                [
-                    (
-                        ("augment" if self.augment else "model",),
-                        "needs PyTorch. Install cyclicdask with the extra `deep`.",
-                    )
-                ]
+                "augment" if self.augment else "model", "needs PyTorch. Install cyclicdask with the extra `deep`."
             )
         return super().plan(outline)
 

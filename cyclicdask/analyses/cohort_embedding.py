@@ -72,13 +72,13 @@ class CohortEmbedding(Embedder, CohortStep):
             text = (
                 f'has {len(outline.table)} scans to embed, and needs {FEWEST_SAMPLES}. Add some, or set it to "time".'
             )
-            raise JobError([(("points",), text)])
+            raise JobError("points", text)
         return self
 
     def _check(self, variable: Output) -> None:
         if self.points == "time" and (variable.dims[:1] != ("time",) or variable.kind == "complex"):
             text = f'is "time", but the input is over ({", ".join(variable.dims)}). Read a series, or embed "scans".'
-            raise JobError([(("points",), text)])
+            raise JobError("points", text)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
         stack, searches = cohort.data, unpacked(context.given.get("search", {}))

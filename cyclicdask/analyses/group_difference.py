@@ -79,9 +79,9 @@ class GroupDifference(FeatureStep):
 
     def plan(self, outline: Outline) -> Self:
         if self.network_threshold and self._reads.dims != PAIR:
-            raise JobError([(("network_threshold",), "needs a pair matrix as input. Leave it out.")])
+            raise JobError("network_threshold", "needs a pair matrix as input. Leave it out.")
         if self.group is None and (self.paired or self.levels):
-            raise JobError([(("group",), "is required with `paired` or `levels`. Name the column to compare by.")])
+            raise JobError("group", "is required with `paired` or `levels`. Name the column to compare by.")
         return super().plan(outline)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:

@@ -190,7 +190,7 @@ def _axes(dims: tuple[str, ...]) -> list[int]:
         if sorted(dims) == sorted(wanted):
             return [dims.index(dim) for dim in wanted]
     text = f"has the dimensions ({', '.join(dims)}). Give symbols over (time, channel) or (time, {', '.join(PAIR)})."
-    raise JobError([(("input",), text)])
+    raise JobError("input", text)
 
 
 def _sum_of_known(values: np.ndarray) -> np.ndarray:

@@ -54,9 +54,7 @@ class LeaderGraph(CohortStep):
             (name for pair in self.pairs for name in pair) if isinstance(self.pairs, tuple) else (), "pairs"
         )
         if outline.variable and not outline.variable.antisymmetric:
-            raise JobError(
-                [(("input",), "is not antisymmetric, so it has no directions. Use a lead matrix or delays.")]
-            )
+            raise JobError("input", "is not antisymmetric, so it has no directions. Use a lead matrix or delays.")
         return self
 
     def compute(self, cohort: Cohort, context: Context) -> Result:

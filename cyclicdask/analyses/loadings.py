@@ -56,9 +56,7 @@ class Loadings(FeatureStep):
             table.require(self.group, "group")
         units = Units.by(table, self.columns()[1:])
         if min(map(np.count_nonzero, units.table.groups(self.group)[1])) < 2:
-            raise JobError(
-                [(("group",), "a group has 1 subject, and components need two. Leave it out with [select].")]
-            )
+            raise JobError("group", "a group has 1 subject, and components need two. Leave it out with [select].")
         return units
 
     def compute(self, cohort: Cohort, context: Context) -> Result:

@@ -59,7 +59,7 @@ class Robustness(ComparingStep):
         known = list(dict.fromkeys(map(sweep_label, labels)))
         chosen = known if self.between is None else list(map(sweep_label, self.between))
         if len(set(chosen)) != 2 or not set(chosen) <= set(known):
-            raise JobError([(("between",), f"must name two values of {self.parameter}, which has: {listing(labels)}.")])
+            raise JobError("between", f"must name two values of {self.parameter}, which has: {listing(labels)}.")
         return chosen
 
     def plan(self, outline: Outline) -> Self:

@@ -61,7 +61,7 @@ class Separability(Embedder, CohortStep):
         chosen = self.levels or names
         if len(set(chosen)) != 2 or not set(chosen) <= set(names):
             text = f"needs two values of {self.target!r}, which has {listing(names)}. Name two, or another target."
-            raise JobError([(("levels",), text)])
+            raise JobError("levels", text)
         return np.select([codes == names.index(name) for name in chosen], [0, 1], -1)
 
     def plan(self, outline: Outline) -> Self:

@@ -22,7 +22,7 @@ def require_confounds(outline: Outline, patterns: Iterable[str], parameter: str)
     for pattern in patterns:
         if not matching(names, pattern):
             hint = suggestion(pattern, names) if names else "The scans have none; ingest them with their confounds."
-            raise JobError([((parameter,), f"no confound matches {pattern!r}. {hint}")])
+            raise JobError(parameter, f"no confound matches {pattern!r}. {hint}")
 
 
 @dataclass(frozen=True, slots=True)

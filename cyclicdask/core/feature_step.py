@@ -110,7 +110,7 @@ def require_groups(table: ScanTable, column: str, parameter: str, fewest: int) -
     (levels, codes), subjects = table.levels(column), table.subjects()
     if len(levels) < 2:
         raise JobError(
-            [((parameter,), f"the scans have only {column} = {listing(levels) or 'nothing'}. Two groups are needed.")]
+            parameter, f"the scans have only {column} = {listing(levels) or 'nothing'}. Two groups are needed."
         )
     for code, level in enumerate(levels):
         if (count := len(set(subjects[codes == code].tolist()))) < fewest:
@@ -118,4 +118,4 @@ def require_groups(table: ScanTable, column: str, parameter: str, fewest: int) -
                 f"the group {column} = {level} has {count} subject{'s' * (count != 1)}, and at least {fewest} are "
                 "needed. Leave it out with [select]."
             )
-            raise JobError([((parameter,), text)])
+            raise JobError(parameter, text)

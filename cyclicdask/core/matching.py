@@ -30,9 +30,9 @@ def matched_units(table: ScanTable, across: str, most: int) -> Units:
     repeated = np.count_nonzero(np.bincount(units.table.subjects()) > 1)
     if repeated < 2:
         text = f"{repeated} subjects have scans at two values of {across!r}, and two are needed. Name another column."
-        raise JobError([(("across",), text)])
+        raise JobError("across", text)
     if len(units) > most:
-        raise JobError([((), f"there are {len(units):,} scans to match, and the limit is {most:,}. Select fewer.")])
+        raise JobError((), f"there are {len(units):,} scans to match, and the limit is {most:,}. Select fewer.")
     return units
 
 

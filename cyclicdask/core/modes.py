@@ -8,9 +8,7 @@ from cyclicdask.errors import JobError, UsageError
 
 def check_mode(mode: int, modes: int | None) -> None:
     if modes and mode >= modes:
-        raise JobError(
-            [(("mode",), f"is {mode}, but the spectrum has modes 0 to {modes - 1}. Lower it, or raise `modes`.")]
-        )
+        raise JobError("mode", f"is {mode}, but the spectrum has modes 0 to {modes - 1}. Lower it, or raise `modes`.")
 
 
 def read_mode(spectra: Stack, mode: int) -> tuple[np.ndarray, np.ndarray]:

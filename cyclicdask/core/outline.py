@@ -34,7 +34,7 @@ class Outline:
         if None in self.rates:
             label = self.rates[None]
             remedy = "Ingest it again with --tr or --rate." if label else "Pass rate=, in Hz."
-            raise JobError([((parameter,), f"needs a sampling rate, and {label or 'the series'} has none. {remedy}")])
+            raise JobError(parameter, f"needs a sampling rate, and {label or 'the series'} has none. {remedy}")
         rate = min(rate for rate in self.rates if rate)
         return rate, f"{self.rates[rate]}: " if self.rates[rate] else ""
 
@@ -44,7 +44,7 @@ class Outline:
         if self.variable and self.variable.per_rate and known and max(known) > 1.001 * min(known):
             slow, fast = (f"{self.rates[rate]} has {describe_rate(rate)}" for rate in (min(known), max(known)))
             text = f'grows with the sampling rate, and {slow} but {fast}. Set resample = "slowest" in preprocess.'
-            raise JobError([(("input",), text)])
+            raise JobError("input", text)
 
     def require_column(self, name: str | None, parameter: str) -> None:
         if name is not None and name not in self.pending:
@@ -54,4 +54,4 @@ class Outline:
         known = dict.fromkeys([*self.channels, *others])
         for name in names:
             if name not in known:
-                raise JobError([((parameter,), f"there is no channel {name!r}. {suggestion(name, known)}")])
+                raise JobError(parameter, f"there is no channel {name!r}. {suggestion(name, known)}")

@@ -44,7 +44,7 @@ def _among(name: str, cells: Sequence[Cell], wanted: Value | tuple[Value, ...], 
         found = present & {value, bare} or {cell for cell in present if _number(cell) == _number(bare)}
         if strict and not found:
             hint = suggestion(str(value), sorted(map(str, present)))
-            raise JobError([((name,), f"no scan has {name} = {value!r}. {hint}")])
+            raise JobError(name, f"no scan has {name} = {value!r}. {hint}")
         chosen |= found
     return np.array([cell in chosen for cell in cells], bool)
 
@@ -64,6 +64,6 @@ def select(table: ScanTable, selection: Mapping[str, Value | tuple[Value, ...] |
                 continue
             numbers = np.array([_number(cell) for cell in cells])
             if np.isnan(numbers).all():
-                raise JobError([((name, test), f"{name!r} holds text, not numbers. List the values to keep.")])
+                raise JobError((name, test), f"{name!r} holds text, not numbers. List the values to keep.")
             mask &= getattr(operator, test)(numbers, bound)
     return mask

@@ -14,7 +14,7 @@ def require_samples(outline: Outline, parameter: str, seconds: float, fewest: fl
     rate, scan = outline.slowest_rate(parameter)
     if seconds * rate < fewest:
         text = f"{scan}{seconds:g} s is only {seconds * rate:.2g} samples at {describe_rate(rate)}. Raise it."
-        raise JobError([((parameter,), text)])
+        raise JobError(parameter, text)
 
 
 def slowed(outline: Outline, step: float) -> Outline:

@@ -80,9 +80,9 @@ class Step(BaseModel):
         parameters = [name for name in cls.model_fields if name not in WIRING]
         for name, values in sweep.items():
             if name not in parameters:
-                raise JobError([(("sweep", name), f"unknown parameter. {suggestion(name, parameters)}")])
+                raise JobError(("sweep", name), f"unknown parameter. {suggestion(name, parameters)}")
             if not isinstance(values, tuple) or not values:
-                raise JobError([(("sweep", name), f"got {values!r}. Give a list of the values to try.")])
+                raise JobError(("sweep", name), f"got {values!r}. Give a list of the values to try.")
 
     def vary(self, **changes: Any) -> Self:
         """This step, without its sweep, with some parameters changed."""

@@ -43,7 +43,7 @@ def _chosen_levels(table: ScanTable, group: str, levels: Sequence[Cell], reasons
     known = {str(level) for level in table.levels(group)[0]}
     for level in levels:
         if str(level) not in known:
-            raise JobError([(("levels",), f"no scan has {group} = {level!r}. {suggestion(str(level), sorted(known))}")])
+            raise JobError("levels", f"no scan has {group} = {level!r}. {suggestion(str(level), sorted(known))}")
     wanted = set(map(str, levels)) or known
     return [
         reason or ("" if str(cell) in wanted else f"its {group} is not among the levels")
@@ -59,15 +59,10 @@ def _paired_units(
     values = np.bincount(units.table.subjects())[units.table.subjects()]
     varies = bool((values > 1).any())
     if paired and not varies:
-        raise JobError([(("paired",), f"no subject has scans at two values of {group!r}. Leave `paired` out.")])
+        raise JobError("paired", f"no subject has scans at two values of {group!r}. Leave `paired` out.")
     if paired is False and varies and categorical:
         raise JobError(
-            [
-                (
-                    ("paired",),
-                    f"some subjects are in two groups of {group!r}, so these are not independent. Leave `paired` out.",
-                )
-            ]
+            "paired", f"some subjects are in two groups of {group!r}, so these are not independent. Leave `paired` out."
         )
     if not (paired or (paired is None and varies and categorical)):
         return units if categorical else Units.by(table, [], np.equal(reasons, "")), False
@@ -93,7 +88,7 @@ def study(
         units, within = _paired_units(table, group, paired, categorical, reasons)
     subjects, ones = units.table.subjects(), np.ones((len(units), 1))
     if len(set(subjects)) < 2:
-        raise JobError([((), f"{len(set(subjects))} subjects have all the columns that it needs. At least two must.")])
+        raise JobError((), f"{len(set(subjects))} subjects have all the columns that it needs. At least two must.")
     block = subjects if within else units.levels(blocks)[1] if blocks else np.zeros(len(units), np.int64)
     others = {name: _regressors(table, units, name) for name in covariates}
     nuisance, minus = np.hstack([indicators(block), *(x - x.mean(axis=0) for x in others.values())]), None
@@ -129,15 +124,11 @@ def _require_testable(design: Design, group: str | None, covariates: dict[str, n
     model = Model(design)
     if model.freedom < 1:
         raise JobError(
-            [
-                (
-                    (),
-                    f"{len(design.tested)} subjects are too few for a model with {model.full.shape[1]} terms. "
-                    "Drop a covariate.",
-                )
-            ]
+            (),
+            f"{len(design.tested)} subjects are too few for a model with {model.full.shape[1]} terms. "
+            "Drop a covariate.",
         )
     if not model.testable:
         named = " and ".join(map(repr, [*covariates, *filter(None, [blocks])])) or "the subjects"
         text = f"{group!r} is determined by {named}, so its effect cannot be told from theirs. Drop what duplicates it."
-        raise JobError([(("covariates" if covariates else "blocks" if blocks else "group",), text)])
+        raise JobError("covariates" if covariates else "blocks" if blocks else "group", text)

@@ -72,9 +72,9 @@ class ScanTable:
     def require(self, name: str, parameter: str) -> Sequence[Cell]:
         """A column that a job names in `parameter`."""
         if name not in self.columns:
-            raise JobError([((parameter,), f"the scans have no column {name!r}. {suggestion(name, self.columns)}")])
+            raise JobError(parameter, f"the scans have no column {name!r}. {suggestion(name, self.columns)}")
         if all(cell is None for cell in self.columns[name]):
-            raise JobError([((parameter,), f"no scan has a value for {name!r}. Ingest one, or name another.")])
+            raise JobError(parameter, f"no scan has a value for {name!r}. Ingest one, or name another.")
         return self.columns[name]
 
     def levels(self, name: str) -> tuple[tuple[Cell, ...], np.ndarray]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from cyclicdask.errors import JobError, suggestion
+from cyclicdask.errors import JobError, Problem, suggestion
 
 
 def _off(value: Any) -> Any:
@@ -56,7 +56,7 @@ def explain(error: ValidationError, model: type[BaseModel], given: Mapping[str, 
     for item in error.errors():
         if item["type"] != "default_factory_not_called":
             by_key.setdefault(str(item["loc"][0]) if item["loc"] else "", []).append(item)
-    problems: list[tuple[tuple[str, ...], str]] = []
+    problems: list[Problem] = []
     for key, items in by_key.items():
         field, value = model.model_fields.get(key), given.get(key)
         cause = items[0].get("ctx", {}).get("error")
@@ -78,4 +78,4 @@ def explain(error: ValidationError, model: type[BaseModel], given: Mapping[str, 
             shown = list(value) if isinstance(value, tuple) else value
             text = f"got {shown!r}, but {reason}. {field.description}"
         problems.append(((key,) if key else (), text))
-    return JobError(problems)
+    return JobError.of(problems)

@@ -48,11 +48,10 @@ def _version() -> str:
 def _sees(folder: Folder, mark: str | None) -> bool:
     """Whether a file that the driver sees is there; for a store still to be made, whether its place is."""
     with contextlib.suppress(CyclicdaskError, OSError):
-        return (
-            bool(folder.read(mark))
-            if mark
-            else folder.names("") is not None and ("://" in folder.url() or Path(folder.url()).parent.exists())
-        )
+        if mark:
+            return bool(folder.read(mark))
+        folder.names("")  # which raises if a bucket cannot be reached
+        return "://" in folder.url() or Path(folder.url()).parent.exists()
     return False
 
 

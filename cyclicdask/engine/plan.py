@@ -38,7 +38,7 @@ class Plan:
         except JobError as error:
             raise error.under("select") from None
         if not rows:
-            raise JobError([(("select",), "no scan meets all of these conditions. Loosen one.")])
+            raise JobError("select", "no scan meets all of these conditions. Loosen one.")
         self.scans, self.table = [self.cohort.scans[row] for row in rows], everyone.take(rows)
         self.nodes = job.nodes()
         self.dims = sweep_dims(self.nodes)

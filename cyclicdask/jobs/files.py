@@ -69,4 +69,4 @@ def loaded(job: JobLike, settings: Overrides = ()) -> Iterator[Job]:
         lines = [_line_of(keys, text) for keys, _ in error.problems]
         places = [f"{shown}:{line}" if line else shown for line in lines]
         problems = zip(places, error.problems, strict=True)
-        raise JobError([((), f"{place}: {JobError([problem])}") for place, problem in problems]) from None
+        raise JobError.of([((), f"{place}: {JobError(*problem)}") for place, problem in problems]) from None

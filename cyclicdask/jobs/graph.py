@@ -50,7 +50,7 @@ class Node:
 
 
 def _problem(name: str, key: str, text: str) -> JobError:
-    return JobError([(("steps", name.partition(":")[0], key), text)])
+    return JobError(("steps", name.partition(":")[0], key), text)
 
 
 def _references(name: str, step: Step, steps: Mapping[str, Step]) -> list[str]:
@@ -132,7 +132,7 @@ def _variants(name: str, step: Step) -> dict[tuple[int, ...], Step]:
             raise error.under("steps", name, "sweep") from None
     for key, values in step.sweep.items():
         if len(set(sweep_labels(values))) < len(values):
-            raise JobError([(("steps", name, "sweep", key), "lists a value twice. Remove one.")])
+            raise JobError(("steps", name, "sweep", key), "lists a value twice. Remove one.")
     dims: dict[str, tuple[str, ...]] = {}
     for variant in variants.values():
         if any(dims.setdefault(key, output.dims) != output.dims for key, output in variant.declared().items()):
@@ -159,14 +159,14 @@ def expand(steps: Mapping[str, Step]) -> list[Node]:
             if len(compared) != 1 or not all(compared[0] in built[other][0].setting for other in references[name]):
                 hint = suggestion(parameter, ["_".join(key) for key in swept])
                 raise JobError(
-                    [(("steps", name), f"{parameter!r} is not one parameter that is swept in every input. {hint}")]
+                    ("steps", name), f"{parameter!r} is not one parameter that is swept in every input. {hint}"
                 )
             del swept[compared[0]]
         own = [(name, key) for key in step.sweep]
         sizes = [len(steps[owner].sweep[key]) for owner, key in [*swept, *own]]
         if math.prod(sizes) > MOST_NODES:
             text = f"has {math.prod(sizes):,} settings, and the limit is {MOST_NODES:,}. Sweep fewer values."
-            raise JobError([(("steps", name), text)])
+            raise JobError(("steps", name), text)
         variants = _variants(name, step)
         built[name] = [
             _node(name, variants[indices[len(swept) :]], dict(zip([*swept, *own], indices, strict=True)), built)

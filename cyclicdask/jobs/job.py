@@ -23,17 +23,17 @@ def is_job_name(name: str) -> bool:
 
 def _step(name: str, entry: Any) -> Step:
     if not re.fullmatch(STEP_NAME, name):
-        raise JobError([((), "a step's name may hold letters, digits, - and _. Rename it.")])
+        raise JobError((), "a step's name may hold letters, digits, - and _. Rename it.")
     if isinstance(entry, Step):
         return entry
     if not isinstance(entry, Mapping):
-        raise JobError([((), f"got {entry!r}. Write a step as a table: [steps.{name}], then its kind.")])
+        raise JobError((), f"got {entry!r}. Write a step as a table: [steps.{name}], then its kind.")
     if "kind" not in entry:
-        raise JobError([(("kind",), f"is required. {suggestion(name, kinds())}")])
+        raise JobError("kind", f"is required. {suggestion(name, kinds())}")
     try:
         model = step_class(str(entry["kind"]))
     except UsageError as error:
-        raise JobError([(("kind",), str(error))]) from None
+        raise JobError("kind", str(error)) from None
     return model(**entry)
 
 
@@ -58,7 +58,7 @@ class Job(BaseModel):
             raise explain(error, type(self), settings) from None
         for name in self.optional:
             if name not in self.steps:
-                raise JobError([(("optional",), f"there is no step {name!r}. {suggestion(name, self.steps)}")])
+                raise JobError("optional", f"there is no step {name!r}. {suggestion(name, self.steps)}")
         self.nodes()
 
     @field_validator("name")
@@ -80,7 +80,7 @@ class Job(BaseModel):
             except JobError as error:
                 problems += error.under(str(name)).problems
         if problems:
-            raise JobError(problems)
+            raise JobError.of(problems)
         return steps
 
     @field_serializer("steps")

@@ -41,7 +41,7 @@ def configured(job: Mapping[str, Any], overrides: Overrides) -> dict[str, Any]:
     job = copy.deepcopy(dict(job))
     settings, steps = job.pop("settings", {}), job.get("steps", {})
     if not isinstance(settings, dict):
-        raise JobError([(("settings",), "must be a table. Write [settings], then name = value.")])
+        raise JobError("settings", "must be a table. Write [settings], then name = value.")
     for key, value in parse_overrides(overrides).items():
         owner, _, rest = key.removeprefix("steps.").partition(".")
         if key in settings:

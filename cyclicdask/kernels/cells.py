@@ -1,10 +1,8 @@
 """Splitting delimited text into cells and reading its numbers, without the GIL."""
 
-from typing import Any
-
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
+from cyclicdask.kernels.bits import trailing_zeros
 from cyclicdask.kernels.decimals import MARGIN, WINDOW, Pointer, bytes_between, pointer, read_decimals
 from cyclicdask.kernels.jit import exact_kernel, inlined
 
@@ -13,7 +11,6 @@ NUMBER, MISSING, EMPTY, TEXT = 0, 1, 2, 3
 BLANKS = 0
 """The delimiter that stands for any run of spaces and tabs."""
 
-_trailing_zeros: Any = trailing_zeros
 _BATCH = 512
 """Cells whose numbers are read together, while their text is still in the nearest cache."""
 Cells = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -45,7 +42,7 @@ def _cell(text: Pointer, at: int, delimiter: int) -> tuple[int, int, int]:
         at += 1
     quoted = text[at] == _QUOTE
     first = at + quoted
-    end = at = first + _trailing_zeros(_stops(text, first, delimiter) | 1 << WINDOW)
+    end = at = first + trailing_zeros(_stops(text, first, delimiter) | 1 << WINDOW)
     while text[at] != _NEWLINE:
         blank = text[at] == _SPACE or text[at] == _TAB or text[at] == _RETURN
         if text[at] == _QUOTE:
@@ -67,7 +64,7 @@ def _line(text: Pointer, at: int, delimiter: int, firsts: Pointer, ends: Pointer
         while not stops:
             window += 2 * WINDOW
             stops = _stops(text, window, delimiter) | _stops(text, window + WINDOW, delimiter) << WINDOW
-        stop, stops = window + _trailing_zeros(stops), stops & (stops - 1)
+        stop, stops = window + trailing_zeros(stops), stops & (stops - 1)
         if text[stop] == plain:
             firsts[cell], ends[cell] = at, stop
             at, cell = stop + 1, cell + (stop > at or delimiter != BLANKS)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cyclicdask.kernels.jit import kernel, variable
-from cyclicdask.kernels.lanes import WIDTH, add, load, splat, tallies
+from cyclicdask.kernels.lanes import WIDTH, add, aligned_rows, load, splat
 
 Line = tuple[np.ndarray, np.ndarray, float]
 """Each channel's mean and slope, and the mean time."""
@@ -18,7 +18,7 @@ def fitted_line(x: np.ndarray, kept: np.ndarray) -> Line:
         count += kept[t]
         middle += t * kept[t]
     middle /= count
-    mean, slope = tallies(1, channels, 0.0)[0], tallies(1, channels, 0.0)[0]
+    mean, slope = aligned_rows(1, channels, 0.0)[0], aligned_rows(1, channels, 0.0)[0]
     for t in range(rows):
         if kept[t]:
             spread += (t - middle) ** 2
@@ -62,7 +62,7 @@ def _centre(x: np.ndarray, kept: np.ndarray, detrend: bool, out: np.ndarray) -> 
 def moments(x: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The mean, standard deviation and root quadratic variation of roughly centred channels."""
     rows, channels = x.shape
-    sums = tallies(4, channels, 0.0)
+    sums = aligned_rows(4, channels, 0.0)
     mean, deviation, drift, variation = sums[0, :channels], sums[1, :channels], sums[2, :channels], sums[3, :channels]
     count = steps = 0
     for t in range(rows):

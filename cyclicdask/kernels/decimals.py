@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.cpython.unsafe.numbers import leading_zeros
 
+from cyclicdask.kernels.bits import leading_zeros
 from cyclicdask.kernels.jit import inlined, intrinsic
 
 WINDOW = 32
 MARGIN = 2 * WINDOW
 Pointer = Any
-_leading_zeros: Any = leading_zeros
 
 _REACH = 60
 _POWERS = [Fraction(10) ** exponent for exponent in range(-_REACH, _REACH + 1)]
@@ -101,10 +100,10 @@ def _plain(text: Pointer, first: int, end: int, point: int) -> tuple[int, int, i
     Anything else has a count of 0.
     """
     others = ~bytes_between(text, end - WINDOW, _ZERO, _NINE) << 64 - WINDOW | 1 << 63 - WINDOW
-    last, unsigned = _leading_zeros(others), end - first - ((text[first] == _MINUS) | (text[first] == _PLUS))
+    last, unsigned = leading_zeros(others), end - first - ((text[first] == _MINUS) | (text[first] == _PLUS))
     if last == unsigned:
         return last, last, 0
-    count = last + _leading_zeros(others << last << 1)
+    count = last + leading_zeros(others << last << 1)
     return count if count + 1 == unsigned <= WINDOW and text[end - last - 1] == point else 0, last, last
 
 

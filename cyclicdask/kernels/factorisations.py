@@ -8,16 +8,24 @@ from cyclicdask.errors import ScanError
 from cyclicdask.kernels.embedded import Embedded, Settings, signs
 
 
+def principal_axes(centred: np.ndarray, count: int, negligible: float) -> tuple[np.ndarray, np.ndarray]:
+    """(feature, component) from the smaller of the two Gram matrices, and all the components' falling sums of squares.
+
+    Components with a `negligible` share of the first one's are left out.
+    """
+    tall = len(centred) >= centred.shape[1]
+    power, vectors = np.linalg.eigh(centred.T @ centred if tall else centred @ centred.T)
+    best = np.flatnonzero(power > negligible * power[-1])[::-1][:count]
+    return vectors[:, best] if tall else (vectors[:, best].T / np.sqrt(power[best, None]) @ centred).T, power[::-1]
+
+
 def principal(x: np.ndarray, settings: Settings) -> Embedded:
     """Components beyond the rank of the data are left out."""
     centre = x.mean(axis=0)
-    centred, tall = x - centre, len(x) >= x.shape[1]
-    power, vectors = np.linalg.eigh(centred.T @ centred if tall else centred @ centred.T)
-    best = np.flatnonzero(power > 1e-13 * power[-1])[::-1][: settings.components]
-    axes = vectors[:, best] if tall else centred.T @ vectors[:, best] / np.sqrt(power[best])
-    axes = axes * signs(centred @ axes)
-    record = {"eigenvalue": power[best] / (len(x) - 1), "explained": power[best] / power.sum()}
-    return Embedded(centred @ axes, lambda new: (new - centre) @ axes, record)
+    axes, power = principal_axes(centred := x - centre, settings.components, 1e-13)
+    scores, own = centred @ axes, power[: axes.shape[1]]
+    turn, record = signs(scores), {"eigenvalue": own / (len(x) - 1), "explained": own / power.sum()}
+    return Embedded(scores * turn, lambda new: (new - centre) @ axes * turn, record)
 
 
 def independent(x: np.ndarray, settings: Settings) -> Embedded:

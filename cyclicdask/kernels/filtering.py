@@ -6,7 +6,7 @@ import numpy as np
 
 from cyclicdask.errors import ScanError
 from cyclicdask.kernels.jit import exact_kernel, inlined
-from cyclicdask.kernels.lanes import WIDTH, Lanes, load, splat, store, tallies
+from cyclicdask.kernels.lanes import WIDTH, Lanes, aligned_rows, load, splat, store
 
 AT_ONCE = 4
 """Sections in one sweep: their states fill the registers, and their recurrences hide each other's latency."""
@@ -46,7 +46,7 @@ def _extended(x: np.ndarray, t: int, c: int) -> Lanes:
 def _forward_backward(sections: np.ndarray, x: np.ndarray, pad: int) -> None:
     """A strip of channels at a time, one in each lane. The first sweep reads `x`, and the last writes it."""
     (rows, channels), gain = x.shape, 1.0
-    strip = tallies(rows + 2 * pad, WIDTH, 0.0)
+    strip = aligned_rows(rows + 2 * pad, WIDTH, 0.0)
     for s in range(len(sections)):
         gain *= sections[s, 0] ** 2
     for c in range(0, channels, WIDTH):

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from cyclicdask.kernels import classifiers
+from cyclicdask.kernels.factorisations import principal_axes
 from cyclicdask.kernels.jit import kernel
 from cyclicdask.kernels.selection import draw_subjects, lowest, wilks_lambdas
 
@@ -67,14 +68,6 @@ def standardised(x: np.ndarray, train: np.ndarray, rows: np.ndarray) -> np.ndarr
     return z
 
 
-def principal_axes(z: np.ndarray, count: int) -> np.ndarray:
-    """(feature, component) for centred rows, from the smaller of the two Gram matrices."""
-    wide = z.shape[1] > len(z)
-    values, vectors = np.linalg.eigh(z @ z.T if wide else z.T @ z)
-    keep = np.flatnonzero(values > 1e-10 * values[-1])[::-1][:count]
-    return (vectors[:, keep].T / np.sqrt(values[keep, None]) @ z).T if wide else vectors[:, keep]
-
-
 def _chosen(
     recipe: Recipe,
     z: np.ndarray,
@@ -107,7 +100,7 @@ def fit_split(
         return Fitted(np.tile(priors, (len(test), 1)), np.zeros((x.shape[1], classes)), np.zeros(x.shape[1], bool))
     # Without a reduction, most models lose nothing in the span of the training rows.
     if recipe.reduce == "pca" or (recipe.model in _FITTERS and z.shape[1] > count):
-        axes = principal_axes(z[:count], recipe.components if recipe.reduce == "pca" else count)
+        axes, _ = principal_axes(z[:count], recipe.components if recipe.reduce == "pca" else count, 1e-10)
         z = z @ axes
         z /= (scale := np.sqrt(np.mean(z[:count] ** 2)))
     rows = z[:count]

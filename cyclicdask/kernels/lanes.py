@@ -79,8 +79,8 @@ def summed(typing: Any, lanes: Any) -> Any:
 
 
 @inlined
-def tallies(count: int, channels: int, start: float) -> np.ndarray:
-    """Rows for running totals. Each starts on a cache line and has room for whole lanes, so its stores are cheap."""
+def aligned_rows(count: int, channels: int, start: float) -> np.ndarray:
+    """Filled with `start`. Each begins on a cache line and has room for whole lanes, so that stores are cheap."""
     width = channels + -channels % WIDTH
     room = np.full(count * width + WIDTH, start)
     first = -np.int64(room.ctypes.data // 8) % WIDTH

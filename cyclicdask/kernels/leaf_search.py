@@ -11,10 +11,11 @@ import math
 
 import numpy as np
 
+from cyclicdask.kernels.bits import bit_count, trailing_zeros
 from cyclicdask.kernels.jit import finite_kernel, inlined
 from cyclicdask.kernels.lanes import WIDTH, load, maximum, minimum, splat, store, summed
 from cyclicdask.kernels.rough_rows import LENGTH as LEAF
-from cyclicdask.kernels.rough_rows import add_multiple, add_outside, at_most, bit_count, filled, lowest_bit, read, write
+from cyclicdask.kernels.rough_rows import add_multiple, add_outside, at_most, filled, read, write
 
 BOX_AXES = 6
 MOST_ROTATED = 256
@@ -155,7 +156,7 @@ def _search_leaf(
                 beyond = add_outside(beyond, along, low[axis, leaf], high[axis, leaf])
             near = at_most(beyond, 0)
             while near:
-                active[np.uint64(wanted)], near, wanted = lowest_bit(near), near & near - 1, wanted + 1
+                active[np.uint64(wanted)], near, wanted = trailing_zeros(near), near & near - 1, wanted + 1
             active[wanted] = active[wanted + 1] = active[wanted + 2] = 0
             for turn in range(0, wanted, 4):
                 _to_leaf(leaves, leaf, queries, active, turn, limits, rough, hits)
@@ -163,18 +164,18 @@ def _search_leaf(
             for turn in range(wanted):
                 turns |= (hits[turn] != 0) << turn
             while turns:
-                turn, turns = lowest_bit(turns), turns & turns - 1
+                turn, turns = trailing_zeros(turns), turns & turns - 1
                 row, near = np.uint64(active[turn]), hits[turn]
                 at, held[row] = np.uint64(held[row]), held[row] + bit_count(near)
                 while near:
                     for _ in range(4):  # to write too many costs less than to test after each
-                        j, near = lowest_bit(near | 1 << LEAF - 1), near & near - 1
+                        j, near = trailing_zeros(near | 1 << LEAF - 1), near & near - 1
                         values[row, at], others[row, at] = rough[turn, j], leaf * LEAF + j
                         at += np.uint64(1)
                 crowded |= (held[row] >= many) << np.int64(row)
         crowded = (1 << size) - 1 if last else crowded
         while crowded:
-            i, crowded = lowest_bit(crowded), crowded & crowded - 1
+            i, crowded = trailing_zeros(crowded), crowded & crowded - 1
             slack = 8 * error * queries[i, -1] + UNDERFLOW
             reach = (_bound(values, i, held[i], count + 1, limits[i]) + slack) * stretch
             limits[i] = min(limits[i], reach * stretch + slack)

@@ -7,7 +7,7 @@ import numpy as np
 
 from cyclicdask.errors import ScanError
 from cyclicdask.kernels.jit import exact_kernel, kernel
-from cyclicdask.kernels.lanes import WIDTH, load, maximum, minimum, splat, store, summed, tallies
+from cyclicdask.kernels.lanes import WIDTH, aligned_rows, load, maximum, minimum, splat, store, summed
 from cyclicdask.kernels.liveness import screen
 
 FEWEST_SAMPLES = 3
@@ -20,7 +20,7 @@ def _survey(x: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
     Also whether any of those rows has a number, and whether nothing at all is missing.
     """
     channels = x.shape[1]
-    low, high, finite = tallies(1, channels, np.inf)[0], tallies(1, channels, -np.inf)[0], np.empty(len(x))
+    low, high, finite = aligned_rows(1, channels, np.inf)[0], aligned_rows(1, channels, -np.inf)[0], np.empty(len(x))
     for t in range(len(x)):
         known = splat(0.0)
         for c in range(0, channels if rows[t] else 0, WIDTH):

@@ -4,7 +4,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from cyclicdask.kernels.jit import intrinsic
 from cyclicdask.kernels.vector_types import VectorType
@@ -73,14 +72,3 @@ def at_most(typing: Any, row: Any, limit: Any) -> Any:
         return builder.zext(builder.bitcast(within, ir.IntType(LENGTH)), ir.IntType(64))
 
     return types.int64(_ROW, types.float32), generate
-
-
-@intrinsic
-def bit_count(typing: Any, bits: Any) -> Any:
-    return types.int64(types.int64), lambda context, builder, signature, given: builder.ctpop(given[0])
-
-
-@intrinsic
-def lowest_bit(typing: Any, bits: Any) -> Any:
-    """The position of the lowest bit that is set."""
-    return types.int64(types.int64), lambda context, builder, _, given: builder.cttz(given[0], cgutils.true_bit)

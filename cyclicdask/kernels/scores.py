@@ -11,7 +11,7 @@ def _area_under_curve(scores: np.ndarray, positive: np.ndarray) -> float:
     return float(below.mean() / 2 / len(negatives)) if len(negatives) and positive.any() else np.nan
 
 
-def judge(scores: np.ndarray, labels: np.ndarray, positive: int) -> tuple[np.ndarray, np.ndarray]:
+def metrics_of(scores: np.ndarray, labels: np.ndarray, positive: int) -> tuple[np.ndarray, np.ndarray]:
     """The `METRICS` and the confusion matrix. With over two classes, the last three are means over the classes."""
     classes = scores.shape[1]
     confusion = np.bincount(labels * classes + scores.argmax(axis=1), minlength=classes**2).reshape(classes, classes)

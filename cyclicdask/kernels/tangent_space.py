@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from cyclicdask.errors import UsageError
 from cyclicdask.kernels.covariance import inverse_root, matrix_function
 from cyclicdask.kernels.inversion import invert
 
@@ -99,7 +100,9 @@ def _geometric_mean(start: np.ndarray, mean_pull: Callable[[np.ndarray, np.ndarr
         root, before = root @ matrix_function(np.exp, step / 2), force
         if expected <= TOLERANCE * force.size:
             return root @ root.T
-    raise ArithmeticError(f"the geometric mean did not converge in {MOST_STEPS} steps")
+    raise UsageError(
+        f"the covariances' geometric mean was not found in {MOST_STEPS} steps. Scale the channels alike in preprocess."
+    )
 
 
 def cohort_mean(total: Callable[[Summand], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cyclicdask.kernels.jit import exact_kernel, inlined
-from cyclicdask.kernels.lanes import WIDTH, Lanes, load, maximum, minimum, splat, store
+from cyclicdask.kernels.lanes import WIDTH, Lanes, aligned_rows, load, maximum, minimum, splat, store
 
 ROWS = 6
 
@@ -43,10 +43,8 @@ def _rows(strip: np.ndarray, i: int) -> tuple[Lanes, ...]:
 def warping_costs(series: np.ndarray, pairs: np.ndarray, radius: int, squared: bool) -> np.ndarray:
     """The cheapest alignment of each pair of rows of `series`, with samples at most `radius` apart."""
     length, far = series.shape[1], splat(np.inf)
-    size = (length + ROWS) * WIDTH
-    memory = np.zeros(3 * size + WIDTH)
-    skip = -(np.int64(memory.ctypes.data) // 8) % WIDTH  # to a cache line
-    xs, ys, above = memory[skip:], memory[skip + size :], memory[skip + 2 * size :]
+    memory = aligned_rows(3, (length + ROWS) * WIDTH, 0.0)
+    xs, ys, above = memory[0], memory[1], memory[2]
     costs = np.empty(len(pairs))
     for strip in range(0, len(pairs), WIDTH):
         for lane in range(min(WIDTH, len(pairs) - strip)):

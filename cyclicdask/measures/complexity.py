@@ -74,7 +74,7 @@ class Complexity(ScanStep):
         try:
             table_path(self.symbols)
         except UsageError as error:
-            raise JobError([((), str(error))]) from None
+            raise JobError((), str(error)) from None
         if self.window:
             require_samples(outline, "window", self.window, BLOCK - 0.5 + (self.binarize == "difference"))
             require_samples(outline, "step", self.step or self.window, 1 - 1e-6)
@@ -83,7 +83,7 @@ class Complexity(ScanStep):
         if self.duration != "shortest":
             return self
         if "duration" not in outline.table.columns:
-            raise JobError([(("duration",), "only a job knows its shortest scan. Give a number of seconds.")])
+            raise JobError("duration", "only a job knows its shortest scan. Give a number of seconds.")
         return self.vary(duration=min(seconds for seconds in outline.table.columns["duration"] if seconds))
 
     def reshape(self, outline: Outline) -> Outline:

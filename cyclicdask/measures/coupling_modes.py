@@ -107,7 +107,7 @@ class CouplingModes(ScanStep):
                 f"{scan}the edge at {top:g} Hz is not below the Nyquist frequency ({rate / 2:.4g} Hz at "
                 f"{describe_rate(rate)}). Give lower bands."
             )
-            raise JobError([(("bands",), text)])
+            raise JobError("bands", text)
         require_samples(outline, "window", self.window, FEWEST_IN_WINDOW)
         require_samples(outline, "step", self.step, 1 - 1e-6)
         return self

@@ -37,10 +37,10 @@ class Epochs(SegmentStep):
     def plan(self, outline: Outline) -> Self:
         outline.slowest_rate("kind")
         if not outline.conditions:
-            raise JobError([((), "no scan has events. Ingest them with their _events.tsv, or pass events= in a call.")])
+            raise JobError((), "no scan has events. Ingest them with their _events.tsv, or pass events= in a call.")
         for name in self.conditions or ():
             if name not in outline.conditions:
-                raise JobError([(("conditions",), f"no event is {name!r}. {suggestion(name, outline.conditions)}")])
+                raise JobError("conditions", f"no event is {name!r}. {suggestion(name, outline.conditions)}")
         return self
 
     def cut(self, data: Result, context: Context) -> list[Result]:

@@ -44,7 +44,7 @@ class LaggedCorrelation(ScanStep):
         rate, scan = outline.slowest_rate("max_lag")
         if not self._lags(rate):
             raise JobError(
-                [(("max_lag",), f"{scan}{self.max_lag:g} s is under one sample at {describe_rate(rate)}. Raise it.")]
+                "max_lag", f"{scan}{self.max_lag:g} s is under one sample at {describe_rate(rate)}. Raise it."
             )
         return self
 

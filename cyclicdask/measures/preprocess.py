@@ -145,7 +145,7 @@ class Preprocess(ScanStep):
         require_confounds(outline, ["*"] if self.censor is True else self.censor or (), "censor")
         require_confounds(outline, [DISPLACEMENT] if self.max_displacement else (), "max_displacement")
         if self.scale == "mvc" and "mvc" not in outline.given and (not self.mvc or self.input):
-            raise JobError([(("mvc",), 'needs the stored series as input, and a selector such as { task = "mvc" }.')])
+            raise JobError("mvc", 'needs the stored series as input, and a selector such as { task = "mvc" }.')
         step = self
         if self.resample == "slowest" and set(outline.rates) == {None}:
             step = self.vary(resample=None)
@@ -160,7 +160,7 @@ class Preprocess(ScanStep):
         _below_nyquist(outline, "notch", "notch", list(allowed._notches()))
         _below_nyquist(step.reshape(outline), "envelope", "envelope", [self.envelope] if self.envelope else [])
         if not step.reshape(outline).channels:
-            raise JobError([(("exclude",), "leaves no channel. Exclude fewer.")])
+            raise JobError("exclude", "leaves no channel. Exclude fewer.")
         return step
 
     def reshape(self, outline: Outline) -> Outline:
@@ -289,7 +289,7 @@ def _below_nyquist(outline: Outline, parameter: str, what: str, frequencies: lis
                 f"{scan}{what} {max(frequencies):g} Hz is {relation} the Nyquist frequency ({rate / 2:.4g} Hz at "
                 f"{describe_rate(rate)}). Lower it, or check {'--tr or --rate' if scan else 'rate='}."
             )
-            raise JobError([((parameter,), text)])
+            raise JobError(parameter, text)
 
 
 def _columns(data: Result, chosen: tuple[str, ...], scan: Scan) -> np.ndarray:

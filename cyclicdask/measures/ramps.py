@@ -75,7 +75,7 @@ class Ramps(SegmentStep):
         outline.require_channels([name for pair in self.partners for name in pair], "partners")
         if not self.force and not outline.auxiliary.get("force"):
             text = "no scan has a force channel. Ingest one, as with --variable Force:force, or pass force= in a call."
-            raise JobError([((), text)])
+            raise JobError((), text)
         return self
 
     def _ramps(self, scan: Scan) -> list[Ramp]:

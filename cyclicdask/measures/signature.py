@@ -50,7 +50,7 @@ class Signature(ScanStep):
     def plan(self, outline: Outline) -> Self:
         outline.require_channels(self.channels if isinstance(self.channels, tuple) else (), "channels")
         if not isinstance(self.channels, str) and (refusal := self._too_many(self.reshape(outline).channels)):
-            raise JobError([(("channels",), refusal)])
+            raise JobError("channels", refusal)
         return self
 
     def _too_many(self, channels: tuple[str, ...]) -> str | None:

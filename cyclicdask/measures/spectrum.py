@@ -38,7 +38,7 @@ class Spectrum(ScanStep):
 
     def plan(self, outline: Outline) -> Self:
         if outline.variable and not outline.variable.antisymmetric:
-            raise JobError([(("input",), "is not antisymmetric, so it has no cyclic order. Use a lead_matrix step.")])
+            raise JobError("input", "is not antisymmetric, so it has no cyclic order. Use a lead_matrix step.")
         return self
 
     def reshape(self, outline: Outline) -> Outline:
