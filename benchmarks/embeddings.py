@@ -8,14 +8,14 @@ import warnings
 
 import numpy as np
 import xarray as xr
-from harness import call, duration, process, row
+from harness import call, duration, in_call, process, row
 from pydiffmap.diffusion_map import DiffusionMap
 from sklearn import decomposition, manifold
 from sklearn.datasets import make_swiss_roll
 from threadpoolctl import threadpool_limits
 
 import cyclicdask as cd
-from cyclicdask.kernels.trustworthiness import EXACT_UP_TO
+from cyclicdask.kernels.trustworthiness import EXACT_UP_TO, PROBES
 
 CHANNELS, NEIGHBORS = 32, 15
 OTHERS = ("pca", "ica", "nmf", "spectral", "lle", "modified_lle", "isomap", "mds", "tsne")
@@ -76,8 +76,16 @@ def diffusion(shape, points, neighbors=None):
     compare(f"diffusion map, {shape.__name__} of {points:,}, {setting}", x, ours, "pydiffmap", peer)
 
 
+def sampled_trust(x, y):
+    """Trustworthiness from as few points as ours, in NumPy. scikit-learn's takes every point, and far longer."""
+    original, embedded = (np.einsum("ij,ij->i", z, z) - 2 * z[:PROBES] @ z.T for z in (x, y))
+    nearest = np.take_along_axis(original, embedded.argpartition(5)[:, :6], axis=1)
+    ranks = np.array([np.count_nonzero(original < own[:, None], axis=1) for own in nearest.T])
+    return 1 - 2 * np.maximum(ranks - 5, 0).sum() / (PROBES * 5 * (2 * len(x) - 16))
+
+
 def other_methods(points, names):
-    """Ours always measure trustworthiness. Where that is exact, the peer measures it too."""
+    """Ours always measure trustworthiness, so the peer does too."""
     local = {"n_neighbors": round(1.5 * np.log(min(points, 2000))), "n_components": 3}
     peers = {
         "pca": decomposition.PCA(3),
@@ -91,14 +99,14 @@ def other_methods(points, names):
         "tsne": manifold.TSNE(3, random_state=0),
     }
     x = roll(points)
-    trust = best(functools.partial(manifold.trustworthiness, x, x[:, :3])) if points <= EXACT_UP_TO else 0
+    trust = best(functools.partial(manifold.trustworthiness if points <= EXACT_UP_TO else sampled_trust, x, x[:, :3]))
     for name in names:
         shape, ours = mixture if name in ("ica", "nmf") else roll, cd.Embedding(method=name)
         x = shape(points)
         ours(x[:50])
         fit = best(functools.partial(peers[name].fit_transform, x))
-        peer = f"scikit-learn, with trustworthiness ({duration(fit)} without)" if trust else "scikit-learn's fit alone"
-        row(f"{name}, {shape.__name__} of {points:,}", peer, direct=(best(functools.partial(ours, x)), fit + trust))
+        peer, embed = f"scikit-learn, with trustworthiness ({duration(fit)} without)", functools.partial(ours, x)
+        row(f"{name}, {shape.__name__} of {points:,}", peer, (best(embed), fit + trust, in_call(r"^sklearn\.", embed)))
 
 
 def sweep(folder):

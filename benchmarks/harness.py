@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import sampling
 
 CYCLICDASK = [sys.executable, "-m", "cyclicdask"]
 HERE = Path(__file__).parent
@@ -63,16 +64,34 @@ def duration(seconds):
     )
 
 
+def in_call(pattern, function, before=None):
+    """For a cell: how to find the share of our time in the library calls that the peer makes too."""
+    return lambda: sampling.share(pattern, function, before) if pattern else 0
+
+
+def in_command(pattern, words, before):
+    """As `in_call`. Both sides also import NumPy."""
+
+    def share():
+        before()
+        command = [sys.executable, "sampling.py", rf"{pattern}|^numpy\.<module>", *map(str, words)]
+        return float(subprocess.check_output(command, cwd=HERE, stderr=subprocess.DEVNULL))
+
+    return share
+
+
 def _cell(times):
     if times is None or isinstance(times, str):
         return times or ""
-    ours, theirs = times
+    ours, theirs, *shared = times
     ratio = f"{theirs / ours:,.{0 if theirs >= 10 * ours else 1}f}×"
-    return f"{duration(ours)}, {ratio if theirs >= 1.95 * ours else f'**{ratio}**'}"
+    if theirs >= 1.95 * ours:
+        return f"{duration(ours)}, {ratio}"
+    return f"{duration(ours)}, **{ratio}**" + "".join(f" ({share():.0%})" for share in shared)
 
 
 def row(case, peer, direct=None, run=None, command=None):
-    """For each route, our seconds and the peer's; or text, where there is nothing to compare."""
+    """For each route, our seconds, the peer's and any `in_call`; or text, where there is nothing to compare."""
     print(f"| {case} | {peer} | {_cell(direct)} | {_cell(run)} | {_cell(command)} |", flush=True)
 
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import sample_files
 import zarr
-from harness import CYCLICDASK, bold_like, call, process, row
+from harness import CYCLICDASK, bold_like, call, in_call, in_command, process, row
 from peers import ingest as peer_ingest
+from sampling import FILES
 from threadpoolctl import threadpool_limits
 
 import cyclicdask as cd
@@ -42,6 +43,13 @@ class Format(NamedTuple):
     options: dict = {}  # noqa: RUF012
     atlas: str = ""
 
+
+SHARED = {
+    "read_excel": r"^openpyxl\.", "load": r"^numpy\.lib\._npyio_impl\.load", "loadmat": r"^scipy\.",
+    "h5py": r"^h5py\.", "netcdf": r"^xarray\.", "zarr": r"^zarr\.", "parcels": r"^nibabel\.",
+    "vertices": r"^(nibabel|scipy)\.", "nilearn": r"^nibabel\.", "mne": r"^mne\.", "ezc3d": r"^ezc3d\.",
+}  # fmt: skip
+"""By peer, a pattern of the library that we read with too. Text and EDF have readers of our own."""
 
 FORMATS = [
     Format("TSV", ".tsv", sample_files.text, {"read_csv": "pandas", "loadtxt": "`numpy.loadtxt`"}),
@@ -101,24 +109,27 @@ def compare(folder, kind, size):
             for name in kind.peers
         }
         reader = min(reads, key=reads.get)
-        direct = call(lambda: read_alone(source), seconds=0.1), reads[reader]
+        read, library = functools.partial(read_alone, source), SHARED.get(reader, "")
+        direct = call(read, seconds=0.1), reads[reader], in_call(library, read)
 
     scripts = {
         backend: call(functools.partial(peer_ingest.ingest, reader, backend, theirs, atlas, paths), clearing(theirs), 0)
         for backend in ("serial", "threading", "loky")
         if (reader, backend) != ("netcdf", "threading")  # which crashes the library
     }
-    in_python = call(lambda: cd.ingest(ours, sources, **options), clearing(ours), 0.1), min(scripts.values())
+    ingest, shared = functools.partial(cd.ingest, ours, sources, **options), "|".join(filter(None, [FILES, library]))
+    in_python = call(ingest, clearing(ours), 0.1), min(scripts.values()), in_call(shared, ingest, clearing(ours))
     check_values(ours, theirs / paths[0].name)
 
     backends = {min(scripts.keys() - {"loky"}, key=scripts.get)}
     if min(map(scripts.get, backends)) - scripts["loky"] > 0.2:  # else its workers cannot repay their start
         backends.add("loky")
     flags = [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", value)]
-    script = [sys.executable, "-m", "peers.ingest", reader]
+    script, words = [sys.executable, "-m", "peers.ingest", reader], ["ingest", ours, *sources, *flags]
     command = (
-        process([*CYCLICDASK, "ingest", ours, *sources, *flags], clearing(ours), 2)[0],
+        process([*CYCLICDASK, *words], clearing(ours), 2)[0],
         min(process([*script, backend, theirs, atlas, *paths], clearing(theirs), 2)[0] for backend in backends),
+        in_command(shared, words, clearing(ours)),
     )
     row(f"{kind.name}, {count} files of {channels} × {samples:,}", kind.peers[reader], direct, in_python, command)
     shutil.rmtree(folder)

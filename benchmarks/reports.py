@@ -1,11 +1,12 @@
 """The report and each export of `cortical-waves`, against a plain script; and a large report against its budget."""
 
+import functools
 import shutil
 import sys
 
 import numpy as np
 import xarray as xr
-from harness import CYCLICDASK, bold_like, call, process, row
+from harness import CYCLICDASK, bold_like, call, in_call, in_command, process, row
 from peers import reports as peer_reports
 
 import cyclicdask as cd
@@ -23,6 +24,7 @@ CASES = {
     "pdf": ("xarray and matplotlib", ("dominant",)),
     "png": ("xarray and matplotlib", ("modes",)),
 }
+SHARED = r"^(matplotlib|scipy\.io)\.|^xarray\.<module>"
 
 
 def publish(store, scans, channels):
@@ -50,14 +52,15 @@ def compare(store, size, format):
 
     if format == "html":
         case, words = "Report", ["report", store, JOB, "-o", out / "page.html"]
-        ours = call(lambda: cd.report(store, JOB, out / "page.html"), clear, 0.3)
+        ours = functools.partial(cd.report, store, JOB, out / "page.html")
     else:
         case = f"Export of {'every step' if steps == EVERY_STEP else ' and '.join(steps)} as {format}"
         words = ["export", store, JOB, "-o", out, "--format", format, *(f"--step={step}" for step in steps)]
-        ours = call(lambda: cd.export(store, JOB, out, format=format, steps=steps), clear, 0.3)
-    theirs = call(lambda: peer_reports.write(*arguments), clear, 0.3)
+        ours = functools.partial(cd.export, store, JOB, out, format=format, steps=steps)
+    times = [call(own, clear, 0.3) for own in (ours, lambda: peer_reports.write(*arguments))]
     commands = [*CYCLICDASK, *words], [sys.executable, "-m", "peers.reports", *arguments]
-    row(f"{case}, {size}", peer, run=(ours, theirs), command=[process(own, clear, 1)[0] for own in commands])
+    command = *(process(own, clear, 2)[0] for own in commands), in_command(SHARED, words, clear)
+    row(f"{case}, {size}", peer, run=(*times, in_call(SHARED, ours, clear)), command=command)
 
 
 def run(folder):

@@ -1,5 +1,6 @@
 """Timing a step and its peers through the direct call, `cd.run` and the command line."""
 
+import functools
 import json
 import shutil
 import sys
@@ -9,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import xarray as xr
-from harness import CYCLICDASK, call, process, restoring, row
+from harness import CYCLICDASK, call, in_call, in_command, process, restoring, row
 from peers import script
+from sampling import FILES
 from threadpoolctl import threadpool_limits
 
 import cyclicdask as cd
@@ -19,7 +21,10 @@ from cyclicdask.core.step import CohortStep
 
 @dataclass
 class Case:
-    """`steps` are timed, in a chain after `earlier` ones. `peers` names functions in `peers/`; the fastest counts."""
+    """`steps` are timed, in a chain after `earlier` ones. `peers` names functions in `peers/`; the fastest counts.
+
+    `shared` is a pattern, for `sampling`, of the library calls that both sides make.
+    """
 
     title: str
     steps: list
@@ -28,6 +33,7 @@ class Case:
     earlier: tuple = ()
     variable: str = "matrix"  # of the last earlier step
     direct_only: bool = False
+    shared: str = ""
 
 
 def _job(steps):
@@ -69,7 +75,7 @@ def _direct(case, cohort, data):
         for step in case.steps[1:]:
             result = step(result)
 
-    return call(chain)
+    return call(chain), in_call(case.shared, chain)
 
 
 def _through_a_store(case, cohort, folder):
@@ -80,9 +86,12 @@ def _through_a_store(case, cohort, folder):
     (folder / "job.toml").write_text(f"steps = {_toml(job['steps'])}")
     restore = restoring(store)
     assert not cd.run(store, job).failed
-    return call(lambda: cd.run(store, job), restore), process(
-        [*CYCLICDASK, "run", store, folder / "job.toml"], restore
-    )[0]
+    run, words = functools.partial(cd.run, store, job), ["run", store, folder / "job.toml"]
+    shared = "|".join(filter(None, [FILES, case.shared]))
+    return (
+        (call(run, restore), in_call(shared, run, restore)),
+        (process([*CYCLICDASK, *words], restore)[0], in_command(shared, words, restore)),
+    )
 
 
 def _as_a_script(name, folder):
@@ -99,18 +108,19 @@ def compare(case, cohort, folder):
     data, inputs = _input(case, cohort)
     about = {"rate": cohort.rate, "events": cohort.events, "table": cohort.table()}
     with threadpool_limits(1):
-        ours = _direct(case, cohort, data)
+        ours, share = _direct(case, cohort, data)
         theirs = {
             peer: call(lambda name=name: script.compute(name, inputs, about, cohort.forces))
             for peer, name in case.peers.items()
         }
-    routes = {"direct": (ours, min(theirs.values()))}
+    routes = {"direct": (ours, min(theirs.values()), share)}
     peers = [peer for peer in theirs if theirs[peer] < 2 * routes["direct"][1]]
     if not case.direct_only:
         script.save(folder / "files", inputs, about, cohort.forces)
         scripts = [_as_a_script(case.peers[peer], folder / "files") for peer in peers]
         best = map(min, zip(*scripts, strict=True))
-        routes["run"], routes["command"] = zip(_through_a_store(case, cohort, folder), best, strict=True)
+        both = zip(_through_a_store(case, cohort, folder), best, strict=True)
+        routes["run"], routes["command"] = ((ours, theirs, share) for (ours, share), theirs in both)
     row(f"{case.title}, {cohort}", " or ".join(peers), **routes)
 
 

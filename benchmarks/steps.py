@@ -1,5 +1,7 @@
 """Every step, on a small and a large cohort, by every route."""
 
+from dataclasses import replace
+
 from cohorts import eeg, emg, fmri, postures, symbols
 from routes import Case, compare_all
 
@@ -173,6 +175,14 @@ CASES = [
 ]
 
 
+SHARED = {
+    "correlation": r"np\.matmul", "fingerprint": r"np\.matmul", "loadings": r"np\.matmul|linalg.*\.eigh",
+    "tangent": r"np\.matmul|linalg.*\.eigh", "separability": r"^sklearn\.", "classify": r"^sklearn\.",
+    "ramps": r"^scipy\.", "demographics": r"^scipy\.",
+}  # fmt: skip
+"""By kind, the library calls that the peer makes too."""
+
+
 def run(folder, *wanted):
     assert {step.kind for case in CASES for step in case.steps} == set(kinds())
-    compare_all(CASES, folder, wanted)
+    compare_all([replace(case, shared=SHARED.get(case.steps[0].kind, "")) for case in CASES], folder, wanted)

@@ -71,7 +71,7 @@ class Loadings(FeatureStep):
         for blocks in centred():
             runs += 1
             for gram, (x, _) in zip(grams, blocks, strict=True):
-                gram += x @ x.T
+                gram += np.matmul(x, x.T)
         explained = np.full((len(grams), self.components), np.nan)
         mixes = [np.full((self.components, len(gram)), np.nan) for gram in grams]
         for own, mix, gram in zip(explained, mixes, grams, strict=True):

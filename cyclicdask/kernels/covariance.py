@@ -35,7 +35,7 @@ def _shrink(x: np.ndarray, products: np.ndarray, samples: int, standardise: bool
 
 def ledoit_wolf(x: np.ndarray, samples: int, *, standardise: bool = False) -> np.ndarray:
     """The covariance of centred `x`, shrunk toward a multiple of the identity. Rows of zeros do not count."""
-    covariance = x.T @ x
+    covariance = np.matmul(x.T, x)
     _shrink(x, covariance, samples, standardise)
     return covariance
 

@@ -36,7 +36,7 @@ class Correlation(ScanStep):
     def compute(self, data: Result, context: Context) -> Result:
         series = usable(data["series"])
         x, samples = centred(series.values, series.kept, False), int(np.count_nonzero(series.kept))
-        matrix = ledoit_wolf(x, samples, standardise=not self.partial) if self.shrinkage else x.T @ x
+        matrix = ledoit_wolf(x, samples, standardise=not self.partial) if self.shrinkage else np.matmul(x.T, x)
         normalised(matrix, 1.0)
         if self.partial:
             from cyclicdask.kernels.inversion import invert

@@ -10,6 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import cyclicdask as cd
 from cyclicdask.core import features
 from cyclicdask.errors import JobError
+from cyclicdask.kernels.identification import Cosines, intraclass_correlations
 
 UPPER = np.triu_indices(6, 1)
 
@@ -67,6 +68,22 @@ def test_missing_channels_sessions_and_repeated_runs(rng):
     assert (result["accuracy"], result["subjects"], result["confusion"].sum(), result["p"]) == (1, 14, 28, 0.001)
     with pytest.raises(JobError, match="0 subjects have scans at two values"):
         cd.Fingerprint()(data[::2])
+
+
+def test_cosines_and_icc_use_just_the_values_that_are_there(rng):
+    x = rng.normal(size=(24, 9)) + 1e3
+    x[rng.random(x.shape) < 0.2], x[::5, :3], x[3, 4:], x[14, :4] = np.nan, np.nan, np.nan, np.nan
+    cosines = Cosines(10, 14)
+    for columns in np.array_split(x.copy(), 2, axis=1):
+        cosines.add(columns[:10].copy(), columns[10:].copy())
+    for (i, j), found in np.ndenumerate(cosines.finish()):
+        a, b = x[[i, 10 + j]][:, ~np.isnan(x[i] + x[10 + j])]
+        assert found == pytest.approx(1 - cosine(a, b) if len(a) else np.nan, nan_ok=True, abs=1e-12)
+    for column, found in zip(x.T, intraclass_correlations(x, np.arange(24) // 3), strict=True):
+        groups = [own[~np.isnan(own)] for own in column.reshape(8, 3) if not np.isnan(own).all()]
+        f, sizes = stats.f_oneway(*groups).statistic, np.array(list(map(len, groups)))
+        repeats = (sizes.sum() - sizes @ sizes / sizes.sum()) / (len(sizes) - 1)
+        assert found == pytest.approx((f - 1) / (f + repeats - 1))
 
 
 def test_p_holds_its_level_without_individuality(rng):
