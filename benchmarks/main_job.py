@@ -6,26 +6,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from harness import CYCLICDASK, bold_like, call, duration, process, restoring, row
+from harness import CYCLICDASK, HERE, bold_like, call, duration, process, restoring, row
 from peers.main_job import peer_job
 from threadpoolctl import threadpool_limits
 
 import cyclicdask as cd
 
-JOB = """
-[steps.clean]
-kind = "preprocess"
-band = [0.008, 0.08]
-[steps.lead]
-kind = "lead_matrix"
-input = "clean"
-[steps.modes]
-kind = "spectrum"
-input = "lead"
-[steps.order]
-kind = "cyclic_order"
-input = "modes"
-"""
+JOB = (HERE / "main_job.toml").read_text()
 
 
 def cohort(folder, scans, samples, channels, tr):

@@ -16,7 +16,6 @@ from .analyses.separability import Separability as Separability
 from .analyses.wilks import Wilks as Wilks
 from .api.features import Features as Features
 from .api.ingesting import ingest as ingest
-from .api.ingesting import remove as remove
 from .api.maintenance import changes as changes
 from .api.maintenance import gc as gc
 from .api.maintenance import history as history
@@ -27,6 +26,7 @@ from .api.opening import open_results as open_results
 from .api.opening import results_path as results_path
 from .api.presenting import export as export
 from .api.presenting import report as report
+from .api.removing import remove as remove
 from .api.running import run as run
 from .errors import CyclicdaskError as CyclicdaskError
 from .jobs.job import Job as Job

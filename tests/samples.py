@@ -12,23 +12,7 @@ EXAMPLES = re.findall(
     (Path(__file__).parents[1] / "docs/inputs.md").read_text(),
     re.MULTILINE,
 )
-WAVES = """
-[steps.clean]
-kind = "preprocess"
-band = [0.008, 0.08]
-
-[steps.lead]
-kind = "lead_matrix"
-input = "clean"
-
-[steps.modes]
-kind = "spectrum"
-input = "lead"
-
-[steps.order]
-kind = "cyclic_order"
-input = "modes"
-"""
+WAVES = (Path(__file__).parents[1] / "benchmarks/main_job.toml").read_text()
 
 
 def waves(**steps):

@@ -1,4 +1,4 @@
-"""Putting scans into a store, and taking them out."""
+"""Putting scans into a store."""
 
 import contextlib
 import inspect
@@ -8,11 +8,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from cyclicdask.api.messages import announce_wait, log_notes
-from cyclicdask.core.selection import select
-from cyclicdask.core.validation import plain
 from cyclicdask.engine.batching import Progress, silent
 from cyclicdask.engine.executors import check_choice, executor_for
-from cyclicdask.engine.ingest import IngestSummary, Request, ingest_files, ingest_recordings, remove_scans
+from cyclicdask.engine.ingest import IngestSummary, Request, ingest_files, ingest_recordings
 from cyclicdask.engine.read_task import Harvest
 from cyclicdask.errors import ReadError, UsageError, suggestion
 from cyclicdask.readers.channel_table import built_in, read_channel_table
@@ -31,7 +29,6 @@ from cyclicdask.readers.participants import read_participants
 from cyclicdask.readers.source import Options, Orientation, Source
 from cyclicdask.store.records import Table
 from cyclicdask.store.store import Location, Store
-from cyclicdask.store.tables import scan_table
 
 
 @contextlib.contextmanager
@@ -199,28 +196,3 @@ def _find(
         except ReadError as error:
             request.harvest.failures[str(path)] = str(error)
     request.participants = [*tables, *request.participants]
-
-
-def remove(store: Location, *scans: str | Sequence[str], dry_run: bool = False, **columns: Any) -> list[str]:
-    """Take scans out of the cohort, and return their labels.
-
-    Name them by label (`sub-07/ses-2`), by the start of labels (`sub-07`), by subject, or by columns
-    (`site="NYU"`). Published results keep them until their job is run again.
-    """
-    opened = Store.open(store)
-    table = scan_table(opened.cohort()[1])
-    if not scans and not columns:
-        raise UsageError("no scan was named. Give labels such as sub-07/ses-2, or a column and its value.")
-    chosen = select(table, plain(columns))
-    named = set() if scans else set(table.labels)
-    for name in (name for given in scans for name in ([given] if isinstance(given, str) else given)):
-        rows = zip(table.labels, table.columns["subject"], strict=True)
-        found = {label for label, subject in rows if name in (label, subject) or label.startswith(f"{name}/")}
-        if not found:
-            raise UsageError(f"there is no scan or subject {name!r}. {suggestion(name, table.labels)}")
-        named |= found
-    labels = [label for label, selected in zip(table.labels, chosen, strict=True) if selected and label in named]
-    if labels and not dry_run:
-        with opened.writing(announce_wait):
-            remove_scans(opened, labels)
-    return labels

@@ -95,16 +95,6 @@ class Scan:
         return np.full(samples, np.nan)
 
 
-def row_major(values: np.ndarray) -> np.ndarray:
-    """As `np.ascontiguousarray`. A long transposed series is copied in runs of rows that fit a cache."""
-    if values.flags.c_contiguous:
-        return values
-    copy, step = np.empty(values.shape, values.dtype), max(64, 2**15 // values.shape[1])
-    for first in range(0, len(values), step):
-        copy[first : first + step] = values[first : first + step]
-    return copy
-
-
 @functools.lru_cache(maxsize=32)
 def numbered(count: int) -> tuple[str, ...]:
     """The names of unnamed channels."""

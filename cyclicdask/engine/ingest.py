@@ -8,7 +8,7 @@ from typing import Any
 from cyclicdask.core.outline import describe_rate
 from cyclicdask.engine.batching import Progress, run_batches
 from cyclicdask.engine.executors import Executor
-from cyclicdask.engine.merge import Merged, differs, merge, rebuilt
+from cyclicdask.engine.merge import Merged, differs, merge
 from cyclicdask.engine.read_task import Collector, FileOrder, Harvest, read_files, stamps
 from cyclicdask.errors import UsageError, count, listing
 from cyclicdask.readers.formats import format_of
@@ -188,21 +188,3 @@ def ingest_recordings(
     collector.collect(order, recordings)
     request.harvest.add(collector.flush())
     return _finish(store, cohort, request, [])
-
-
-def remove_scans(store: Store, labels: Sequence[str]) -> None:
-    """Their samples stay on disk, for earlier versions of the cohort, but nothing new reads them."""
-    gone = set(labels)
-
-    def change(cohort: CohortRecord) -> CohortRecord:
-        scans = []
-        # A file that also holds other scans must not count as ingested, so that ingesting it brings this one back.
-        touched = {scan.origin.path for scan in cohort.scans if scan.label in gone and scan.origin.path}
-        for scan in cohort.scans:
-            if scan.label not in gone:
-                scans.append(
-                    scan._replace(origin=Origin(scan.origin.path, "")) if scan.origin.path in touched else scan
-                )
-        return rebuilt(cohort, scans, Harvest(), cohort.participants, cohort.channels)
-
-    store.change_cohort(change)

@@ -1,4 +1,4 @@
-"""Merging newly read scans into a cohort, and refusing those that do not belong."""
+"""Changing a cohort: merging in newly read scans, unless they do not belong, and leaving scans out."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 from cyclicdask.core.scan import numbered
 from cyclicdask.core.table import natural_order
 from cyclicdask.engine.read_task import Harvest
-from cyclicdask.store.records import CohortRecord, ScanRecord, Table
+from cyclicdask.store.records import CohortRecord, Origin, ScanRecord, Table
 
 ATLAS_SIZE = 20
 """From this many channels on, lists must share 70% of the longer one; below it, half of the shorter."""
@@ -32,7 +32,7 @@ def _ordered(scans: Sequence[ScanRecord]) -> list[ScanRecord]:
     return [scans[i] for i in natural_order([scan.label for scan in scans])]
 
 
-def rebuilt(
+def _rebuilt(
     cohort: CohortRecord,
     scans: Sequence[ScanRecord],
     harvest: Harvest,
@@ -147,13 +147,27 @@ def merge(
     tables = [*(table for table in cohort.participants if table.source not in sources), *participants]
     if all(table in cohort.participants for table in participants):
         tables = cohort.participants
-    merged = Merged(rebuilt(cohort, [*staying, *taken], harvest, tables, channels or cohort.channels), refused=refused)
+    merged = Merged(_rebuilt(cohort, [*staying, *taken], harvest, tables, channels or cohort.channels), refused=refused)
     for scan in taken:
         if scan.label not in stored:
             merged.added.append(scan.label)
         elif (scan.columns, scan.key) != (stored[scan.label].columns, stored[scan.label].key):
             merged.replaced.append(scan.label)
     return merged
+
+
+def without(cohort: CohortRecord, labels: set[str]) -> CohortRecord:
+    """Their samples stay on disk, for earlier versions of the cohort.
+
+    A file that also holds other scans must not count as ingested, so that ingesting it brings these back.
+    """
+    touched = {scan.origin.path for scan in cohort.scans if scan.label in labels and scan.origin.path}
+    scans = [
+        scan._replace(origin=Origin(scan.origin.path, "")) if scan.origin.path in touched else scan
+        for scan in cohort.scans
+        if scan.label not in labels
+    ]
+    return _rebuilt(cohort, scans, Harvest(), cohort.participants, cohort.channels)
 
 
 def differs(old: CohortRecord, new: CohortRecord) -> bool:

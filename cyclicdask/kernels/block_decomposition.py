@@ -72,6 +72,17 @@ def _code(string: np.ndarray, first: int, length: int, bits: int) -> int:
     return code
 
 
+@inlined
+def _repeats(counts: np.ndarray, used: np.ndarray) -> float:
+    """The sum of the logarithms of the counters that were used, which it clears."""
+    total = 0.0
+    for place in used:
+        if counts[place] > 1:
+            total += np.log2(counts[place])
+        counts[place] = 0
+    return total
+
+
 @kernel
 def _binary(strings: np.ndarray, starts: np.ndarray, lengths: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Every possible block has its own counter. A block's rank is its code, inverted if it starts with a one."""
@@ -86,11 +97,7 @@ def _binary(strings: np.ndarray, starts: np.ndarray, lengths: np.ndarray, values
             seen[distinct] = code
             distinct += new
             counts[code] += 1
-        for code in seen[:distinct]:
-            if counts[code] > 1:
-                total += np.log2(counts[code])
-            counts[code] = 0
-        totals[r] = total
+        totals[r] = total + _repeats(counts, seen[:distinct])
     return totals
 
 
@@ -117,11 +124,7 @@ def _general(
             counts[slot] += 1
         for entry in entries[:distinct]:
             total += values[entry]
-        for slot in slots[:distinct]:
-            if counts[slot] > 1:
-                total += np.log2(counts[slot])
-            counts[slot] = 0
-        totals[r] = total
+        totals[r] = total + _repeats(counts, slots[:distinct])
     return totals
 
 

@@ -6,9 +6,8 @@ import numpy as np
 
 from cyclicdask.kernels.filter_design import band_sections
 from cyclicdask.kernels.filtering import filter_both_ways
+from cyclicdask.kernels.spikes import NORMAL_MEDIAN
 
-NORMAL_MEDIAN = 0.6745
-"""The median absolute value of a standard normal variable."""
 ABOVE_NOISE = 5
 DIP = 0.01
 """A fall of this share of the peak does not interrupt a rise."""
@@ -104,23 +103,3 @@ def against_shifts(marks: np.ndarray, signal: np.ndarray) -> tuple[float, float]
     if extent <= 1e-9 * np.abs(signal).max():
         return 0.0, 1.0
     return sums[0] / extent, float(np.mean(sums >= sums[0] - 1e-9 * extent))
-
-
-def _medians(x: np.ndarray) -> np.ndarray:
-    """Along the last axis, which is reordered. One partition is several times faster than `np.median`'s three."""
-    half = x.shape[-1] // 2
-    x.partition(half)
-    return (x[..., half] + x[..., : x.shape[-1] - half].max(axis=-1)) / 2
-
-
-def spike_sizes(x: np.ndarray, block: int) -> np.ndarray:
-    """How far each row reaches in both directions, in standard deviations of its most active `block` of samples."""
-    x = np.array(x, float, order="C")
-    x -= _medians(x.copy())[:, None]
-    reach, blocks = np.minimum(x.max(axis=1), -x.min(axis=1)), max(1, x.shape[1] // block)
-    length, longer = divmod(x.shape[1], blocks)
-    parts = zip(np.split(x, [longer * (length + 1)], axis=1), (length + 1, length), strict=True)
-    medians = np.hstack([_medians(np.abs(part).reshape(len(x), part.shape[1] // own, own)) for part, own in parts])
-    level = medians.max(axis=1) / NORMAL_MEDIAN
-    level[level == 0] = x[level == 0].std(axis=1)
-    return reach / np.where(level > 0, level, np.inf)

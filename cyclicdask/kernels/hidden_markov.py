@@ -23,6 +23,14 @@ class Models(NamedTuple):
     emission: np.ndarray
 
 
+@inlined
+def _times(logarithm: float, product: float, factor: float) -> tuple[float, float]:
+    """Multiply `exp(logarithm) × product`, taking a logarithm only before the product would underflow."""
+    if product < 1e-200 or factor < 1e-100:
+        return logarithm + np.log(product), factor
+    return logarithm, product * factor
+
+
 @exact_kernel
 def _forward(
     sequence: np.ndarray, initial: np.ndarray, transition: np.ndarray, emits: np.ndarray,
@@ -48,9 +56,7 @@ def _forward(
         scales[t], fresh = 1 / total, False
         for j in range(size):
             alpha[t, j] *= scales[t]
-        if product < 1e-200 or total < 1e-100:
-            logarithm, product = logarithm + np.log(product), 1.0
-        product *= total
+        logarithm, product = _times(logarithm, product, total)
     return logarithm + np.log(product)
 
 
@@ -97,9 +103,7 @@ def _normalise(counts: np.ndarray, out: np.ndarray) -> None:
 def _log_sum(values: np.ndarray) -> float:
     total, product = 0.0, 1.0
     for value in values.flat:
-        if product < 1e-200 or value < 1e-100:
-            total, product = total + np.log(product), 1.0
-        product *= value
+        total, product = _times(total, product, value)
     return total + np.log(product)
 
 

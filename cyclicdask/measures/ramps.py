@@ -16,8 +16,9 @@ from cyclicdask.core.segments import SEGMENT_OUTPUTS, segment
 from cyclicdask.core.step import Context, SegmentStep
 from cyclicdask.core.validation import ChannelName, Channels, Off, Positive
 from cyclicdask.errors import JobError, ScanError, listing
-from cyclicdask.kernels.force import Ramp, find_ramps, spike_sizes
+from cyclicdask.kernels.force import Ramp, find_ramps
 from cyclicdask.kernels.missing import FEWEST_SAMPLES, usable
+from cyclicdask.kernels.spikes import spike_sizes
 
 Share = Annotated[float, Field(gt=0, le=1)]
 BURST_SECONDS, BURST_SAMPLES = 0.2, 40

@@ -7,7 +7,7 @@ from cyclicdask.core.result import Result
 from cyclicdask.core.step import Context, ScanStep
 from cyclicdask.kernels.areas import end_matched
 from cyclicdask.kernels.missing import usable
-from cyclicdask.kernels.signatures import winding_numbers
+from cyclicdask.kernels.winding import winding_numbers
 
 
 class WindingNumber(ScanStep):

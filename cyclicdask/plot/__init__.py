@@ -12,7 +12,8 @@ from cyclicdask.plot.cycles import (
 )
 from cyclicdask.plot.dynamics import area_curve, bursts, persistence_diagram
 from cyclicdask.plot.embeddings import embedding, explained_variance, task_separability
-from cyclicdask.plot.groups import group_differences, leader_graph
+from cyclicdask.plot.groups import group_differences
+from cyclicdask.plot.leaders import leader_graph
 from cyclicdask.plot.markov import emissions, hidden_states, transitions
 from cyclicdask.plot.matrices import pair_matrix
 from cyclicdask.plot.muscles import (

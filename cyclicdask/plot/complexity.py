@@ -24,7 +24,7 @@ from cyclicdask.plot.picking import (
     mean_over,
     naming,
 )
-from cyclicdask.plot.timeline import clock, shade_events
+from cyclicdask.plot.timeline import SECONDS, clock, shade_events
 
 
 def _complexity(result: StepResult, normalized: bool) -> tuple[xr.Dataset, str, str]:
@@ -57,7 +57,7 @@ def complexity_over_time(
         gap = np.full((data.sizes["channel"], 1), np.nan)
         each = np.hstack([own for part in parts for own in (part[name].transpose("channel", "time").values, gap)])
     else:
-        x, unit = (data["start"] + data["end"]).values / 2, "Time (s)"
+        x, unit = (data["start"] + data["end"]).values / 2, SECONDS
         each = data[name].transpose("channel", "segment").values
     y = mean_of_known(each)
     ax, lines = axes(ax, (8, 3.5)), np.stack(np.broadcast_arrays(x, each), axis=-1)

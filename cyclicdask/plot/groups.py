@@ -1,4 +1,4 @@
-"""Where groups differ, and who leads whom in each."""
+"""Where groups differ."""
 
 from collections.abc import Iterator
 
@@ -9,14 +9,10 @@ from matplotlib.axes import Axes
 from cyclicdask.core.output import PAIR
 from cyclicdask.errors import UsageError, count
 from cyclicdask.plot.canvas import (
-    BLUE,
     GREY,
     ORANGE,
-    arrow,
     axes,
     dim_label,
-    key,
-    legend,
     literal,
     matrix_size,
     name_ticks,
@@ -28,10 +24,9 @@ from cyclicdask.plot.default import default_panels, variable_panel
 from cyclicdask.plot.matrices import matrix_panel
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
 from cyclicdask.plot.picking import StepResult, each_group, first_of, known, of_group, only, own_dims
-from cyclicdask.plot.salience import salience_panels, strongest_pairs
+from cyclicdask.plot.salience import salience_panels
 
 CORRECTIONS = {"p_fwe": "family-wise p", "q": "FDR q", "p_network": "network p", "p": "uncorrected p"}
-MOST_ARROWS = 30
 
 
 def _difference_size(array: xr.DataArray) -> tuple[float, float]:
@@ -80,67 +75,6 @@ def group_differences(
     return ax
 
 
-def _heights(edges: np.ndarray, layer: np.ndarray) -> np.ndarray:
-    """Spread each layer's nodes over 0 to 1, near their neighbours so that few arrows cross."""
-    linked = np.zeros((len(layer),) * 2)
-    linked[edges[:, 0], edges[:, 1]] = linked[edges[:, 1], edges[:, 0]] = 1
-    height = np.linspace(0, 1, len(layer))
-    for level in np.tile(np.unique(layer), 8):
-        nodes = np.flatnonzero(layer == level)
-        wanted = linked[nodes] @ height / linked[nodes].sum(axis=1)
-        height[nodes[np.argsort(wanted, kind="stable")]] = (np.arange(len(nodes)) + 0.5) / len(nodes)
-    return height
-
-
-def leader_graph(result: StepResult, *, group: object = None, top: int = MOST_ARROWS, ax: Axes | None = None) -> Axes:
-    """One group's `top` most consistent pairs, as arrows from leader to follower between layers of channels."""
-    consistency, shows = of_group(result, "consistency", PAIR, group)
-    flipped = only(first_of(result, "flipped"), PAIR, ()).values
-    pairs = strongest_pairs(consistency.values, top)
-    nodes = np.unique(pairs)
-    edges, layers = np.searchsorted(nodes, pairs), of_group(result, "layer", ["channel"], group)[0].values[nodes]
-    levels, layer = np.unique(layers, return_inverse=True)
-    places, ax = np.stack([layer, _heights(edges, layer)], axis=1), axes(ax, _graph_size(layers))
-    if ring := len(levels) == 1:  # all on one cycle, and a single column would hide the arrows
-        turn = 2 * np.pi * (np.arange(len(nodes)) + 0.5) / len(nodes)
-        places = np.stack([0.2 * np.sin(turn), 0.5 - 0.47 * np.cos(turn)], axis=1)
-    for (a, b), (start, end) in zip(pairs, places[edges], strict=True):
-        within = start[0] == end[0] and not ring
-        bend = 0.4 * np.sign(start[1] - end[1]) if within else 0.08 * (end[0] - start[0] > 1)
-        style = {"linewidth": _width(consistency.values[a, b]), "connectionstyle": f"arc3,rad={bend}"}
-        arrow(ax, start, end, color=ORANGE if flipped[a, b] else BLUE, **style)
-    ax.scatter(places[:, 0], places[:, 1], s=24, c="black", zorder=3)
-    for name, (x, y) in zip(consistency[PAIR[0]].values[nodes].tolist(), places, strict=True):
-        side, offset = ("right", (-6, 0)) if x <= 0 else ("left", (6, 0)) if x >= layer.max() else ("center", (0, 9))
-        box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5}
-        ax.annotate(
-            literal(name), (x, y), offset, textcoords="offset points", ha=side, va="center", fontsize=8, bbox=box
-        )
-    name_ticks(ax, "x", levels.astype(int).tolist())
-    ax.set(
-        xlabel="Layer, from leaders to followers", yticks=[], ylim=(1.02, -0.02), xlim=(-0.3, max(len(levels), 1) - 0.7)
-    )
-    ax.spines[["left", "top", "right"]].set_visible(False)
-    entries = [(key(ORANGE, line="-"), "Reversed in another group")] if flipped.any() else []
-    for level in 0.2, 1:
-        entries.append((key(BLUE, line="-"), f"Mean sign {level:g}"))
-        entries[-1][0].set_linewidth(_width(level))
-    legend(ax, entries, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
-    total = int((consistency > 0).sum())
-    some = f"the {len(pairs)} most consistent of {total:,} pairs" if total > len(pairs) else count(total, "pair")
-    ax.set_title(literal(f"{shows}: {some}" if shows else words(some), 90), fontsize=10, pad=24)
-    return ax
-
-
-def _width(consistency: float) -> float:
-    return 0.4 + 3 * consistency
-
-
-def _graph_size(layers: np.ndarray) -> tuple[float, float]:
-    sizes = np.unique(layers, return_counts=True)[1]
-    return float(np.clip(4 + 1.2 * len(sizes), 7, 13)), float(np.clip(2 + 0.2 * sizes.max(initial=0), 4.5, 11))
-
-
 @panels_of("group_difference")
 def _difference_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
     small = result[["t", "p_fwe", "note"]].compute()
@@ -163,20 +97,6 @@ def _wilks_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
         return
     chosen = "that are most often among the best at separating the groups, over random halves of the subjects"
     yield from salience_panels(result, "selected_share", chosen, around)
-
-
-@panels_of("leader_graph")
-def _graph_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
-    small = result[["consistency", "flipped", "layer"]].compute()
-    caption = (
-        "Arrows run from leader to follower, and are thicker where more subjects agree. "
-        "Each channel is one layer after the last that leads it; channels on a cycle share a layer."
-    )
-    for suffix, group in each_group(small, "consistency", PAIR):
-        nodes = np.unique(strongest_pairs(of_group(small, "consistency", PAIR, group)[0].values, MOST_ARROWS))
-        if len(nodes):
-            size = _graph_size(of_group(small, "layer", ["channel"], group)[0].values[nodes])
-            yield panel_of(f"graph{suffix}", caption, size, leader_graph, small, group=group)
 
 
 @panels_of("loadings")

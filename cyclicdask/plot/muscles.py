@@ -25,7 +25,7 @@ from cyclicdask.plot.picking import (
     naming,
     parameter,
 )
-from cyclicdask.plot.timeline import clock, time_image
+from cyclicdask.plot.timeline import SECONDS, clock, time_image
 
 ALPHA = 0.05
 MOST_ANNOTATED = 20
@@ -92,7 +92,7 @@ def force_ramps(
     if force is not None:
         entries.append((ax.plot(*_magnitude(force, data), color="black", linewidth=0.8)[0], "force"))
     units = (None if force is None else force.attrs.get("units")) or "sensor's units"
-    ax.set(xlabel="Time (s)", ylabel=literal(f"{'Peak force' if force is None else 'Force'} ({units})", None))
+    ax.set(xlabel=SECONDS, ylabel=literal(f"{'Peak force' if force is None else 'Force'} ({units})", None))
     ax.set(xlim=(0, None), ylim=(0, None))
     legend(ax, entries)
     title(ax, naming(data, *SCANS))
@@ -147,7 +147,7 @@ def synergy_timeline(result: StepResult, *, scan: object = None, ax: Axes | None
     unit = clock(ramps[0]["cluster"], ramps[0])[1] if ramps else "Time"
     for row, ramp in enumerate(ramps):
         stays = _stays(ramp)
-        origin = float(ramp["start"]) if "start" in ramp.coords and unit == "Time (s)" else 0.0
+        origin = float(ramp["start"]) if "start" in ramp.coords and unit == SECONDS else 0.0
         spans = [(start - origin, end - start) for start, end, _ in stays]
         ax.broken_barh(spans, (row - 0.4, 0.8), facecolors=[nth_colour(stay[2]) for stay in stays])
         seen.update(stay[2] for stay in stays)

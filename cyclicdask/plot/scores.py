@@ -114,15 +114,7 @@ def sweep_panels(result: xr.Dataset) -> Iterator[Panel]:
             yield panel_of("sweep", caption, _table_size(score), sweep_table, result[[score.name, "chance"]].compute())
 
 
-@panels_of("fingerprint")
-def _fingerprint_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
-    small = result[["confusion", "accuracy", "chance"]].compute()
-    if (small["confusion"] > 0).any():
-        caption = "Each row is a subject, and each column whom their scan was taken for. The diagonal is correct."
-        yield panel_of("identification", caption, matrix_size(small.sizes["true"]), identification_matrix, small)
-
-
-@panels_of("hmm_fingerprint")
+@panels_of("fingerprint", "hmm_fingerprint")
 def _identification_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
     for per in ("network", "channel"):
         if f"{per}_accuracy" in result and known(result[f"{per}_accuracy"]):
@@ -131,8 +123,8 @@ def _identification_panels(result: xr.Dataset, around: Surroundings) -> Iterator
             )
             yield panel_of(f"by-{per}", caption, (8, 4), identification_accuracy, result, per=per)
     if "confusion" in result and result["confusion"].values.any():
-        caption = "Whom each subject was taken for. Correct identifications lie on the diagonal."
-        yield panel_of("confusion", caption, matrix_size(result.sizes["true"]), identification_matrix, result)
+        caption = "Each row is a subject, and each column whom their scan was taken for. The diagonal is correct."
+        yield panel_of("identification", caption, matrix_size(result.sizes["true"]), identification_matrix, result)
 
 
 def _network_weights(weights: xr.DataArray, ax: Axes) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cyclicdask.core.scan import Block, Events, Scan, row_major
+from cyclicdask.core.scan import Block, Events, Scan
 from cyclicdask.core.table import Cell
 from cyclicdask.core.timing import agreed_rate
 from cyclicdask.errors import ReadError
@@ -24,6 +24,16 @@ class Assembled:
     scan: Scan
     quality: dict[str, Any]
     notes: list[str]
+
+
+def _row_major(values: np.ndarray) -> np.ndarray:
+    """As `np.ascontiguousarray`. A long transposed series is copied in runs of rows that fit a cache."""
+    if values.flags.c_contiguous:
+        return values
+    copy, step = np.empty(values.shape, values.dtype), max(64, 2**15 // values.shape[1])
+    for first in range(0, len(values), step):
+        copy[first : first + step] = values[first : first + step]
+    return copy
 
 
 def _identity(source: Source, recording: Recording) -> dict[str, Cell]:
@@ -113,7 +123,7 @@ def assemble(source: Source, recordings: Iterable[Recording], earlier_rate: floa
         signal, *auxiliary = sort_channels(recording, source.options, roles)
         rate = _rate(source.options, {stated_in: stated, recording.rate_from: signal.rate}) or earlier_rate
         auxiliary = [replace(block, rate=rate) if block.rate in (None, signal.rate) else block for block in auxiliary]
-        signal = _censored(replace(signal, values=row_major(signal.values), rate=rate), source)
+        signal = _censored(replace(signal, values=_row_major(signal.values), rate=rate), source)
         samples = len(signal.values)
         dropped, own = _dropped_at_start(confounds, fields, samples), events or recording.events
         motion = _motion([confounds, *auxiliary] if confounds else auxiliary)

@@ -6,7 +6,8 @@ from sklearn.metrics import adjusted_rand_score
 
 import cyclicdask as cd
 from cyclicdask.errors import JobError, ScanError
-from cyclicdask.kernels.force import against_shifts, spike_sizes
+from cyclicdask.kernels.force import against_shifts
+from cyclicdask.kernels.spikes import spike_sizes
 
 ENVELOPE = cd.Preprocess(
     detrend=False, filter="butterworth", order=6, band=(None, 100), notch=60, envelope=5, scale="max"

@@ -283,7 +283,7 @@ PANELS = {
     "complexity": ["over-time", "by-channel"],
     "coupling_modes": ["over-time", "by-pair", "shares", "transitions"],
     "hmm": ["states", "transitions", "emissions"],
-    "hmm_fingerprint": ["by-network", "by-channel", "confusion"],
+    "hmm_fingerprint": ["by-network", "by-channel", "identification"],
 }
 
 
