@@ -60,7 +60,7 @@ def restoring(store):
 
 def duration(seconds):
     return (
-        f"{seconds:,.3g} s" if 1 <= seconds < 999 else f"{seconds:,.0f} s" if seconds > 1 else f"{seconds * 1e3:.3g} ms"
+        f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s" if seconds < 999 else f"{seconds:,.0f} s"
     )
 
 

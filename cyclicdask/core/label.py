@@ -27,7 +27,7 @@ def _indexed(labels: pd.Index) -> tuple[PandasIndex, xr.Variable]:
 @functools.lru_cache(maxsize=128, typed=True)
 def _remembered(dim: str, *labels: Any) -> tuple[PandasIndex, xr.Variable]:
     """An index takes longer to make than a lead matrix."""
-    return _indexed(pd.Index(labels, object if isinstance(labels[0], str) else None, name=dim))
+    return _indexed(pd.Index(labels, object if isinstance(labels[0], str) else None, name=dim, tupleize_cols=False))
 
 
 def _dense(axes: Axes, name: str, scans: Sequence[Sequence[Result]], most: int) -> np.ndarray:

@@ -40,6 +40,12 @@ def test_results_are_ordinary_datasets_that_share_nothing(rng):
     assert not second["channel_a"].attrs
 
 
+@pytest.mark.parametrize("labels", [[1, 2, 3], [1.0, 2.0, 3.0], [1, "b", 3], [("l", "a"), ("l", "b"), ("r", "a")]])
+def test_channels_keep_the_callers_labels(labels, rng):
+    found = cd.Spectrum()(cd.LeadMatrix()(pd.DataFrame(walk(rng, 50, 3), columns=pd.Index(labels))))["channel"]
+    assert list(map(repr, found.values.tolist())) == list(map(repr, labels))
+
+
 def test_the_rate_travels_with_the_result(rng):
     clean = cd.Preprocess()(walk(rng), rate=1 / 0.72)
     assert cd.Preprocess(band=(0.01, 0.1))(clean).attrs["rate"] == 1 / 0.72
