@@ -1,13 +1,16 @@
 """The search for nearest neighbours: boxes and float32 products rule points out, and float64 differences decide.
 
 Points are turned onto their principal axes and grouped into leaves. A leaf whose box is out of reach is passed over,
-so points near a manifold take close to linear time, and a shapeless cloud no more than brute force.
+so points near a manifold take close to linear time, and a shapeless cloud no more than brute force. With very many
+axes, as when scans are the points, boxes rule out little, and one symmetric product gives every rough distance.
 
 A rough squared distance `|a|² + |b|² - 2 a·b` is within `error (|a| + |b|)²` of the true one, `d`, and so within
 `error (8 |a|² + 2 d)`. Every limit is widened by that, so rounding can add candidates but never lose a neighbour.
 """
 
+import functools
 import math
+import operator
 
 import numpy as np
 
@@ -19,6 +22,7 @@ from cyclicdask.kernels.rough_rows import add_multiple, add_outside, at_most, fi
 
 BOX_AXES = 6
 MOST_ROTATED = 256
+MOST_SUMMED = 2048
 UNLIMITED, PADDING = 1e20, 1e30
 """Rough squared distances beyond those of any points, which are scaled to about 1."""
 UNDERFLOW = 1e-30
@@ -131,14 +135,14 @@ def _measure(x: np.ndarray, point: int, other: int) -> float:
 
 @finite_kernel
 def _search_leaf(
-    x: np.ndarray, leaves: np.ndarray, queries: np.ndarray, low: np.ndarray, high: np.ndarray, own: int,
-    visits: np.ndarray, gaps: np.ndarray, keys: np.ndarray, count: int, mask: int, error: float,
+    x: np.ndarray, leaves: np.ndarray, queries: np.ndarray, ready: np.ndarray, low: np.ndarray, high: np.ndarray,
+    own: int, visits: np.ndarray, gaps: np.ndarray, keys: np.ndarray, count: int, mask: int, error: float,
 ) -> None:  # fmt: skip
     """Find the neighbours of one leaf's points. `visits` orders the leaves by the `gaps` between their boxes.
 
     A point gathers candidates, itself among them, and sifts them when they are `many`. They are measured at the end,
     or if sifting does not help. A key is a squared distance with the other point's number in its lowest bits, the
-    `mask`; the caller sorts them.
+    `mask`; the caller sorts them. Where `ready` has columns, it holds these points' rough distances.
     """
     first, size, many = own * LEAF, len(queries), 2 * count + 16
     values, others = np.empty((LEAF, many + 2 * LEAF), np.float32), np.empty((LEAF, many + LEAF), np.int32)
@@ -158,8 +162,12 @@ def _search_leaf(
             while near:
                 active[np.uint64(wanted)], near, wanted = trailing_zeros(near), near & near - 1, wanted + 1
             active[wanted] = active[wanted + 1] = active[wanted + 2] = 0
-            for turn in range(0, wanted, 4):
+            for turn in range(0, 0 if ready.shape[1] else wanted, 4):
                 _to_leaf(leaves, leaf, queries, active, turn, limits, rough, hits)
+            for turn in range(wanted if ready.shape[1] else 0):
+                distances = read(ready, active[turn] * ready.shape[1] + leaf * LEAF)
+                write(rough, turn * LEAF, distances)
+                hits[turn] = at_most(distances, limits[active[turn]])
             turns = 0
             for turn in range(wanted):
                 turns |= (hits[turn] != 0) << turn
@@ -200,6 +208,29 @@ def _search_leaf(
             break
 
 
+def _all_rough(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """Every rough distance, the squared norms, and the most additions in a row. Short sums keep the error small."""
+    parts = np.array_split(x, -(-x.shape[1] // MOST_SUMMED), axis=1)
+    products = functools.reduce(operator.iadd, (part @ part.T for part in parts))
+    norms, rough = products.diagonal().copy(), np.full((len(x), len(x) + -len(x) % LEAF), PADDING, np.float32)
+    products *= -2
+    products += norms
+    np.add(products, norms[:, None], out=rough[:, : len(x)])
+    return rough, norms, parts[0].shape[1] + len(parts)
+
+
+def _factors(x: np.ndarray, norms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(leaf, axis, point) as `(b, |b|², 1)`, and queries as `(-2 a, 1, |a|²)`. Their product is a rough distance."""
+    size = len(x)
+    points = np.zeros((size + -size % LEAF, x.shape[1] + 2), np.float32)
+    points[:size, :-2], points[:size, -2], points[size:, -2], points[:, -1] = x, norms, PADDING, 1
+    leaves = _aligned((len(points) // LEAF, points.shape[1], LEAF), np.float32)
+    leaves[...] = points.reshape(len(leaves), LEAF, -1).transpose(0, 2, 1)
+    queries = -2 * points[:size]
+    queries[:, -2], queries[:, -1] = 1, norms
+    return leaves, queries
+
+
 def search(x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """(point, rank): the nearest other points, and their squared distances."""
     (size, axes), turned = x.shape, x - x.mean(axis=0)
@@ -210,29 +241,31 @@ def search(x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     turned = turned.astype(np.float32)
     boxed = np.ascontiguousarray(turned[:, :BOX_AXES].T)
     order, starts = _leaf_order(boxed), np.arange(0, size, LEAF)
-    # The product of (-2 a, 1, |a|²) and (b, |b|², 1) is the squared distance.
-    points = np.zeros((len(starts) * LEAF, axes + 2), np.float32)
-    points[:size, :axes], points[:size, -2] = turned.take(order, axis=0), np.einsum("ij,ij->i", turned, turned)[order]
-    points[size:, -2], points[:, -1] = PADDING, 1
-    leaves = _aligned((len(starts), axes + 2, LEAF), np.float32)
-    leaves[...] = points.reshape(len(starts), LEAF, -1).transpose(0, 2, 1)
-    queries = -2 * points[:size]
-    queries[:, -2], queries[:, -1] = 1, points[:size, -2]
+    turned, ready, terms = turned.take(order, axis=0), np.empty((size, 0), np.float32), axes
+    if axes > MOST_ROTATED and size <= 3 * axes:  # then they take no more room than the factors would
+        ready, norms, terms = _all_rough(turned)
+        turned = turned[:, :BOX_AXES]
+    else:
+        norms = np.einsum("ij,ij->i", turned, turned)
+    leaves, queries = _factors(turned, norms)
     low, high = (edge.reduceat(boxed.take(order, axis=1), starts, axis=1) for edge in (np.minimum, np.maximum))
-    exact = _aligned((size, axes + -axes % WIDTH), np.float64)
-    np.multiply(x.take(order, axis=0), scale, out=exact[:, :axes])
+    exact, place = _aligned((size, axes + -axes % WIDTH), np.float64), np.argsort(order)
+    exact[place, :axes] = x
+    exact *= scale
     room = count + count // 16 + 3
     keys, mask = np.full((size, 1 + room + -room % WIDTH), np.inf), 2 ** size.bit_length() - 1
-    keys[:, 0], error = -1, (axes + 8) * 2.0**-23
+    keys[:, 0], error = -1, (terms + 8) * 2.0**-23
     for block in np.array_split(np.arange(len(starts)), 1 + len(starts) ** 2 // 2**15):
         apart = np.maximum(np.maximum(low[:, None] - high[:, block, None], low[:, block, None] - high[:, None]), 0)
         gaps = np.einsum("ijk,ijk->jk", apart, apart)
         gaps[np.arange(len(block)), block] = -1
         for own, visits, gap in zip(block.tolist(), gaps.argsort(axis=1), gaps, strict=True):
-            asking = queries[own * LEAF : (own + 1) * LEAF]
-            _search_leaf(exact, leaves, asking, low, high, own, visits, gap, keys, count, mask, error)
+            rows = slice(own * LEAF, (own + 1) * LEAF)
+            _search_leaf(
+                exact, leaves, queries[rows], ready[rows], low, high, own, visits, gap, keys, count, mask, error
+            )
     keys.sort(axis=1)
-    bits = keys.view(np.int64)[np.argsort(order), 1 : count + 1]
+    bits = keys.view(np.int64)[place, 1 : count + 1]
     return order.astype(np.int32)[bits & mask], (bits & ~mask).view(np.float64) / scale / scale
 
 

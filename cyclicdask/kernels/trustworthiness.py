@@ -50,6 +50,7 @@ def trustworthiness(x: np.ndarray, coordinates: np.ndarray) -> float:
     probes = np.arange(points) if points <= EXACT_UP_TO else np.random.default_rng(0).choice(points, PROBES, False)
     x, axes = x - x.mean(axis=0), np.ascontiguousarray(coordinates.T)
     norms = np.einsum("ij,ij->i", x, x)
-    blocks = (probes[first : first + 32] for first in range(0, len(probes), 32))
+    size = max(32, x.shape[1] // 8)  # each block reads all of x
+    blocks = (probes[first : first + size] for first in range(0, len(probes), size))
     total = sum(_intrusion(block, x[block] @ x.T, norms, axes, count) for block in blocks)
     return 1 - 2 * total / (len(probes) * count * (2 * points - 3 * count - 1))

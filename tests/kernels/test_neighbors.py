@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from cyclicdask.kernels.neighbors import distinct, nearest, nearest_among
 
 
-@given(st.integers(2, 400), st.sampled_from([1, 2, 7, 40, 300]), st.integers(1, 150), st.booleans())
+@given(st.integers(2, 400), st.sampled_from([1, 2, 7, 40, 300, 2100]), st.integers(1, 150), st.booleans())
 def test_the_search_is_exact_and_a_shorter_one_is_its_beginning(points, channels, count, on_a_grid):
     x, count = np.random.default_rng(points).normal(size=(points, channels)), min(count, points - 1)
     x = x.round() if on_a_grid else x
@@ -21,8 +21,9 @@ def test_the_search_is_exact_and_a_shorter_one_is_its_beginning(points, channels
 
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-100, 0), (1e100, 0), (1, 1e9)])
 @pytest.mark.parametrize("apart", [0, 1e2, 1e4, 1e8, 1e30])
-def test_the_search_is_exact_where_float32_cannot_tell_the_points_apart(apart, scale, offset, rng):
-    x = rng.normal(size=(700, 20))
+@pytest.mark.parametrize("axes", [20, 260])
+def test_the_search_is_exact_where_float32_cannot_tell_the_points_apart(axes, apart, scale, offset, rng):
+    x = rng.normal(size=(700, axes))
     x[: 1 if apart > 1e8 else 300] += apart
     x = x * scale + offset
     squared = cdist(x, x, "sqeuclidean") + np.diag(np.full(len(x), np.inf))
