@@ -91,7 +91,7 @@ def spawn():
     started = []
 
     def start(*command, **options):
-        started.append(psutil.Popen(list(map(str, command)), **{"stderr": subprocess.DEVNULL} | options))
+        started.append(psutil.Popen(list(map(str, command)), **options))
         return started[-1]
 
     yield start

@@ -1,5 +1,7 @@
 """Real processes on loopback, for the tests of clusters and of the service."""
 
+import contextlib
+import os
 import socket
 import sys
 import time
@@ -9,11 +11,14 @@ import distributed
 CYCLICDASK = [sys.executable, "-m", "cyclicdask"]
 _DASK = [sys.executable, "-m", "dask"]
 _LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+_PORTS = iter(range(20_000 + 100 * (os.getpid() % 100), 32_768))
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """Below the range that the system hands out, where another socket could get it before its server starts."""
+    for port in _PORTS:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def until(condition, seconds=90):
