@@ -19,6 +19,7 @@ def free_port():
     for port in _PORTS:
         with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
+    raise OSError("no port is free")
 
 
 def until(condition, seconds=90):

@@ -5,12 +5,24 @@ import json
 import textwrap
 from collections.abc import Iterable
 
+from pydantic.fields import FieldInfo
+
 from cyclicdask.core.step import WIRING, Step
-from cyclicdask.core.validation import choices
+from cyclicdask.core.validation import Off, choices
 
 
 def summary(model: type[Step]) -> str:
     return " ".join(inspect.cleandoc(model.__doc__ or "").partition("\n\n")[0].split())
+
+
+def _default(field: FieldInfo) -> str:
+    """Where `false` is a value of its own, it is not the same as leaving the parameter out."""
+    if field.is_required():
+        return "required"
+    default = field.get_default(call_default_factory=True, validated_data={})
+    if default is None:
+        return "false" if Off in field.metadata else "unset"
+    return json.dumps(default)
 
 
 def parameter_rows(model: type[Step]) -> list[tuple[str, str, str]]:
@@ -18,11 +30,9 @@ def parameter_rows(model: type[Step]) -> list[tuple[str, str, str]]:
     rows = []
     for name, field in model.model_fields.items():
         if name not in WIRING:
-            default = field.get_default(call_default_factory=True, validated_data={})
-            shown = "required" if field.is_required() else json.dumps(False if default is None else default)
             options = ", ".join(f"`{choice}`" for choice in choices(field.annotation))
             listed = f" One of {options}." if options.count("`") > 2 else ""
-            rows.append((name, shown, f"{field.description}{listed}"))
+            rows.append((name, _default(field), f"{field.description}{listed}"))
     return rows
 
 
@@ -51,7 +61,7 @@ def markdown(model: type[Step]) -> str:
         f"## `{model.kind}`",
         inspect.cleandoc(model.__doc__ or ""),
         f"Takes {model.takes.description}. In Python: `cd.{model.__name__}`.",
-        table(("Parameter", "Default", "Meaning"), parameter_rows(model)),
+        table(("Parameter", "Default", "Meaning"), rows) if (rows := parameter_rows(model)) else "No parameters.",
         table(("Output", "Dimensions", "Meaning"), output_rows(model)),
     ])  # fmt: skip
 

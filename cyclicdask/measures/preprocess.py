@@ -35,10 +35,9 @@ ROUNDING = 1e-12
 class Preprocess(ScanStep):
     """Clean a series. By default: detrend, centre, and scale by quadratic variation.
 
-    In order: drop initial samples; choose channels; censor;
-    centre and detrend; filter; resample; regress out confounds
-    and the global signal, both filtered like the data; centre; take the envelope; scale. Censored rows are
-    interpolated for filtering and censored again. A channel of which nothing is left becomes missing.
+    In order: drop initial samples; choose channels; censor; centre and detrend; filter; resample; regress out
+    confounds and the global signal, both filtered like the data; centre; take the envelope; scale. Censored rows
+    are interpolated for filtering and censored again. A channel of which nothing is left becomes missing.
     """
 
     kind = "preprocess"
