@@ -12,6 +12,8 @@ from cyclicdask.kernels.neighbors import nearest
 
 PHASES = (250, 12.0, 0.5), (750, 1.0, 0.8)
 """Steps, the exaggeration of the affinities, and the momentum."""
+LEAST_EXTENT = 1e-6
+"""Exaggeration shrinks data without clusters toward a point, from which float32 could not bring them back."""
 
 
 def affinities(x: np.ndarray, perplexity: float) -> sparse.csr_array:
@@ -71,4 +73,6 @@ def tsne(x: np.ndarray, start: np.ndarray, perplexity: float) -> np.ndarray:
             gains = np.where(update * slope < 0, gains + 0.2, np.maximum(0.8 * gains, 0.01))
             update = momentum * update - rate * gains * slope
             y += update
+            y -= y.mean(axis=1, keepdims=True)
+            y *= np.maximum(LEAST_EXTENT / np.abs(y).max(axis=1, keepdims=True), 1)
     return y.T.astype(float)

@@ -137,6 +137,12 @@ def test_tsne_fits_digits_as_well_as_scikit_learn():
     assert result["trustworthiness"] > manifold.trustworthiness(x, peer) - 0.003
 
 
+@pytest.mark.parametrize(("points", "settings"), [(2000, {}), (1000, {"perplexity": 300, "components": 2})])
+def test_tsne_does_not_collapse_on_data_without_clusters(points, settings):
+    y = coordinates(np.random.default_rng(1).normal(size=(points, 30)), method="tsne", **settings)
+    assert np.linalg.eigvalsh(np.cov(y.T)).min() > 0.1
+
+
 @pytest.mark.parametrize("method", [*WALKS, "isomap", "modified_lle"])
 def test_landmarks_place_the_other_points(method):
     x, along = datasets.make_swiss_roll(3000, random_state=0)
