@@ -1,8 +1,10 @@
-"""Python's garbage collector, which would take half of a large plan's time."""
+"""Python's garbage collector, which would take half of a large plan's time, and a tenth of a small command's."""
 
 import contextlib
 import gc
+import sys
 from collections.abc import Iterator
+from typing import Any
 
 OBJECTS_BETWEEN = 25_000
 
@@ -19,3 +21,16 @@ def seldom_collecting() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*before)
+
+
+def spare_imports() -> None:
+    """For a process of our own. What exists at the first collection after an import is never searched again."""
+    modules = 0
+
+    def freeze(phase: str, _: Any) -> None:
+        nonlocal modules
+        if phase == "start" and len(sys.modules) > modules:
+            modules = len(sys.modules)
+            gc.freeze()
+
+    gc.callbacks.append(freeze)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from cyclicdask.api.garbage import seldom_collecting
+from cyclicdask.api.garbage import seldom_collecting, spare_imports
 from cyclicdask.cli import cohort, jobs, presenting, service, upkeep
 from cyclicdask.errors import CyclicdaskError
 from cyclicdask.version import __version__
@@ -51,6 +51,8 @@ class _ToStderr(logging.Handler):
 
 def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every installed package
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # tasks use no more, and the others would spin at start-up
+    spare_imports()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.getLogger("cyclicdask").addHandler(_ToStderr())
     try:
