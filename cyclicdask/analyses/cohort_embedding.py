@@ -33,7 +33,7 @@ class CohortEmbedding(Embedder, CohortStep):
     """
 
     kind = "cohort_embedding"
-    version = 3
+    version = 4
     takes = ANY_ARRAY
     outputs: ClassVar = {
         "coordinates": Output(("scan", "component"), "Each scan, embedded"),

@@ -7,9 +7,10 @@ import numpy as np
 
 from cyclicdask.errors import ScanError
 from cyclicdask.kernels.embedded import Embedded, Settings, unit_rows
-from cyclicdask.kernels.factorisations import independent, non_negative, principal
+from cyclicdask.kernels.factorisations import independent, principal
 from cyclicdask.kernels.layouts import layout
 from cyclicdask.kernels.neighbors import Neighbors, distinct, enough_neighbors, is_envelope, nearest
+from cyclicdask.kernels.non_negative import non_negative
 from cyclicdask.kernels.trustworthiness import trustworthiness
 
 LINEAR = {"pca": principal, "ica": independent, "nmf": non_negative}

@@ -1,10 +1,9 @@
-"""The linear embeddings: principal, independent and non-negative components."""
+"""Principal and independent components."""
 
 import warnings
 
 import numpy as np
 
-from cyclicdask.errors import ScanError
 from cyclicdask.kernels.embedded import Embedded, Settings, signs
 
 
@@ -44,26 +43,3 @@ def independent(x: np.ndarray, settings: Settings) -> Embedded:
     turn = turn * signs(white @ turn)
     record = {"explained": explained[order], "converged": model.n_iter_ < model.max_iter}
     return Embedded(white @ turn, lambda new: subspace.extend(new) / spread @ turn, record)
-
-
-def non_negative(x: np.ndarray, settings: Settings) -> Embedded:
-    """Activations of patterns of unit length. `explained` adds up to the uncentred variance accounted for."""
-    from sklearn.decomposition import NMF
-    from sklearn.exceptions import ConvergenceWarning
-
-    if x.min() < 0:
-        raise ScanError(
-            f"nmf needs values of 0 or more, and the lowest is {x.min():.3g}. Set `envelope` in preprocess, or use "
-            "another method."
-        )
-    size, model = x.mean(), NMF(min(settings.components, *x.shape), init="nndsvda", max_iter=1000, random_state=0)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        activations = model.fit_transform(x / size) * size
-    patterns = model.components_
-    explained = (activations * (x @ patterns.T)).sum(axis=0) / np.vdot(x, x)
-    order, length = np.argsort(-explained), np.linalg.norm(patterns, axis=1)
-    return Embedded(
-        (activations * length)[:, order],
-        lambda new: (model.transform(np.maximum(new, 0) / size) * size * length)[:, order],
-        {"explained": explained[order], "converged": model.n_iter_ < model.max_iter},
-    )

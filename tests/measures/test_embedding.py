@@ -117,6 +117,28 @@ def test_ica_nmf_and_mds_recover_what_was_planted(rng):
     np.testing.assert_allclose(pdist(coordinates(x[:100], method="mds")), pdist(x[:100]), atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")  # it never stops with one component
+@pytest.mark.parametrize(("samples", "channels", "components"), [(700, 13, 3), (300, 8, 6), (9, 40, 4), (200, 5, 1)])
+def test_nmf_equals_scikit_learn(samples, channels, components, rng):
+    mix = rng.random((components + 2, channels)) ** 4
+    x, new = (rng.exponential(size=(samples, components + 2)) ** 2 @ mix for _ in range(2))
+    x /= x.mean()
+    model = decomposition.NMF(components, init="nndsvda", max_iter=1000, random_state=0)
+    activations, lengths = model.fit_transform(x), np.linalg.norm(model.components_, axis=1)
+    order = np.argsort(-(activations * (x @ model.components_.T)).sum(axis=0))
+    fit = embeddings.embed(1e-6 * x, cd.Embedding(method="nmf", components=components).settings())
+    assert fit.record["converged"]
+    np.testing.assert_allclose(1e6 * fit.coordinates, (activations * lengths)[:, order], atol=1e-6)
+    np.testing.assert_allclose(1e6 * fit.extend(1e-6 * new), (model.transform(new) * lengths)[:, order], atol=1e-6)
+
+
+def test_nmf_leaves_out_components_beyond_the_rank(rng):
+    x = rng.random((200, 2)) @ rng.random((2, 7))
+    result = cd.Embedding(method="nmf", components=4)(x)
+    assert np.isnan(result["coordinates"]).all("time").values.tolist() == [False, False, True, True]
+    assert result["explained"].sum() == pytest.approx(1, abs=1e-3)
+
+
 def test_tsne_has_scikit_learns_affinities_and_gradient(rng):
     joint, found = tsne.affinities(CLOUD, 20), neighbors.nearest(CLOUD, 61)
     graph = sparse.csr_array((found.squared.ravel(), found.others.ravel(), 61 * np.arange(len(CLOUD) + 1)))
