@@ -6,6 +6,7 @@ import numpy as np
 
 from cyclicdask.kernels.filter_design import band_sections
 from cyclicdask.kernels.filtering import filter_both_ways
+from cyclicdask.kernels.jit import exact_kernel
 from cyclicdask.kernels.spikes import NORMAL_MEDIAN
 
 ABOVE_NOISE = 5
@@ -26,6 +27,21 @@ def _noise(x: np.ndarray) -> np.ndarray:
     return np.median(np.abs(np.diff(x, axis=0)), axis=0) / (NORMAL_MEDIAN * np.sqrt(2))
 
 
+@exact_kernel
+def prominent_peaks(x: np.ndarray, least: float) -> np.ndarray:
+    """The first sample of each summit from which `x` falls by `least` on both sides before it is any higher."""
+    peaks, count, low, top = np.empty(len(x), np.int64), 0, x[0], -1
+    for t, value in enumerate(x):
+        if top < 0:
+            low, top = min(low, value), t if value > low and value - low >= least else -1
+        elif value > x[top]:
+            top = t
+        elif x[top] - value >= least:
+            peaks[count], count, low, top = top, count + 1, value, -1
+    return peaks[:count]
+
+
+@exact_kernel
 def _monotonic_part(rise: np.ndarray, dip: float) -> tuple[int, int]:
     """The first and last sample of the largest gain that no fall of over `dip` interrupts."""
     best, foot, top = (0, 0), 0, 0
@@ -46,25 +62,22 @@ def find_ramps(
 
     Where the force does not fall to the lower share between peaks, the shares are of the rise from the trough.
     """
-    from scipy.signal import find_peaks
-
     smooth = magnitude[:, None].copy()
     if lowpass and lowpass < rate / 2:
         filter_both_ways(band_sections("butterworth", 4, None, lowpass, rate), smooth)
     force = smooth[:, 0]
     least = max(prominence * np.ptp(force), ABOVE_NOISE * float(_noise(magnitude)), 1e-9 * force.max())
     ramps, previous = [], 0
-    for top in find_peaks(np.append(force, force.min()), prominence=least)[0]:  # a hold may last to the end
+    for top in prominent_peaks(np.append(force, force.min()), least):  # a hold may last to the end
         before, peak = force[previous : top + 1], force[top]
-        if peak - before.min() >= least:
-            floor = 0 if before.min() < levels[0] * peak else before.min()
-            low, high = floor + np.array(levels) * (peak - floor)
-            first = np.flatnonzero(before <= low)[-1]
-            rise = before[first : first + np.argmax(before[first:] >= high) + 1]
-            foot, head = _monotonic_part(rise, DIP * peak)
-            onset = np.interp(low, rise[foot : foot + 2], [foot, foot + 1])
-            end = np.interp(high, rise[head - 1 : head + 1], [head - 1, head])
-            ramps.append(Ramp((previous + first + onset) / rate, (previous + first + end) / rate, peak))
+        floor = 0 if before.min() < levels[0] * peak else before.min()
+        low, high = floor + np.array(levels) * (peak - floor)
+        first = np.flatnonzero(before <= low)[-1]
+        rise = before[first : first + np.argmax(before[first:] >= high) + 1]
+        foot, head = _monotonic_part(rise, DIP * peak)
+        onset = np.interp(low, rise[foot : foot + 2], [foot, foot + 1])
+        end = np.interp(high, rise[head - 1 : head + 1], [head - 1, head])
+        ramps.append(Ramp((previous + first + onset) / rate, (previous + first + end) / rate, peak))
         previous = top
     return ramps
 
