@@ -12,14 +12,12 @@ import xarray as xr
 
 from cyclicdask.core.axes import Axes
 from cyclicdask.core.label import label
+from cyclicdask.core.memory import reuse_memory
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import PAIR, SERIES, Output
 from cyclicdask.core.result import Result, Run
 from cyclicdask.core.scan import Block, Events, Role, Scan
-from cyclicdask.core.sheet import (
-    by_segment,
-    fold_segments,
-)
+from cyclicdask.core.sheet import by_segment, fold_segments
 from cyclicdask.core.stack import Cohort, Stack
 from cyclicdask.core.step import CohortStep, ComparingStep, Context, ScanStep, SegmentStep, Step
 from cyclicdask.core.table import ScanTable
@@ -133,6 +131,8 @@ def _stack(source: Unlabelled, name: str, setting: Any) -> Stack:
     if not whole:
         return Stack(axes, names, rows, functools.partial(map, Run.of), name, setting)
     arrays = {variable: array.reshape(sum(source.counts), *array.shape[2:]) for variable, array in whole.items()}
+    for array in arrays.values():  # views of the caller's
+        array.setflags(write=False)
     return Stack(axes, names, range(sum(source.counts)), functools.partial(_runs, rows[0], arrays), name, setting)
 
 
@@ -192,6 +192,7 @@ def call(step: Step, data: Any, rate: float | None, seed: int, given: dict[str, 
         raise UsageError(f"rate is {rate}. Give samples per second, such as 0.5 for a TR of 2 s.")
     if step.sweep:
         raise UsageError("only a job sweeps. In a direct call, loop over the values.")
+    reuse_memory()
     if isinstance(step, CohortStep):
         return _call_cohort(step, data, rate, seed, given)
     assert isinstance(step, ScanStep)

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
-import numpy as np
 import psutil
 
+from cyclicdask.core.memory import reuse_memory
 from cyclicdask.engine.threads import single_threaded
 from cyclicdask.errors import CyclicdaskError, UsageError
 from cyclicdask.store.folder import Folder
@@ -37,15 +37,9 @@ class Executor(Protocol):
         """After `ClusterLostError`: whether work can go on."""
 
 
-@functools.cache
-def _reuse_memory() -> None:
-    """Once glibc has freed a block this large, it keeps smaller ones, and stops faulting in new pages for each scan."""
-    np.empty(31 * 2**20, np.uint8)
-
-
 def perform(function: Callable[[Any], Any], item: Any) -> Any:
     """The task that every executor runs."""
-    _reuse_memory()
+    reuse_memory()
     with single_threaded():
         return function(item)
 

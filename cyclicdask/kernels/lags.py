@@ -9,7 +9,8 @@ from cyclicdask.kernels.jit import finite_kernel
 
 MOST_LAGS_BY_MATRIX = 40
 """Up to here a Fourier transform is faster as a matrix product."""
-TILE_VALUES = 2**23
+TILE_VALUES, LONGEST_SIDE = 2**23, 104
+"""Bounds on a tile of pairs: for memory, and so that one of few lags stays in a cache."""
 
 
 @functools.lru_cache(maxsize=16)
@@ -133,7 +134,7 @@ def correlation_peaks(x: np.ndarray, kept: np.ndarray, lags: int, refine: bool) 
     """Each pair's peak, its lag in samples, and whether it is on the edge. `x` is centred, with unit norms."""
     weights, size = _gap_weights(x, kept, lags), x.shape[1]
     products, found = _Products(x, lags), np.empty((3, size, size))
-    side = max(1, math.isqrt(TILE_VALUES // products.size))
+    side = min(max(1, math.isqrt(TILE_VALUES // products.size)), LONGEST_SIDE)
 
     def tile(a: int, b: int) -> tuple[np.ndarray, np.ndarray]:
         values = products(slice(a, a + side), slice(b, b + side))

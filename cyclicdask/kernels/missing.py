@@ -73,9 +73,10 @@ def _move_columns(source: np.ndarray, target: np.ndarray, runs: np.ndarray, spre
 
 def frozen(x: np.ndarray) -> np.ndarray:
     """A read-only, contiguous float64 view: one type, so that a kernel is compiled once."""
-    view = np.ascontiguousarray(x, dtype=np.float64).view()
-    view.setflags(write=False)
-    return view
+    x = np.ascontiguousarray(x, np.float64)
+    if x.flags.writeable:
+        (x := x.view()).setflags(write=False)
+    return x
 
 
 @dataclass(slots=True)
