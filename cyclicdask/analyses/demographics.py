@@ -1,6 +1,5 @@
 """The table of participants by group (Zimmerman et al. 2019, Table 5)."""
 
-import warnings
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from cyclicdask.core.stack import Cohort
 from cyclicdask.core.step import CohortStep, Context
 from cyclicdask.core.table import IDENTITY
 from cyclicdask.core.validation import Columns, Off
+from cyclicdask.kernels.classical_tests import chi_squared, fisher, welch
 from cyclicdask.kernels.grouped import group_means
 
 if TYPE_CHECKING:
@@ -52,15 +52,17 @@ class Demographics(CohortStep):
     def plan(self, outline: Outline) -> Self:
         table = outline.table
         grouped_units(table, self.group, "group", 2)
-        for name in self.variables or ():
-            table.require(name, "variables")
+        if self.variables:
+            for name in self.variables:
+                table.require(name, "variables")
+            return self
         levels = {name: table.levels(name)[0] for name in table.columns if name not in (*IDENTITY, self.group)}
         varying = [
             name
             for name, own in levels.items()
             if len(own) > 1 and (len(own) <= MOST_CATEGORIES or not isinstance(own[0], str))
         ]
-        return self.vary(variables=self.variables or varying)
+        return self.vary(variables=varying)
 
     def __call__(self, data: Any, **options: Any) -> "xr.Dataset":  # type: ignore[override]
         """`data` is a DataFrame with a row for each scan, or anything with coordinates along `scan`."""
@@ -109,23 +111,12 @@ def _describe(sample: np.ndarray) -> tuple[float, float, int]:
 
 
 def _test(samples: list[np.ndarray], categorical: bool) -> tuple[str, float]:
-    from scipy import stats
-
     if min(map(len, samples)) < 2:
         return "", np.nan
     if categorical:
         counts = np.array([np.bincount(sample.argmax(axis=1), minlength=sample.shape[1]) for sample in samples])
         counts = counts[:, counts.any(axis=0)]
-        name, p = (
-            ("Fisher", stats.fisher_exact(counts).pvalue)
-            if counts.shape == (2, 2)
-            else ("chi-squared", stats.chi2_contingency(counts).pvalue)
-        )
+        name, p = ("Fisher", fisher(counts)) if counts.shape == (2, 2) else ("chi-squared", chi_squared(counts))
     else:
-        with warnings.catch_warnings(action="ignore"):
-            columns = [sample[:, 0] for sample in samples]
-            name, p = (
-                "Welch",
-                (stats.ttest_ind if len(samples) == 2 else stats.f_oneway)(*columns, equal_var=False).pvalue,
-            )
+        name, p = "Welch", welch([sample[:, 0] for sample in samples])
     return name, float(np.maximum(p, np.finfo(float).tiny))

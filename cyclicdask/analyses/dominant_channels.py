@@ -5,7 +5,6 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 from rapidfuzz.distance import Levenshtein
-from scipy.special import betainc
 
 from cyclicdask.core.modes import check_mode, read_mode
 from cyclicdask.core.outline import Outline
@@ -14,6 +13,7 @@ from cyclicdask.core.result import Result
 from cyclicdask.core.stack import Cohort
 from cyclicdask.core.step import CohortStep, Context
 from cyclicdask.core.validation import Off
+from cyclicdask.kernels.binomial import at_least
 from cyclicdask.kernels.ellipse import fit_ellipses
 from cyclicdask.kernels.grouped import false_discovery_rates, group_means, mean_of_known
 from cyclicdask.kernels.phases import positions
@@ -24,8 +24,9 @@ LARGEST_MODULI = 10
 def _marks(vectors: np.ndarray) -> tuple[np.ndarray, ...]:
     """The fitted forms; and as 0, 1 or NaN, the channels that lie outside, and those with the largest moduli."""
     forms, levels = fit_ellipses(vectors)
-    marks = levels > 1 + 1e-9, positions(-np.abs(vectors)) < LARGEST_MODULI
-    return forms, *(np.where(np.isnan(vectors), np.float32(np.nan), mark) for mark in marks)
+    sizes = -(vectors.real**2 + vectors.imag**2)
+    marks = levels > 1 + 1e-9, ~(sizes > np.sort(sizes)[:, :LARGEST_MODULI][:, -1:])
+    return forms, *(np.where(np.isnan(sizes), np.float32(np.nan), mark) for mark in marks)
 
 
 class DominantChannels(CohortStep):
@@ -37,6 +38,7 @@ class DominantChannels(CohortStep):
     """
 
     kind = "dominant_channels"
+    version = 2
     takes = SPECTRUM
     outputs: ClassVar = {
         "share": Output(("channel",), "How often the channel dominates, averaged over subjects"),
@@ -121,8 +123,7 @@ class DominantChannels(CohortStep):
     def _decide(self, by_subject: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The share, its adjusted p-value, and the choice. A subject's mean over scans counts as one trial."""
         share, trials = mean_of_known(by_subject), np.count_nonzero(~np.isnan(by_subject), axis=0)
-        hits, mean = np.floor(share * trials + 0.5), np.nanmean(share)
-        q = false_discovery_rates(np.where(hits == 0, 1.0, betainc(np.maximum(hits, 1), trials - hits + 1, mean)))
+        q = false_discovery_rates(at_least(np.floor(share * trials + 0.5), trials, float(mean_of_known(share))))
         if self.top:
             return share, q, (positions(-share) < self.top) & (trials > 0)
         return share, q, share >= self.min_share if self.min_share else q <= self.fdr

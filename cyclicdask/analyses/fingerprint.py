@@ -31,6 +31,7 @@ class Fingerprint(ComparingStep):
     """
 
     kind = "fingerprint"
+    version = 2
     takes = PAIR_MATRIX
     headline = "accuracy"
     outputs: ClassVar = MATCHING_OUTPUTS | {

@@ -39,6 +39,7 @@ class HmmFingerprint(MarkovStep, CohortStep):
     """
 
     kind = "hmm_fingerprint"
+    version = 2
     takes = Shape("symbols over time, for each channel or pair", {"mode": ("...",)})
     headline = "accuracy"
     outputs: ClassVar = MATCHING_OUTPUTS | {

@@ -14,8 +14,8 @@ from cyclicdask.core.stack import Cohort
 from cyclicdask.core.step import Borrow, CohortStep, Context
 from cyclicdask.core.validation import Off, Pairs
 from cyclicdask.errors import JobError, UsageError
-from cyclicdask.kernels.graphs import earliest_layers
-from cyclicdask.kernels.grouped import mean_of_known
+from cyclicdask.kernels.graphs import earliest_layers, to_signs
+from cyclicdask.kernels.grouped import group_means
 
 
 def _best_pairs(result: Result) -> list[tuple[str, str]]:
@@ -65,9 +65,8 @@ class LeaderGraph(CohortStep):
             chosen[channels.index(a), channels.index(b)] = True
         features = FeatureMap(chosen.shape, np.flatnonzero(np.triu(chosen | chosen.T, 1)), -1)
         groups, members = units.table.groups(self.group)
-        means = [
-            [mean_of_known(np.sign(block[rows])) for rows in members] for block in units.blocks(cohort.data, features)
-        ]
+        codes = np.argmax(members, axis=0)
+        means = [group_means(to_signs(block), codes) for block in units.blocks(cohort.data, features)]
         consistency = features.fold(np.concatenate(means, axis=1), signed=True)
         layers = np.array([earliest_layers(own > 0) for own in consistency])
         values = {

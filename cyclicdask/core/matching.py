@@ -42,11 +42,16 @@ def accuracy(guesses: Guesses) -> float:
 
 
 def _p(guesses: Guesses, people: list[np.ndarray], count: int, permutations: int, rng: np.random.Generator) -> float:
-    """Identities are permuted within each level, once for both directions, as these are not independent."""
+    """Identities are permuted within each level, once for both directions, as these are not independent.
+
+    Where every level has everyone, only the differences between their permutations count, so the first needs none.
+    """
     observed, reached = sum(np.sum(a == b) for a, b in guesses.values()), 0
+    fixed = int(all(len(own) == count for own in people))
     for size in np.diff([*range(0, permutations, 250), permutations]):
         renamed = np.empty((len(people), count, size), np.int32)
-        for names, own in zip(renamed, people, strict=True):
+        renamed[:fixed] = np.arange(count)[:, None]
+        for names, own in zip(renamed[fixed:], people[fixed:], strict=True):
             names[own] = rng.permuted(np.tile(own, (size, 1)), axis=1).T
         hits = sum(
             (renamed[test][true] == renamed[train][guess]).sum(axis=0)

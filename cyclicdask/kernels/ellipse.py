@@ -2,19 +2,49 @@
 
 import numpy as np
 
+from cyclicdask.kernels.jit import kernel
 
-def _best_rank_one(gram: np.ndarray, total: np.ndarray) -> np.ndarray:
-    """The best form `r (x cos θ + y sin θ)²`: r is closed-form, and θ is found on ever finer grids."""
-    centre, width = np.zeros((len(gram), 1)), np.pi / 2
-    for points in (91, 17, 17, 17, 17, 17, 17):
-        angle = centre + np.linspace(-width, width, points)
-        cos, sin = np.cos(angle), np.sin(angle)
-        shape = np.stack([cos * cos, cos * sin, sin * sin], axis=-1)
-        along = (shape @ total[..., None])[..., 0]
-        size = along / np.maximum(np.einsum("spk,spk->sp", shape @ gram, shape), np.finfo(float).tiny)
-        best = np.argmax(along * size, axis=1)[:, None]
-        centre, width = np.take_along_axis(angle, best, axis=1), 2 * width / (points - 1)
-    return np.take_along_axis(shape * size[..., None], best[..., None], axis=1)[:, 0]
+
+@kernel
+def _normal_equations(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the products and the sums of the terms x², 2xy and y²."""
+    gram, total = np.zeros((len(points), 3, 3)), np.zeros((len(points), 3))
+    for row in range(len(points)):
+        for point in points[row]:
+            if point == point:
+                terms = point.real**2, 2 * point.real * point.imag, point.imag**2
+                for i in range(3):
+                    total[row, i] += terms[i]
+                    for j in range(3):
+                        gram[row, i, j] += terms[i] * terms[j]
+    return gram, total
+
+
+@kernel
+def _restrict(forms: np.ndarray, gram: np.ndarray, total: np.ndarray) -> None:
+    """Replace each form that is no ellipse by the best `r (x cos θ + y sin θ)²`.
+
+    r is closed-form, and θ is found on ever finer grids.
+    """
+    for row in range(len(forms)):
+        a, b, c = forms[row]
+        best, width = 0.0, np.pi / 2
+        for grid in range(7 if a < 0 or c < 0 or a * c < b * b else 0):
+            centre, steps, most = best, 16 if grid else 90, -1.0
+            for step in range(steps + 1):
+                angle = centre + width * (2 * step / steps - 1)
+                cos, sin = np.cos(angle), np.sin(angle)
+                shape, along, norm = (cos * cos, cos * sin, sin * sin), 0.0, 0.0
+                for i in range(3):
+                    along += shape[i] * total[row, i]
+                    for j in range(3):
+                        norm += shape[i] * gram[row, i, j] * shape[j]
+                size = along / max(norm, 1e-300)
+                if along * size > most:
+                    best, most = angle, along * size
+                    for i in range(3):
+                        forms[row, i] = size * shape[i]
+            width = 2 * width / steps
 
 
 def fit_ellipses(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -23,12 +53,8 @@ def fit_ellipses(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     Returns (a, b, c) and the form's value at each point; NaN points are left out. The problem is convex, so
     when the free fit is no ellipse the best allowed one is on the cone's boundary, where forms have rank one.
     """
-    x, y = points.real, points.imag
-    terms = np.stack([x * x, 2 * x * y, y * y], axis=-1)
-    known = np.where(np.isnan(terms), 0, terms)
-    gram, total = known.transpose(0, 2, 1) @ known, known.sum(axis=1)
-    form = (np.linalg.pinv(gram, hermitian=True) @ total[..., None])[..., 0]
-    a, b, c = form.T
-    outside = (a < 0) | (c < 0) | (a * c < b * b)
-    form[outside] = _best_rank_one(gram[outside], total[outside])
-    return form, (terms @ form[..., None])[..., 0]
+    gram, total = _normal_equations(points)
+    forms = (np.linalg.pinv(gram, hermitian=True) @ total[..., None])[..., 0]
+    _restrict(forms, gram, total)
+    (a, b, c), x, y = forms.T[..., None], points.real, points.imag
+    return forms, (a * x + 2 * b * y) * x + c * y * y

@@ -30,13 +30,46 @@ def component_sizes(packed: np.ndarray, ends: np.ndarray, nodes: int) -> np.ndar
     return sizes
 
 
+@kernel
+def to_signs(x: np.ndarray) -> np.ndarray:
+    """As `np.sign`, in place and without its branches."""
+    for row in range(len(x)):
+        for i in range(x.shape[1]):
+            x[row, i] = 1.0 if x[row, i] > 0 else -1.0 if x[row, i] < 0 else x[row, i]
+    return x
+
+
+@kernel
+def _ancestors(leads: np.ndarray) -> np.ndarray:
+    """Whether a path runs from each column to each row, and none back (Warshall's closure)."""
+    nodes = len(leads)
+    reach, through = np.empty((nodes, nodes), np.bool_), np.empty(nodes, np.bool_)
+    for a in range(nodes):
+        for b in range(nodes):
+            reach[b, a] = leads[a, b]
+    for middle in range(nodes):
+        for a in range(nodes):
+            through[a] = reach[middle, a]
+        for b in range(nodes):
+            for a in range(nodes if reach[b, middle] else 0):
+                reach[b, a] |= through[a]
+    for b in range(nodes):
+        for a in range(b + 1):
+            if reach[b, a] and reach[a, b]:
+                reach[b, a] = reach[a, b] = False
+    return reach
+
+
+@kernel
+def _depths(ancestors: np.ndarray, order: np.ndarray) -> np.ndarray:
+    depth = np.zeros(len(order))
+    for b in order:
+        for a in range(len(order)):
+            depth[b] = max(depth[b], depth[a] + 1 if ancestors[b, a] else 0.0)
+    return depth
+
+
 def earliest_layers(leads: np.ndarray) -> np.ndarray:
     """Each node one layer after the last that leads it. Nodes on a cycle share a layer; a lone node has none."""
-    from scipy.sparse.csgraph import connected_components
-
-    count, component = connected_components(leads, connection="strong")
-    a, b = (component[end] for end in np.nonzero(leads))
-    a, b, layer = a[a != b], b[a != b], np.zeros(count)
-    while (layer[a] >= layer[b]).any():
-        np.maximum.at(layer, b, layer[a] + 1)
-    return np.where(leads.any(axis=0) | leads.any(axis=1), layer[component], np.nan)
+    ancestors = _ancestors(leads)
+    return np.where((leads | leads.T).any(axis=0), _depths(ancestors, ancestors.sum(axis=1).argsort()), np.nan)

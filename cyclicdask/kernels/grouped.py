@@ -2,18 +2,28 @@
 
 import numpy as np
 
+from cyclicdask.kernels.jit import kernel
+from cyclicdask.kernels.missing import frozen
+
+
+@kernel
+def _group_means(values: np.ndarray, codes: np.ndarray, order: np.ndarray) -> np.ndarray:
+    width, done = values.shape[1], 0
+    means, totals, counts = np.empty(values.shape), np.zeros(width), np.zeros(width)
+    for place, row in enumerate(order):
+        for i in range(width):
+            known = values[row, i] == values[row, i]
+            totals[i], counts[i] = totals[i] + (values[row, i] if known else 0.0), counts[i] + known
+        if place + 1 == len(order) or codes[order[place + 1]] != codes[row]:
+            for i in range(width):
+                means[done, i], totals[i], counts[i] = totals[i] / counts[i], 0.0, 0.0
+            done += 1
+    return means[:done]
+
 
 def group_means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """The mean of each code's rows, in the order of the codes that occur, skipping NaN."""
-    order = np.argsort(codes, kind="stable")
-    firsts = np.flatnonzero(np.diff(codes[order], prepend=codes.min(initial=0) - 1))
-    if len(firsts) == len(codes):
-        return values[order].astype(float, copy=False)
-    values = values[order]
-    known = values == values
-    with np.errstate(invalid="ignore"):
-        totals = np.add.reduceat(np.where(known, values, 0.0), firsts, dtype=float)
-        return totals / np.add.reduceat(known, firsts, dtype=float)
+    """The mean of each code's rows of a matrix, in the order of the codes that occur, skipping NaN."""
+    return _group_means(frozen(values), codes, codes.argsort(kind="stable"))
 
 
 def mean_of_known(values: np.ndarray) -> np.ndarray:
