@@ -106,7 +106,8 @@ def other_methods(points, names):
         ours(x[:50])
         fit = best(functools.partial(peers[name].fit_transform, x))
         peer, embed = f"scikit-learn, with trustworthiness ({duration(fit)} without)", functools.partial(ours, x)
-        row(f"{name}, {shape.__name__} of {points:,}", peer, (best(embed), fit + trust, in_call(r"^sklearn\.", embed)))
+        shared = in_call(r"np\.matmul" if name == "nmf" else r"^sklearn\.", embed)
+        row(f"{name}, {shape.__name__} of {points:,}", peer, (best(embed), fit + trust, shared))
 
 
 def sweep(folder):

@@ -41,7 +41,7 @@ def sampled(seconds):
     try:
         yield
     finally:
-        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        signal.signal(signal.SIGALRM, lambda *_: None)  # one may still be on its way
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 

@@ -40,17 +40,21 @@ def _start(x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return np.where(activations < 1e-6, x.mean(), activations), np.where(patterns < 1e-6, x.mean(), patterns)
 
 
-def _fit(x: np.ndarray, activations: np.ndarray, patterns: np.ndarray, *, learn: bool) -> bool:
-    """Improve the activations in place, and the patterns if they are to `learn`. Returns whether they converged."""
-    turned, first = np.ascontiguousarray(x.T), 0.0
+def _fit(x: np.ndarray, start: np.ndarray, patterns: np.ndarray, *, learn: bool) -> tuple[np.ndarray, bool]:
+    """The activations, and whether they converged. If the patterns are to `learn`, they change in place."""
+    count, first = len(patterns), 0.0
+    both = np.concatenate([start, x.T], out=np.empty((count + x.shape[1], len(x))))  # one product serves the two
+    activations, turned = both[:count], both[count:]
     for _ in range(MOST_ROUNDS):
-        gradient = _descend(activations, patterns @ patterns.T, patterns @ turned)
+        targets = np.matmul(patterns, turned)
+        gradient = _descend(activations, patterns @ patterns.T, targets)
         if learn:
-            gradient += _descend(patterns, activations @ activations.T, activations @ turned.T)
+            products = np.matmul(activations, both.T)
+            gradient += _descend(patterns, products[:, :count].copy(), products[:, count:].copy())
         first = first or gradient
         if gradient <= TOLERANCE * first + 1e-12 * x.size:  # the start may be the best already
-            return True
-    return False
+            return activations, True
+    return activations, False
 
 
 def non_negative(x: np.ndarray, settings: Settings) -> Embedded:
@@ -62,13 +66,13 @@ def non_negative(x: np.ndarray, settings: Settings) -> Embedded:
         )
     size = x.mean()
     x = x / size
-    activations, patterns = map(np.ascontiguousarray, _start(x, settings.components))
-    converged = _fit(x, activations, patterns, learn=True)
+    start, patterns = map(np.ascontiguousarray, _start(x, settings.components))
+    activations, converged = _fit(x, start, patterns, learn=True)
     explained = (activations * (patterns @ x.T)).sum(axis=1) / np.vdot(x, x)
     order, scale = np.argsort(-explained), size * np.linalg.norm(patterns, axis=1)
 
     def extend(new: np.ndarray) -> np.ndarray:
-        _fit(np.maximum(new, 0) / size, found := np.zeros((len(patterns), len(new))), patterns, learn=False)
+        found, _ = _fit(np.maximum(new, 0) / size, np.zeros((len(patterns), len(new))), patterns, learn=False)
         return (found.T * scale)[:, order]
 
     return Embedded((activations.T * scale)[:, order], extend, {"explained": explained[order], "converged": converged})
