@@ -23,9 +23,10 @@ def run(folder):
         shutil.rmtree(cache, ignore_errors=True)
 
     _alone("`--help`", [*CYCLICDASK, "--help"])
-    _alone(
-        "Only importing NumPy, numba, pydantic and typer", [sys.executable, "-c", "import numba, pydantic.main, typer"]
-    )
+    with mock.patch.dict(os.environ, OPENBLAS_NUM_THREADS="1"):  # as a command has it
+        floor = "import gc; gc.disable(); import numpy, pydantic.main, typer{}; gc.freeze()"
+        _alone("Only importing NumPy, pydantic and typer", [sys.executable, "-c", floor.format("")])
+        _alone("The same, and numba", [sys.executable, "-c", floor.format(", numba")])
     with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=str(cache)):
         _alone("`cortical-waves`, 40 × 78 × 207, compiling its kernels", [*main[:-1], "cortical-waves"], afresh, 1)
         _alone("Main job, 40 × 78 × 207, compiling its kernels", main, afresh, 1)

@@ -7,23 +7,25 @@ from cyclicdask.kernels.missing import frozen
 
 
 @kernel
-def _group_means(values: np.ndarray, codes: np.ndarray, order: np.ndarray) -> np.ndarray:
-    width, done = values.shape[1], 0
-    means, totals, counts = np.empty(values.shape), np.zeros(width), np.zeros(width)
-    for place, row in enumerate(order):
-        for i in range(width):
-            known = values[row, i] == values[row, i]
-            totals[i], counts[i] = totals[i] + (values[row, i] if known else 0.0), counts[i] + known
-        if place + 1 == len(order) or codes[order[place + 1]] != codes[row]:
+def _group_means(values: np.ndarray, order: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    width = values.shape[1]
+    means, counts = np.zeros((len(ends), width)), np.empty(width)
+    for group in range(len(ends)):
+        counts[:] = 0.0
+        for row in order[ends[group - 1] if group else 0 : ends[group]]:
             for i in range(width):
-                means[done, i], totals[i], counts[i] = totals[i] / counts[i], 0.0, 0.0
-            done += 1
-    return means[:done]
+                known = values[row, i] == values[row, i]
+                means[group, i] += values[row, i] if known else 0.0
+                counts[i] += known
+        for i in range(width):
+            means[group, i] /= counts[i]
+    return means
 
 
 def group_means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """The mean of each code's rows of a matrix, in the order of the codes that occur, skipping NaN."""
-    return _group_means(frozen(values), codes, codes.argsort(kind="stable"))
+    sizes = np.bincount(codes - codes.min(initial=0))
+    return _group_means(frozen(values), codes.argsort(kind="stable"), sizes[sizes > 0].cumsum())
 
 
 def mean_of_known(values: np.ndarray) -> np.ndarray:

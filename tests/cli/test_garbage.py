@@ -1,0 +1,23 @@
+import subprocess
+import sys
+
+SCRIPT = """
+import gc, weakref
+from cyclicdask.api.garbage import spare_imports
+
+class Cycle:
+    def __init__(self):
+        self.me = self
+
+spare_imports()
+import decimal
+gc.collect()
+assert gc.get_freeze_count()
+cycle = weakref.ref(Cycle())
+gc.collect()
+assert cycle() is None
+"""
+
+
+def test_garbage_is_still_collected_once_imports_are_spared():
+    subprocess.run([sys.executable, "-c", SCRIPT], check=True)
