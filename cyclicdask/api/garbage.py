@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 OBJECTS_BETWEEN = 25_000
+MANY_MODULES = 30
+"""Fewer are imported in the course of work, whose garbage must not be kept."""
 
 
 @contextlib.contextmanager
@@ -24,13 +26,13 @@ def seldom_collecting() -> Iterator[None]:
 
 
 def spare_imports() -> None:
-    """For a process of our own. What exists at the first collection after an import is never searched again."""
+    """For a process of our own. What exists at the first collection after many imports is never searched again."""
     modules = 0
 
     def freeze(phase: str, _: Any) -> None:
         nonlocal modules
-        if phase == "start" and len(sys.modules) > modules:
-            modules = len(sys.modules)
+        if phase == "start" and len(sys.modules) >= modules + MANY_MODULES:
             gc.freeze()
+        modules = len(sys.modules)
 
     gc.callbacks.append(freeze)

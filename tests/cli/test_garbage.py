@@ -10,10 +10,10 @@ class Cycle:
         self.me = self
 
 spare_imports()
-import decimal
 gc.collect()
 assert gc.get_freeze_count()
 cycle = weakref.ref(Cycle())
+import colorsys
 gc.collect()
 assert cycle() is None
 """
