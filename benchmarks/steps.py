@@ -178,7 +178,7 @@ CASES = [
 SHARED = {
     "correlation": r"np\.matmul", "fingerprint": r"np\.matmul", "loadings": r"np\.matmul|linalg.*\.eigh",
     "tangent": r"np\.matmul|linalg.*\.eigh", "separability": r"^sklearn\.", "classify": r"^sklearn\.",
-    "ramps": r"^scipy\.", "demographics": r"^scipy\.",
+    "demographics": r"^scipy\.",
 }  # fmt: skip
 """By kind, the library calls that the peer makes too."""
 
