@@ -38,6 +38,7 @@ def run(
         with loaded(job, settings) as checked:
             plan = Plan(opened := Store.open(store), checked)
             log_notes({}, [f"skipped the step {name!r}: {reason}" for name, reason in plan.skipped.items()])
+            log_notes({}, [f"step {name!r}: {remark}" for name, remark in plan.remarks.items()])
             if dry_run:
                 return engine.dry_run(plan)
             executor = stack.enter_context(executor_for(opened.folder, client, workers, scheduler))

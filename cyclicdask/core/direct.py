@@ -111,6 +111,17 @@ def _runs(like: Result, arrays: Mapping[str, np.ndarray], rows: Sequence[int]) -
         yield Run(len(own), like.holding({name: array[span] for name, array in arrays.items()}))
 
 
+def _mirror(dims: tuple[str, ...], arrays: Sequence[np.ndarray]) -> int:
+    """+1 if all the arrays are symmetric in their last two axes, -1 if they are antisymmetric, and else 0."""
+    if len(dims) < 2 or "time" in dims[-2:] or any(x.shape[-1] != x.shape[-2] for x in arrays):
+        return 0
+    finite = [np.where(np.isfinite(x), x, 0) for x in arrays]
+    for sign in 1, -1:
+        if all(np.abs(x - sign * x.mT).max() <= 1e-6 * np.abs(x).max() for x in finite):
+            return sign
+    return 0
+
+
 def _stack(source: Unlabelled, name: str, setting: Any) -> Stack:
     """Arrays over time may have a clock for each row, so they are aligned row by row."""
     whole = None if any("time" in dims for dims in source.variables.values()) else source.arrays
@@ -121,11 +132,8 @@ def _stack(source: Unlabelled, name: str, setting: Any) -> Stack:
     outputs = {}
     for variable, dims in source.variables.items():
         output = Output(dims, "", "complex" if rows[0][variable].dtype.kind == "c" else "float")
-        if dims == PAIR:
-            some = [np.where(np.isfinite(row[variable]), row[variable], 0) for row in rows[:: 1 + len(rows) // 5]]
-            even, odd = (all(np.abs(x - sign * x.T).max() <= 1e-9 * np.abs(x).max() for x in some) for sign in (1, -1))
-            output = replace(output, symmetric=even, antisymmetric=odd and not even)
-        outputs[variable] = output
+        mirror = _mirror(dims, [row[variable] for row in rows[:: 1 + len(rows) // 20]])
+        outputs[variable] = replace(output, symmetric=mirror == 1, antisymmetric=mirror == -1, duration=source.duration)
     axes = Axes(outputs, {row.layout(): None for row in rows})
     names = {variable: variable for variable in outputs}
     if not whole:
@@ -187,6 +195,19 @@ def call_expansion(
     return results[name]
 
 
+def _durations(source: Unlabelled) -> ScanTable:
+    """The seconds of kept samples in each series, as the columns that a store's scan table has."""
+    series = [piece for pieces in source.scans for piece in pieces]
+    samples = [np.count_nonzero(np.isfinite(piece["series"]).any(axis=1)) for piece in series]
+    columns: dict[str, list[Any]] = {
+        "samples": samples,
+        "rate": [piece.rate for piece in series],
+        "duration": [count / (piece.rate or np.nan) for count, piece in zip(samples, series, strict=True)],
+        "censored_share": [0.0] * len(series),
+    }
+    return ScanTable([""] * len(series), columns)
+
+
 def call(step: Step, data: Any, rate: float | None, seed: int, given: dict[str, Any]) -> xr.Dataset:
     if rate is not None and not 0 < rate < np.inf:
         raise UsageError(f"rate is {rate}. Give samples per second, such as 0.5 for a TR of 2 s.")
@@ -203,7 +224,7 @@ def call(step: Step, data: Any, rate: float | None, seed: int, given: dict[str, 
     scans = _scans(given, source)
     blocks, events = scans[0].auxiliary, scans[0].events
     outline = Outline(
-        ScanTable([], {}),
+        _durations(source) if step.needs_durations() else ScanTable([], {}),
         tuple(source.channels),
         {pieces[0].rate: "" for pieces in source.scans},
         {block.role: block.channels for block in blocks},
@@ -211,12 +232,14 @@ def call(step: Step, data: Any, rate: float | None, seed: int, given: dict[str, 
         given=frozenset(given),
     )
     step = step.plan(outline)
+    if "segment" in source.dims and {"condition", "onset"} & source.coordinates.keys():
+        step = step.on_blocks(source.duration)
     taken, results = _borrowed(step, given, first.rate), []
     for pieces, scan in zip(source.scans, scans, strict=True):
         results.append(step.apply(pieces, Context(seed, scan, taken)))
+    outputs = step.declared() | step.coordinates()
     if not isinstance(step, SegmentStep):
-        return label(step.declared(), results, source.dims, source)
+        return label(outputs, results, source.dims, source)
     if "segment" in source.dims:
         raise UsageError("the series is already in segments. Select one of them first.")
-    labels = [name for name, output in step.declared().items() if not output.dims]
-    return label(step.declared(), results, (*source.dims, "segment"), source).set_coords(labels)
+    return label(outputs, results, (*source.dims, "segment"), source).set_coords(step.segment_labels())

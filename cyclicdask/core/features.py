@@ -17,20 +17,24 @@ BLOCK_VALUES = 2**25
 
 @dataclass(frozen=True, slots=True)
 class FeatureMap:
-    """Which entries of a variable are features: of a pair matrix, those that repeat no other, off the diagonal."""
+    """Which entries of a variable are features: of a matrix that mirrors itself, those that repeat no other.
+
+    A channel is no pair with itself, so a pair matrix has no diagonal. A symmetric matrix of networks keeps it.
+    """
 
     shape: tuple[int, ...]
     entries: np.ndarray  # flat indices
-    mirror: int  # +1 or -1 when the lower triangle follows from the upper; else 0
+    mirror: int  # +1 or -1 when the lower triangle of the last two axes follows from the upper; else 0
 
     @classmethod
     def of(cls, output: Output, shape: tuple[int, ...], *, upper: bool = False) -> "FeatureMap":
-        if output.dims != PAIR:
-            return cls(shape, np.arange(math.prod(shape)), 0)
         mirror = -1 if output.antisymmetric else 1 if output.symmetric or upper else 0
-        return cls(
-            shape, np.flatnonzero(~np.tri(shape[0], dtype=bool) if mirror else ~np.eye(shape[0], dtype=bool)), mirror
-        )
+        used = np.ones(shape, bool)
+        if mirror:
+            used &= ~np.tri(shape[-1], k=-1, dtype=bool)
+        if mirror == -1 or output.dims[-2:] == PAIR:
+            used &= ~np.eye(shape[-1], dtype=bool)
+        return cls(shape, np.flatnonzero(used), mirror)
 
     @classmethod
     def of_stack(cls, stack: Stack, *, upper: bool = False) -> "FeatureMap":
@@ -45,8 +49,8 @@ class FeatureMap:
         full = np.full((*values.shape[:-1], math.prod(self.shape)), np.nan)
         full[..., self.entries] = values
         if self.mirror:
-            a, b = np.divmod(self.entries, self.shape[0])
-            full[..., b * self.shape[0] + a] = values * (self.mirror if signed else 1)
+            *outer, a, b = np.unravel_index(self.entries, self.shape)
+            full[..., np.ravel_multi_index((*outer, b, a), self.shape)] = values * (self.mirror if signed else 1)
         return full.reshape((*values.shape[:-1], *self.shape))
 
 

@@ -53,7 +53,12 @@ def label(
         dense = _dense(axes, name, scans, most).reshape((*leading.values(), *axes.shape(name)))
         variables[name] = xr.Variable((*dims, *output.dims), dense, attributes(output), fastpath=True)
     own = axis_coordinates(axes) | {dim: Variable((dim,), np.arange(size)) for dim, size in leading.items()}
-    others = {name: value for name, value in source.coordinates.items() if set(value.dims) <= own.keys()}
+    described = {name for name, output in outputs.items() if output.coordinate}
+    others = {
+        name: value
+        for name, value in source.coordinates.items()
+        if set(value.dims) <= own.keys() and name not in described
+    }
     coordinates, indexes = {}, {}
     for name, (along, values, attrs) in merge_coordinates(own, variables, others).items():
         if along != (name,):
@@ -70,4 +75,5 @@ def label(
     # The parts are consistent by construction, and the public constructor takes longer than most steps.
     sizes = {dim: len(coordinate.values) for dim, coordinate in own.items()}
     rate = {"rate": axes.rate} if axes.rate else None
-    return xr.Dataset._construct_direct(variables | coordinates, set(coordinates), sizes, rate, indexes)  # type: ignore[arg-type]
+    names = described | coordinates.keys()
+    return xr.Dataset._construct_direct(variables | coordinates, names, sizes, rate, indexes)  # type: ignore[arg-type]

@@ -7,6 +7,7 @@ from typing import Literal
 PAIR = ("channel_a", "channel_b")
 CHANNEL_DIMS = ("channel", *PAIR, "channel_c")
 Kind = Literal["float", "complex", "int", "bool", "text"]
+Dependence = Literal["proportional", "independent", "other"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +17,12 @@ class Output:
     A dimension written `{by}` is named by that parameter's value, and is absent when the parameter is off.
     `only_with` names a parameter without which the variable is absent. A `bulky` variable that another step
     reads is stored only with `keep = true`. A `per_rate` variable depends on the sampling rate in size.
-    A `fitted` one depends on the other scans.
+    A `fitted` one depends on the other scans. A `coordinate` describes the other variables, and stays with each.
+
+    `duration` says how the variable's expected value depends on the kept duration. Steps that compare scans put a
+    `proportional` one per second, and adjust any `other` for the duration and the censored share.
+
+    `p_value` marks a p-value. A `needs_p` variable is a finding only where the step's `p` is 0.05 or less.
     """
 
     dims: tuple[str, ...]
@@ -29,6 +35,10 @@ class Output:
     antisymmetric: bool = False
     per_rate: bool = False
     fitted: bool = False
+    coordinate: bool = False
+    duration: Dependence = "other"
+    p_value: bool = False
+    needs_p: bool = False
 
 
 @dataclass(frozen=True, slots=True)

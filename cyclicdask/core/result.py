@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cyclicdask.core.extent import EXTENT
 from cyclicdask.core.scan import Block
 
 Label = str | int | float
@@ -57,8 +58,11 @@ class Result:
         return Result(values, self.labels, self.rate, self.start, self.origin)
 
     def renamed(self, names: Mapping[str, str]) -> "Result":
-        """The variables `names.values()`, under the names `names.keys()`."""
-        return self.holding({new: self.values[old] for new, old in names.items() if old in self.values})
+        """The variables `names.values()`, under the names `names.keys()`, with the extent that they rest on."""
+        values = {new: self.values[old] for new, old in names.items() if old in self.values}
+        if values:
+            values |= {name: self.values[name] for name in EXTENT if name in self.values}
+        return self.holding(values)
 
     def within(self, segment: "Result") -> "Result":
         return Result(self.values, self.labels, self.rate, self.start, segment.origin)

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from cyclicdask.core.extent import extent_of_rows
 from cyclicdask.core.output import Output
 from cyclicdask.core.result import Result
 
 SEGMENT_OUTPUTS = {
-    "series": Output(("time", "channel"), "The segment", bulky=True),
+    "series": Output(("time", "channel"), "The segment", bulky=True, duration="independent"),
     "start": Output((), "Time of the segment's first sample", units="s"),
     "end": Output((), "Time just after its last", units="s"),
 }
@@ -20,4 +21,5 @@ def segment(data: Result, first: int, stop: int, kept: np.ndarray, min_kept: flo
     values = {"start": (data.start + first) / data.rate, "end": (data.start + stop) / data.rate, **labels}
     if np.count_nonzero(kept[first:stop]) >= min_kept * (stop - first):
         values["series"] = data["series"][first:stop]
+        values |= extent_of_rows(kept[first:stop], data.rate)
     return Result(values, data.labels, data.rate, data.start + first, values["start"])

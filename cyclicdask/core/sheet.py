@@ -19,7 +19,14 @@ class Variable(NamedTuple):
 
 
 def attributes(output: Output) -> dict[str, Any]:
-    notes = {"long_name": output.description, "units": output.units, "fitted": output.fitted and "on all the scans"}
+    """What a labelled variable keeps of its declaration, for readers and for the steps that are called on it."""
+    notes = {
+        "long_name": output.description,
+        "units": output.units,
+        "fitted": output.fitted and "on all the scans",
+        "with_duration": output.duration != "other" and output.duration,
+        "needs_p": output.needs_p and "a finding only where p is 0.05 or less",
+    }
     return {name: note for name, note in notes.items() if note}
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cyclicdask.core.axes import Axes
+from cyclicdask.core.output import Output
 from cyclicdask.core.result import Run
 from cyclicdask.core.table import Cell, ScanTable
 
@@ -34,6 +35,11 @@ class Stack:
     @property
     def channels(self) -> tuple[str, ...]:
         return tuple(self.axes.labels("channel"))
+
+    @property
+    def variable(self) -> Output:
+        """The declaration of the first variable that is read."""
+        return self.axes.outputs[next(iter(self.names.values()))]
 
     def take(self, rows: Iterable[int]) -> "Stack":
         return replace(self, rows=[self.rows[row] for row in rows])

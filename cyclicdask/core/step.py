@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 
+from cyclicdask.core.extent import EXTENT, SCALED_DURATION, extent_of
+from cyclicdask.core.findings import tests_passed
 from cyclicdask.core.hashing import digest
 from cyclicdask.core.outline import Outline
-from cyclicdask.core.output import SERIES, Output, Shape
+from cyclicdask.core.output import SERIES, Dependence, Output, Shape
 from cyclicdask.core.result import Result
 from cyclicdask.core.scan import Scan
 from cyclicdask.core.selection import Selection
@@ -118,6 +120,10 @@ class Step(BaseModel):
         """Raise `JobError` if the step cannot run on such input; else settle what depends on the cohort."""
         return self
 
+    def remark(self, outline: Outline) -> str | None:
+        """What a user should know about a default that `plan` settles from the cohort."""
+        return None
+
     def reshape(self, outline: Outline) -> Outline:
         """The outline of this step's results."""
         return outline
@@ -137,10 +143,13 @@ class Step(BaseModel):
 class ScanStep(Step):
     """From one scan's input to its result. After a `SegmentStep` it runs on each segment."""
 
+    version: ClassVar[int] = 2
     reads_scan: ClassVar[bool] = False
     """Whether it needs `context.scan`, for auxiliary channels or events."""
     splits: ClassVar[bool] = False
     """Whether `compute` hands its work to `context.map`, so that one heavy scan can use every worker."""
+
+    _blocks: Dependence | None = PrivateAttr(None)
 
     def compute(self, data: Result, context: Context) -> Result:
         raise NotImplementedError
@@ -148,6 +157,24 @@ class ScanStep(Step):
     def seconds(self, samples: int, channels: int) -> float:
         """Rough seconds for a scan, to size batches."""
         return 5e-5 + 2e-9 * samples * channels
+
+    def finding(self, read: Callable[[str], np.ndarray], unit: str) -> str | None:
+        """A line about all the results, which `run` prints. `read` gives an output for each scan or other `unit`."""
+        return tests_passed(read("p"), unit) if "p" in self.declared() else None
+
+    def coordinates(self) -> dict[str, Output]:
+        """What describes each result, beside its outputs."""
+        return EXTENT
+
+    def on_blocks(self, source: Dependence) -> Self:
+        """This step as it runs on segments that events have cut. `source` is how its input depends on their length."""
+        step = self.model_copy()
+        step._blocks = source
+        return step
+
+    def needs_durations(self) -> bool:
+        """Whether `plan` reads every scan's duration, which a direct call must then measure."""
+        return False
 
     def companions(self) -> dict[str, Selection]:
         """By parameter, a selection of the same subject's scans that `compute` also needs."""
@@ -158,7 +185,7 @@ class ScanStep(Step):
         results, failures = [], []
         for piece in pieces:
             try:
-                result = self.compute(piece, context) if piece.values else piece
+                result = _with_extent(self.compute(piece, context), piece) if piece.values else piece
                 results.append(result.within(piece) if piece.origin else result)
             except ScanError as failure:
                 results.append(Result({}))
@@ -168,8 +195,23 @@ class ScanStep(Step):
         return results
 
 
+def _with_extent(result: Result, source: Result) -> Result:
+    """Add the extent of its input to a result, as far as the step did not state its own."""
+    if EXTENT.keys() <= result.values.keys():
+        return result
+    extent = extent_of(source.values, source.rate)
+    return result.holding({**result.values, **{name: extent[name] for name in EXTENT if name not in result.values}})
+
+
 class SegmentStep(ScanStep):
     """From one scan's series to segments of it. Outputs without dimensions label the segments downstream."""
+
+    by_events: ClassVar[bool] = True
+    """Whether events decide where it cuts, so that its segments may differ in length."""
+
+    def segment_labels(self) -> list[str]:
+        """The outputs that label the segments."""
+        return [name for name, output in self.declared().items() if not output.dims]
 
     def pieces(self, samples: int, rate: float | None) -> tuple[int, int]:
         """Roughly how many segments a scan gives, and how long each is, to size batches."""
@@ -182,7 +224,8 @@ class SegmentStep(ScanStep):
         segments = self.cut(pieces[0], context)
         if not any("series" in segment.values for segment in segments):
             raise ScanError("too many samples are censored in every one of its segments. Lower min_kept.")
-        return segments
+        scaled = {SCALED_DURATION: extent_of(pieces[0].values, pieces[0].rate)[SCALED_DURATION]}
+        return [segment.holding({**segment.values, **scaled}) for segment in segments]
 
 
 class CohortStep(Step):

@@ -11,6 +11,8 @@ from cyclicdask.errors import JobError, suggestion
 
 Cell = str | bool | int | float | None
 IDENTITY = {"subject": "sub", "session": "ses", "task": "task", "run": "run"}
+MOTION = "mean_displacement"
+"""The column of each scan's head motion."""
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _DIGITS = re.compile(r"([0-9]+)")
 
@@ -68,6 +70,10 @@ class ScanTable:
             present, own = np.unique(np.append(-1, codes[rows]), return_inverse=True)
             taken._levels[name] = tuple(map(levels.__getitem__, present[1:].tolist())), own[1:] - 1
         return taken
+
+    def with_columns(self, columns: Mapping[str, Sequence[Cell]]) -> "ScanTable":
+        """The same rows with more columns, which replace any of the same name."""
+        return ScanTable(self.labels, {**self.columns, **columns})
 
     def require(self, name: str, parameter: str) -> Sequence[Cell]:
         """A column that a job names in `parameter`."""

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cyclicdask.core.output import ANY_ARRAY, PAIR, SERIES, Shape
+from cyclicdask.core.extent import CLOSING_AREA, EXTENT
+from cyclicdask.core.output import ANY_ARRAY, CHANNEL_DIMS, PAIR, SERIES, Dependence, Shape
 from cyclicdask.core.result import Result
 from cyclicdask.core.sheet import Variable
 from cyclicdask.core.table import Cell, ScanTable
@@ -35,6 +36,7 @@ class Unlabelled:
     channels: dict[str, Any] = field(default_factory=dict)  # the caller's own label for each name
     channel_columns: dict[str, dict[str, Cell]] = field(default_factory=dict)
     arrays: dict[str, np.ndarray] | None = None
+    duration: Dependence = "other"  # how the first variable depends on the kept duration
 
     @classmethod
     def of(cls, scans: list[list[Result]], *others: Any, **named: Any) -> "Unlabelled":
@@ -149,6 +151,17 @@ def _segment_starts(data: xr.Dataset, row_dims: tuple[str, ...]) -> np.ndarray:
     return np.nan_to_num(start.set_dims(sizes).values)
 
 
+def _carried(data: xr.Dataset, sizes: dict[str, int], rows: tuple[int, int]) -> dict[str, np.ndarray]:
+    """The coordinates that a step gave its results, laid out like those. `sizes` are of the variable that is read."""
+    row_sizes = {dim: size for dim, size in sizes.items() if dim in ROW_DIMS}
+    arrays = {}
+    for name, own in {**dict.fromkeys(EXTENT, row_sizes), CLOSING_AREA: sizes}.items():
+        if name in data.coords and set(data.variables[name].dims) <= set(own):
+            values = data.variables[name].set_dims(own).values
+            arrays[name] = values.reshape(*rows, *values.shape[len(row_sizes) :])
+    return arrays
+
+
 def _from_xarray(data: xr.Dataset, shape: Shape, rate: float | None) -> Unlabelled:
     variables, offered = data.variables, {}
     for name in map(str, data.data_vars):
@@ -165,6 +178,8 @@ def _from_xarray(data: xr.Dataset, shape: Shape, rate: float | None) -> Unlabell
         order = [variables[source].dims.index(dim) for dim in (*row_dims, *offered[source])]
         values = _numbers(variables[source].values, complex if name == "vector" else float).transpose(order)
         arrays[name] = values.reshape(scans, pieces, *values.shape[len(row_dims) :])
+    first = next(iter(names.values()))
+    arrays |= _carried(data, {dim: data.sizes[dim] for dim in (*row_dims, *offered[first])}, (scans, pieces))
     dim = next((dim for dim in ("channel", *PAIR) if dim in data.dims), "")
     along = {str(name): tuple(map(str, variables[name].dims)) for name in data.coords if variables[name].dims}
     coordinate = {
@@ -181,7 +196,10 @@ def _from_xarray(data: xr.Dataset, shape: Shape, rate: float | None) -> Unlabell
     rates: list[Any] = [rate or data.attrs.get("rate")] * scans
     if rates[0] is None and "rate" in coordinates:
         rates = cells(coordinates["rate"].values)
-    labels = {"channel": tuple(channels)}
+    labels: dict[str, tuple[Any, ...]] = {"channel": tuple(channels)}
+    for other in offered[first]:
+        if other in along and other not in (*CHANNEL_DIMS, "time"):
+            labels[other] = tuple(cells(variables[other].values))
     offsets = _segment_starts(data, row_dims).reshape(scans, pieces) if clock is not None else np.zeros((scans, pieces))
 
     def split(i: int) -> list[Result]:
@@ -197,7 +215,8 @@ def _from_xarray(data: xr.Dataset, shape: Shape, rate: float | None) -> Unlabell
         if name != dim and own == (dim,)
     }
     dims = {name: offered[source] for name, source in names.items()}
-    return Unlabelled([pieces] * scans, split, dims, row_dims, coordinates, channels, described, arrays)
+    duration = variables[first].attrs.get("with_duration", "other")
+    return Unlabelled([pieces] * scans, split, dims, row_dims, coordinates, channels, described, arrays, duration)
 
 
 def unlabel(data: Any, shape: Shape, rate: float | None) -> Unlabelled:
@@ -221,6 +240,7 @@ def unlabel(data: Any, shape: Shape, rate: float | None) -> Unlabelled:
             parts[0].variables,
             dims,
             channels=channels,
+            duration=parts[0].duration,
         )
     if shape == ANY_ARRAY and np.ndim(data) == 2:  # a table of features, with a row for each scan
         table = _from_plain(data, SERIES, None)

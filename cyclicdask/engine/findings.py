@@ -1,22 +1,41 @@
-"""The headlines of a job's cohort steps, as lines of text."""
+"""What a job's steps found, as lines of text."""
 
-from cyclicdask.core.step import CohortStep
+import numpy as np
+
+from cyclicdask.core.step import CohortStep, ScanStep
 from cyclicdask.engine.ledger import Ledger
+from cyclicdask.jobs.graph import Node
+
+Findings = dict[Node, str]
 
 
-def findings(ledger: Ledger) -> list[str]:
-    """Steps with the same headline number and the same sweeps share a table, with a row for each setting."""
-    plan, lines = ledger.plan, []
+def _finding(ledger: Ledger, node: Node) -> str | None:
+    def read(name: str) -> np.ndarray:
+        return ledger.stack(node, {name: name}).read(name)[0]
+
+    if isinstance(node.step, ScanStep):
+        return node.step.finding(read, "segment" if node.cut_by else "scan")
+    assert isinstance(node.step, CohortStep)
+    return node.step.finding(ledger.result(node))
+
+
+def findings(ledger: Ledger) -> Findings:
+    """The words of each node that has something to say, in the job's order."""
+    nodes = [node for name in ledger.plan.steps for node in ledger.plan.nodes if node.name == name]
+    return {node: text for node in nodes if (text := _finding(ledger, node))}
+
+
+def printed(ledger: Ledger, found: Findings) -> list[str]:
+    """The findings, then the headline numbers. Steps with the same headline and the same sweeps share a table."""
+    plan = ledger.plan
+    lines = [f"{plan.title(node)}: {text}" for node, text in found.items()]
     tables: dict[tuple[str, ...], dict[tuple[str, ...], dict[str, str]]] = {}
-    for node in (node for name in plan.steps for node in plan.nodes if node.name == name):
-        if not isinstance(node.step, CohortStep):
-            continue
-        result, setting = ledger.result(node), plan.setting(node)
-        if node.step.headline:
+    for node in found:
+        if isinstance(node.step, CohortStep) and node.step.headline:
+            setting = plan.setting(node)
             rows = tables.setdefault((f"{node.step.kind} {node.step.headline}", *setting), {})
-            rows.setdefault(tuple(map(str, setting.values())), {})[node.name] = f"{result[node.step.headline]:.3f}"
-        if text := node.step.finding(result):
-            lines.append(f"{plan.title(node)}: {text}")
+            row = rows.setdefault(tuple(map(str, setting.values())), {})
+            row[node.name] = f"{ledger.result(node)[node.step.headline]:.3f}"
     for (title, *dims), rows in tables.items():
         steps = list(dict.fromkeys(step for row in rows.values() for step in row))
         cells = [[*dims, *steps], *([*labels, *(row.get(step, "") for step in steps)] for labels, row in rows.items())]

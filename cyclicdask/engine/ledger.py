@@ -9,7 +9,7 @@ from cyclicdask.core.hashing import digest
 from cyclicdask.core.result import Result
 from cyclicdask.core.stack import Cohort, Stack
 from cyclicdask.core.step import CohortStep
-from cyclicdask.core.table import Cell, ScanTable
+from cyclicdask.core.table import Cell
 from cyclicdask.engine.plan import Plan
 from cyclicdask.jobs.graph import Node
 from cyclicdask.store.records import Receipt
@@ -105,7 +105,7 @@ class Ledger:
 
     def segment_labels(self, cut: Node) -> dict[str, Any]:
         """The variables that describe a segment step's segments, with a row for each."""
-        names = [name for name, output in cut.outputs.items() if not output.dims]
+        names = cut.segment_labels()
         return dict(zip(names, self.stack(cut, dict(zip(names, names, strict=True))).read(*names), strict=True))
 
     def cohort(self, node: Node) -> Cohort:
@@ -122,4 +122,4 @@ class Ledger:
         labels: dict[str, list[Cell]] = {
             name: values.tolist() for name, values in self.segment_labels(node.cut_by).items()
         }
-        return Cohort(ScanTable(table.labels, {**table.columns, **labels}), stacks, self._channel_columns(node))
+        return Cohort(table.with_columns(labels), stacks, self._channel_columns(node))

@@ -46,6 +46,7 @@ class Plan:
         self.keys: dict[Node | None, list[str]] = {None: [scan.key for scan in self.scans]}
         outlines: dict[Node | None, Outline] = {None: self._outline()}
         self.skipped: dict[str, str] = {}
+        self.remarks: dict[str, str] = {}
         for node in self.nodes:
             name = node.owner
             try:
@@ -86,12 +87,11 @@ class Plan:
             if link.node:
                 outline = replace(outline, variable=link.node.step.declared()[next(iter(link.names.values()))])
             if isinstance(node.step, CohortStep):
-                labels = (
-                    [name for name, output in node.cut_by.outputs.items() if not output.dims] if node.cut_by else []
-                )
                 compared = tuple(dict.fromkeys(self.compared(node, link) for link in node.inputs))
-                outline = replace(outline, pending=frozenset(labels), compared=compared)
+                outline = replace(outline, pending=frozenset(node.segment_labels()), compared=compared)
             step = node.step.plan(outline)
+        if remark := node.step.remark(outline):
+            self.remarks[node.owner] = remark
         node.step = step
         return step.reshape(outline)
 

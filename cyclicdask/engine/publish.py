@@ -11,9 +11,10 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from cyclicdask.core.hashing import digest
-from cyclicdask.core.table import ScanTable
+from cyclicdask.core.table import MOTION, ScanTable
 from cyclicdask.engine.batching import Progress, run_batches
 from cyclicdask.engine.executors import Executor, Threads, WorkerDiedError, mapped
+from cyclicdask.engine.findings import Findings
 from cyclicdask.engine.ledger import Ledger
 from cyclicdask.engine.sheets import Part, lay_out
 from cyclicdask.errors import DamagedError, UsageError, count
@@ -83,15 +84,20 @@ def _mend(folder: Folder, snapshot: str, metadata: bytes, groups: Mapping[str, G
     )
 
 
-def publish(ledger: Ledger, left_out: dict[str, str], executor: Executor, progress: Progress) -> Published:
+def publish(
+    ledger: Ledger, found: Findings, left_out: dict[str, str], executor: Executor, progress: Progress
+) -> Published:
     """Nothing is published if the newest version already has this content."""
     plan, store, name = ledger.plan, ledger.plan.store, ledger.plan.job.name
     table = plan.table.take(ledger.rows)
-    table = ScanTable(table.labels, {key: cells for key, cells in table.columns.items() if key not in QUALITY})
+    hidden = set(QUALITY) - ({MOTION} if table.levels(MOTION)[0] else set())
+    table = ScanTable(table.labels, {key: cells for key, cells in table.columns.items() if key not in hidden})
     groups, steps, parts = {}, {}, []
     for step in plan.steps:
         nodes = [node for node in plan.nodes if node.name == step]
-        groups[step], own = lay_out(ledger, nodes, table)
+        said = [plan.remarks[step]] if step in plan.remarks else []
+        said += [f"{plan.title(node)}: {found[node]}" for node in nodes if node in found]
+        groups[step], own = lay_out(ledger, nodes, table, "\n".join(said))
         steps[step] = StepRecord(
             signatures=[ledger.signatures[node] for node in nodes],
             parameters=[node.step.parameters() for node in nodes],

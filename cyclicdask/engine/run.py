@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from cyclicdask.engine.batching import Progress
 from cyclicdask.engine.execute import Tally, execute
 from cyclicdask.engine.executors import Executor
-from cyclicdask.engine.findings import findings
+from cyclicdask.engine.findings import findings, printed
 from cyclicdask.engine.forecast import Reasons, forecast
 from cyclicdask.engine.ledger import Ledger
 from cyclicdask.engine.plan import Plan
@@ -60,8 +60,9 @@ def run(plan: Plan, executor: Executor, progress: Progress) -> RunSummary:
         ledger = Ledger(plan, [row for row in range(len(plan.scans)) if row not in tally.failures])
         try:
             if execute(ledger, executor, tally, progress):
-                lines = findings(ledger)
-                outcome = publish(ledger, _left_out(plan, tally), executor, progress)
+                found = findings(ledger)
+                lines = printed(ledger, found)
+                outcome = publish(ledger, found, _left_out(plan, tally), executor, progress)
         except ClusterLostError:
             if not executor.reconnect():
                 raise

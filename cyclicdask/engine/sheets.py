@@ -108,13 +108,13 @@ def _parts(
         yield Part(first.name, number, digest(frame, shape, keys), arrays, axes, shape, rows, np.concatenate(places))
 
 
-def lay_out(ledger: Ledger, nodes: list[Node], table: ScanTable) -> tuple[Group, list[Part]]:
+def lay_out(ledger: Ledger, nodes: list[Node], table: ScanTable, finding: str) -> tuple[Group, list[Part]]:
     """The nodes are one step's, one for each setting of swept parameters."""
     plan, first = ledger.plan, nodes[0]
     entries = {node: ledger.all_entries(node) for node in nodes}
     outputs = {name: output for node in nodes for name, output in node.outputs.items()}
     if first.cut_by is first:
-        outputs = {name: output for name, output in outputs.items() if output.dims}  # the rest are coordinates
+        outputs = {name: output for name, output in outputs.items() if name not in first.segment_labels()}
     elif first.cut_by and not first.per_scan:
         outputs = by_segment(outputs)
     axes = Axes(outputs, layouts_of(itertools.chain.from_iterable(itertools.chain(*entries.values()))))
@@ -130,6 +130,7 @@ def lay_out(ledger: Ledger, nodes: list[Node], table: ScanTable) -> tuple[Group,
             (*leading.values(), *axes.shape(name)),
             np.dtype(TYPES[output.kind]),
             attributes(output),
+            output.coordinate,
         )
         for name, output in axes.outputs.items()
     }
@@ -137,5 +138,6 @@ def lay_out(ledger: Ledger, nodes: list[Node], table: ScanTable) -> tuple[Group,
     own = {dim: Variable((dim,), values, marks.get(dim, {})) for dim, values in labels.items()} | axis_coordinates(axes)
     attrs: dict[str, Any] = {"kind": first.step.kind, "parameters": plan.job.steps[first.name].model_dump_json()}
     attrs |= {"rate": axes.rate} if axes.rate else {}
+    attrs |= {"finding": finding} if finding else {}
     group = Group(variables, _coordinates(ledger, nodes, own, variables, table), attrs, first.per_scan)
     return group, list(_parts(ledger, entries, group.arrays, axes, leading)) if variables else []

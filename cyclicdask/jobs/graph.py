@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from cyclicdask.core.feature_step import FeatureStep
 from cyclicdask.core.output import SERIES, Output
-from cyclicdask.core.step import CohortStep, SegmentStep, Step
+from cyclicdask.core.step import CohortStep, ScanStep, SegmentStep, Step
 from cyclicdask.core.sweeps import sweep_labels
 from cyclicdask.errors import JobError, listing, suggestion
 
@@ -44,6 +44,11 @@ class Node:
     def owner(self) -> str:
         """The job's step of which it is, or is a part."""
         return self.name.partition(":")[0]
+
+    def segment_labels(self) -> list[str]:
+        """The variables that describe its segments, if it has any."""
+        cutter = self.cut_by and self.cut_by.step
+        return cutter.segment_labels() if isinstance(cutter, SegmentStep) else []
 
     def needs(self) -> list["Node"]:
         return [link.node for link in self.inputs if link.node] + list(self.borrowed.values())
@@ -96,9 +101,9 @@ def _node(name: str, step: Step, setting: dict[Swept, int], built: Mapping[str, 
         return [node for node in built[other] if all(setting.get(key, i) == i for key, i in node.setting.items())]
 
     inputs = [
-        _link(name, step, source, node)
-        for source in step.sources()
-        for node in ([None] if source is None else matching(source.partition(".")[0]))
+        _link(name, step, named, node)
+        for named in step.sources()
+        for node in ([None] if named is None else matching(named.partition(".")[0]))
     ]
     if isinstance(step, FeatureStep) and (link := inputs[0]).node:
         variable = link.node.step.declared()[link.names["values"]]
@@ -114,7 +119,14 @@ def _node(name: str, step: Step, setting: dict[Swept, int], built: Mapping[str, 
     cuts = {link.node.cut_by.name if link.node and link.node.cut_by else None for link in inputs}
     if len(cuts) > 1:
         raise _problem(name, "input", "the inputs are not cut into the same segments. Give them one source.")
-    node = Node(name, step, setting, inputs, borrowed, step.declared(), inputs[0].node and inputs[0].node.cut_by)
+    source = inputs[0].node
+    cut_by = source and source.cut_by
+    outputs = step.declared()
+    if isinstance(step, ScanStep):
+        if source and cut_by and isinstance(cut_by.step, SegmentStep) and cut_by.step.by_events:
+            step = step.on_blocks(source.outputs[next(iter(inputs[0].names.values()))].duration)
+        outputs = step.declared() | step.coordinates()
+    node = Node(name, step, setting, inputs, borrowed, outputs, cut_by)
     if isinstance(step, SegmentStep):
         if node.cut_by:
             raise _problem(name, "input", f"is already cut into segments by {node.cut_by.name!r}. Cut only once.")

@@ -67,3 +67,10 @@ def enclosed_areas(x: np.ndarray, kept: np.ndarray, chord: bool) -> np.ndarray:
         total = product if total is None else total + product
     assert total is not None
     return total - total.T
+
+
+def swept_areas(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The same sum over the path as it is, left open: the area that it sweeps about the origin."""
+    path = np.where(kept[:, None], x, 0)
+    products = path[:-1].T @ path[1:]
+    return (products - products.T) / 2

@@ -1,11 +1,14 @@
 """Algorithmic complexity by the block decomposition method, as pybdm has it."""
 
+from dataclasses import replace
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field, model_validator
 
+from cyclicdask.core.durations import rows_for, settled_duration, shortened
+from cyclicdask.core.extent import extent_of_rows
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import Output
 from cyclicdask.core.result import Result
@@ -49,7 +52,7 @@ class Complexity(ScanStep):
     )
     shift: int = Field(1, ge=1, le=BLOCK, description="Samples between the blocks of the `correlated` partition.")
     duration: Annotated[Positive | Literal["shortest"] | None, Off] = Field(
-        None, description="Use only this many seconds, or as many as the `shortest` selected scan has."
+        None, description="Use at most this many seconds of kept samples, or as many as the `shortest` selected scan has."
     )
     min_kept: float = Field(1.0, gt=0, le=1, description="A window with a smaller share of kept samples gives NaN.")
 
@@ -79,31 +82,42 @@ class Complexity(ScanStep):
             require_samples(outline, "window", self.window, BLOCK - 0.5 + (self.binarize == "difference"))
             require_samples(outline, "step", self.step or self.window, 1 - 1e-6)
         if self.duration:
-            outline.slowest_rate("duration")
-        if self.duration != "shortest":
-            return self
-        if "duration" not in outline.table.columns:
-            raise JobError("duration", "only a job knows its shortest scan. Give a number of seconds.")
-        return self.vary(duration=min(seconds for seconds in outline.table.columns["duration"] if seconds))
+            return self.model_copy(update={"duration": settled_duration(self.duration, outline)})
+        return self
+
+    def needs_durations(self) -> bool:
+        return self.duration == "shortest"
+
+    def declared(self) -> dict[str, Output]:
+        """Whole windows are all of one length, however long the scan is."""
+        outputs = super().declared()
+        if self.window and self.min_kept == 1:
+            return {name: replace(output, duration="independent") for name, output in outputs.items()}
+        return outputs
 
     def reshape(self, outline: Outline) -> Outline:
+        if isinstance(self.duration, float):
+            outline = shortened(outline, self.duration)
         return slowed(outline, self.step or self.window) if self.window else outline
 
     def compute(self, data: Result, context: Context) -> Result:
         x = usable(data["series"])
-        stop = round(self.duration * data.rate) if isinstance(self.duration, float) and data.rate else None
+        stop = None
+        if isinstance(self.duration, float) and data.rate:
+            stop = rows_for(x.kept, round(self.duration * data.rate))
         values, kept = x.values[:stop], x.kept[:stop]
+        extent = extent_of_rows(kept, data.rate)
         if not self.window:
             found = self._measure(values.T, kept)
             if np.isnan(found[0, 0]):
                 raise ScanError(f"none of its unbroken stretches of samples fills a block of {BLOCK}. Give it more.")
-            return data.derive(bdm=x.channels(found[0]), normalized=x.channels(found[1]))
+            return data.derive(bdm=x.channels(found[0]), normalized=x.channels(found[1]), **extent)
         assert data.rate
         step = self.step or self.window
         sliding = Sliding.over(kept, data.start + x.first, data.rate, self.window, step, self.min_kept)
         found = x.channels(self._windows(values, kept, sliding))
         outputs = {"bdm": found[0], "normalized": found[1], "mean_bdm": mean_of_known(found[0])}
-        return sliding.series(outputs, {"channel": data.channels})
+        return sliding.series(outputs | extent, {"channel": data.channels})
 
     def _windows(self, x: np.ndarray, kept: np.ndarray, sliding: Sliding) -> np.ndarray:
         """Windows without a gap have the same blocks, and are measured together."""

@@ -22,7 +22,7 @@ class Embedding(Embedder, ScanStep):
     """
 
     kind = "embedding"
-    version = 4
+    version = 5
     outputs: ClassVar = {"coordinates": Output(("time", "component"), "Each time point, embedded"), **RECORD}
 
     def expansion(self, name: str) -> dict[str, Step]:
@@ -48,7 +48,7 @@ class Embedding(Embedder, ScanStep):
 
 class _Search(ScanStep):
     kind = "embedding:neighbors"
-    version = 2
+    version = 3
     outputs: ClassVar = {"series": Output(("time", "channel"), "The input", bulky=True), **SEARCH_OUTPUTS}
 
     needs: Needs

@@ -23,7 +23,7 @@ class Epochs(SegmentStep):
     """
 
     kind = "epochs"
-    version = 2
+    version = 3
     reads_scan = True
     outputs: ClassVar = SEGMENT_OUTPUTS | {"condition": Output((), "The event's condition", "text")}
 

@@ -7,10 +7,12 @@ from itertools import compress
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from cyclicdask.core.choice import take_channels
 from cyclicdask.core.confounds import DISPLACEMENT, Confounds, require_confounds
+from cyclicdask.core.durations import expected_extents, rows_for, settled_duration, shortened
+from cyclicdask.core.extent import KEPT_DURATION, SCALED_DURATION, extent_of_rows
 from cyclicdask.core.outline import Outline, describe_rate
 from cyclicdask.core.output import Output
 from cyclicdask.core.result import Result
@@ -18,32 +20,46 @@ from cyclicdask.core.scan import Scan
 from cyclicdask.core.selection import Selection
 from cyclicdask.core.step import Context, ScanStep
 from cyclicdask.core.validation import Channels, Off, Positive
-from cyclicdask.errors import JobError, ScanError
+from cyclicdask.errors import JobError, ScanError, listing
 from cyclicdask.kernels.areas import end_matched
 from cyclicdask.kernels.conditioning import centred, moments, regress_out, standardise
+from cyclicdask.kernels.envelopes import envelope, filter_mirrored, remove_hum
 from cyclicdask.kernels.filter_design import band_sections, notch_section
 from cyclicdask.kernels.filtering import filter_both_ways, resample
 from cyclicdask.kernels.missing import Usable, bridge_gaps, frozen, usable
 
 Edge = Annotated[Annotated[float, Field(ge=0, allow_inf_nan=False)] | None, Off]
+NAMED_BANDS = {"emg": (20, 450), "dissertation": (None, 100)}
 GLOBAL_SIGNAL = "global_signal"
 FMRIPREP_OUTLIERS = ("motion_outlier*", "non_steady_state_outlier*")
 ROUNDING = 1e-12
 """What is left of a channel is rounding error when it is this small beside the raw values."""
 
 
+def _named_band(band: Any) -> Any:
+    if isinstance(band, str) and band not in NAMED_BANDS:
+        raise ValueError(f"the bands that have a name are {listing(NAMED_BANDS)}")
+    return NAMED_BANDS[band] if isinstance(band, str) else band
+
+
+NamedBand = BeforeValidator(
+    _named_band, json_schema_input_type=tuple[Edge, Edge] | Literal["emg", "dissertation"] | None
+)
+
+
 class Preprocess(ScanStep):
     """Clean a series. By default: detrend, centre, and scale by quadratic variation.
 
-    In order: drop initial samples; choose channels; censor; centre and detrend; filter; resample; regress out
-    confounds and the global signal, both filtered like the data; centre; take the envelope; scale. Censored rows
-    are interpolated for filtering and censored again. A channel of which nothing is left becomes missing.
+    In order: drop initial samples; choose channels; censor; cut to a duration; centre and detrend; filter; resample;
+    regress out confounds and the global signal, both filtered like the data; centre; take the envelope; scale.
+    Censored rows are interpolated for filtering and censored again. A channel of which nothing is left becomes
+    missing. With `envelope`, each filter is padded so that steady activity stays flat to both ends.
     """
 
     kind = "preprocess"
     reads_scan = True
     outputs: ClassVar = {
-        "series": Output(("time", "channel"), "The cleaned series", bulky=True),
+        "series": Output(("time", "channel"), "The cleaned series", bulky=True, duration="independent"),
         "kept_samples": Output((), "Samples that are not censored"),
         "live_channels": Output((), "Channels that are not missing"),
         "global_signal": Output((), "What was regressed out: confound or channel mean", "text", only_with="gsr"),
@@ -64,9 +80,15 @@ class Preprocess(ScanStep):
     max_displacement: Annotated[Positive | None, Off] = Field(
         None, description="Censor rows whose `framewise_displacement` confound is over this, in millimetres."
     )
+    duration: Annotated[Positive | Literal["shortest"] | None, Off] = Field(
+        None,
+        description="Use at most this many seconds of kept samples, or as many as the `shortest` selected scan has.",
+    )
     detrend: bool = Field(True, description="Remove each channel's least-squares line.")
-    band: Annotated[tuple[Edge, Edge] | None, Off] = Field(
-        None, description="The pass band [low, high] in Hz; `false` for one edge leaves it open."
+    band: Annotated[tuple[Edge, Edge] | None, Off, NamedBand] = Field(
+        None,
+        description="The pass band [low, high] in Hz; `false` for one edge leaves it open. "
+        "`emg` is the usual 20-450 Hz, and `dissertation` is Abraham's EMG band, all below 100 Hz.",
     )
     notch: Annotated[Positive | tuple[Positive, ...] | None, Off] = Field(
         None, description="A frequency to remove, in Hz, or several."
@@ -133,6 +155,16 @@ class Preprocess(ScanStep):
     def companions(self) -> dict[str, Selection]:
         return {"mvc": self.mvc or {}} if self.scale == "mvc" else {}
 
+    def declared(self) -> dict[str, Output]:
+        """A block that is cleaned by itself is detrended and scaled over its own length."""
+        outputs = super().declared()
+        if self._blocks:
+            outputs["series"] = replace(outputs["series"], duration="other")
+        return outputs
+
+    def needs_durations(self) -> bool:
+        return self.duration == "shortest"
+
     def seconds(self, samples: int, channels: int) -> float:
         return 1e-4 + 3e-9 * samples * channels
 
@@ -147,10 +179,12 @@ class Preprocess(ScanStep):
             raise JobError("mvc", 'needs the stored series as input, and a selector such as { task = "mvc" }.')
         step = self
         if self.resample == "slowest" and set(outline.rates) == {None}:
-            step = self.vary(resample=None)
+            step = self.model_copy(update={"resample": None})
         elif self.resample:
             slowest, _ = outline.slowest_rate("resample")
-            step = self.vary(resample=slowest) if self.resample == "slowest" else self
+            step = self.model_copy(update={"resample": slowest}) if self.resample == "slowest" else self
+        if self.duration:
+            step = step.model_copy(update={"duration": settled_duration(self.duration, outline, self.drop_initial)})
         if self.skip_above_nyquist and (self.band or self.notch):
             allowed, _ = self._allowed(outline.slowest_rate("band" if self.band else "notch")[0])
         else:
@@ -162,7 +196,23 @@ class Preprocess(ScanStep):
             raise JobError("exclude", "leaves no channel. Exclude fewer.")
         return step
 
+    def remark(self, outline: Outline) -> str | None:
+        remarks = []
+        if self.resample == "slowest" and len(outline.rates) > 1:
+            slowest, _ = outline.slowest_rate("resample")
+            remarks.append(
+                f"every scan is resampled to {describe_rate(slowest)}, the rate of {outline.rates[slowest]}, which is "
+                "the slowest. A slower scan would change everyone's results; give `resample` in Hz to fix the rate."
+            )
+        if self.duration == "shortest":
+            seconds = settled_duration(self.duration, outline, self.drop_initial)
+            shortest = outline.table.labels[int(expected_extents(outline.table)[0].argmin())]
+            remarks.append(f"every scan is cut to {seconds:.6g} s, the duration of {shortest}, which is the shortest.")
+        return " Also, ".join(remarks) or None
+
     def reshape(self, outline: Outline) -> Outline:
+        if isinstance(self.duration, float):
+            outline = shortened(outline, self.duration)
         rates = outline.rates
         if isinstance(self.resample, float):
             rates = {self.resample: next(iter(rates.values()))}
@@ -176,7 +226,10 @@ class Preprocess(ScanStep):
         assert context.scan is not None
         channels = self._chosen(data.channels)
         x = _columns(data, channels, context.scan)
-        raw = usable(self._censored(x, Confounds(context.scan, len(x), data.rate, data.start))[self.drop_initial :])
+        x = self._censored(x, Confounds(context.scan, len(x), data.rate, data.start))[self.drop_initial :]
+        raw = usable(x)
+        if isinstance(self.duration, float) and data.rate:
+            raw = usable(x[: raw.first + rows_for(raw.kept, math.ceil(self.duration * data.rate - 1e-6))])
         kept, start, rate = raw.kept, data.start + self.drop_initial + raw.first, data.rate
         x, floor = centred(raw.values, kept, self.detrend), ROUNDING * raw.magnitude
         nuisance, source = self._nuisance(raw, Confounds(context.scan, len(x), rate, start))
@@ -188,6 +241,9 @@ class Preprocess(ScanStep):
             bridge_gaps(x, kept)
             x, kept = resample(x, kept, self.resample / rate)
             start, rate = start * self.resample / rate, self.resample
+        if isinstance(self.duration, float) and rate:
+            rows = rows_for(kept, math.floor(self.duration * rate + 1e-6))
+            x, kept = x[:rows], kept[:rows]
         if nuisance is not None:
             least = ROUNDING * np.abs(nuisance[raw.kept]).max(axis=0)
             x = regress_out(x[:, : len(floor)], x[:, len(floor) :], kept, least)
@@ -204,10 +260,19 @@ class Preprocess(ScanStep):
             "series": raw.channels(x),
             "kept_samples": np.count_nonzero(kept),
             "live_channels": live,
+            **self._extent(kept, rate),
         }
         if self.skip_above_nyquist:
             values["skipped"] = self._allowed(data.rate)[1]
         return Result(values | ({"global_signal": source} if self.gsr else {}), {"channel": channels}, rate, start)
+
+    def _extent(self, kept: np.ndarray, rate: float | None) -> dict[str, float]:
+        """An unscaled series keeps the scaled duration of its input."""
+        extent = extent_of_rows(kept, rate)
+        summed_over = {"quadratic_variation": extent[KEPT_DURATION], "norm": np.count_nonzero(kept) / (rate or 1)}
+        if self.scale != "none":
+            extent[SCALED_DURATION] = summed_over.get(self.scale, np.nan)
+        return extent
 
     def _censored(self, x: np.ndarray, confounds: Confounds) -> np.ndarray:
         flags = confounds.raw(FMRIPREP_OUTLIERS if self.censor is True else self.censor or (), required=False)
@@ -226,13 +291,21 @@ class Preprocess(ScanStep):
 
     def _filter(self, x: np.ndarray, kept: np.ndarray, rate: float | None) -> None:
         allowed, _ = self._allowed(rate)
-        if rate and (allowed.band or allowed.notch):
-            bridge_gaps(x, kept)
-            if allowed.band:
-                family = "bessel_phase" if (self.recipe, self.filter) == ("published", "bessel") else self.filter
-                filter_both_ways(band_sections(family, self.order, *allowed.band, rate), x)
+        if not (rate and (allowed.band or allowed.notch)):
+            return
+        bridge_gaps(x, kept)
+        family = "bessel_phase" if (self.recipe, self.filter) == ("published", "bessel") else self.filter
+        if self.envelope:  # the notch comes first, as mirroring would break the phase of the hum
             for frequency in allowed._notches():
-                filter_both_ways(notch_section(frequency, rate), x)
+                remove_hum(x, frequency, rate)
+            if allowed.band:
+                lowest = min(filter(None, allowed.band))
+                filter_mirrored(band_sections(family, self.order, *allowed.band, rate), x, rate / lowest)
+            return
+        if allowed.band:
+            filter_both_ways(band_sections(family, self.order, *allowed.band, rate), x)
+        for frequency in allowed._notches():
+            filter_both_ways(notch_section(frequency, rate), x)
 
     def _scaled(
         self,
@@ -246,10 +319,8 @@ class Preprocess(ScanStep):
         """Centre, take the envelope and scale."""
         offset, deviation, variation = moments(x, kept)
         if rate and self.envelope:
-            x = np.abs(x - offset)
-            bridge_gaps(x, kept)
-            filter_both_ways(band_sections(self.filter, self.order, None, self.envelope, rate), x)
-            np.maximum(x, 0, out=x)
+            low_pass = band_sections(self.filter, self.order, None, self.envelope, rate)
+            x = envelope(x - offset, kept, low_pass, rate / self.envelope)
             offset = np.zeros_like(offset)
             _, deviation, variation = moments(x, kept)
         match self.scale:

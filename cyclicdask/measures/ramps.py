@@ -38,7 +38,7 @@ class Ramps(SegmentStep):
     """
 
     kind = "ramps"
-    version = 2
+    version = 3
     reads_scan = True
     outputs: ClassVar = SEGMENT_OUTPUTS | {
         "onset": Output((), "Time at which the force's ramp begins", units="s"),

@@ -36,7 +36,7 @@ class Synergies(ScanStep):
     """
 
     kind = "synergies"
-    version = 2
+    version = 3
     takes = _Coordinates("an embedding (time, component)", {"coordinates": ("time", "component")})
     reads_scan = True
     outputs: ClassVar = {

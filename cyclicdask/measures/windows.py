@@ -21,7 +21,8 @@ class Windows(SegmentStep):
     """
 
     kind = "windows"
-    version = 2
+    version = 3
+    by_events = False
     outputs: ClassVar = SEGMENT_OUTPUTS
 
     length: Positive = Field(description="Seconds in a window.")

@@ -50,6 +50,7 @@ def _sections(publication: Publication) -> Iterator[dict[str, Any]]:
             "summary": reference.summary(catalogue.step_class(kind)).replace("`", ""),
             "source": ", ".join(source) if isinstance(source, list) else source,
             "parameters": _parameters(publication.record.steps[step].parameters),
+            "finding": result.attrs.get("finding"),
             "cited": cited(kind),
             "figures": figures,
             "tables": list(step_tables(result, ROWS_BESIDE_FIGURES if figures else ROWS_ALONE)),

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from cyclicdask.core.findings import LEVEL
 from cyclicdask.core.table import ScanTable
 from cyclicdask.errors import listing
 from cyclicdask.reporting.publication import swept
@@ -82,8 +83,15 @@ def _legend(result: xr.Dataset, names: Iterable[Any]) -> list[tuple[str, str]]:
     return [(name, result[name].attrs.get("long_name", "").replace("`", "")) for name in names]
 
 
+def _without_unfounded(result: xr.Dataset) -> xr.Dataset:
+    """Blank the variables that are no finding where the step's test did not reject."""
+    names = [name for name, variable in result.data_vars.items() if "needs_p" in variable.attrs]
+    return result.assign({name: result[name].where(~(result["p"] > LEVEL)) for name in names})
+
+
 def step_tables(result: xr.Dataset, most_rows: int) -> Iterator[Table]:
     """Small variables in full, and the spread of those with one number for each scan or segment."""
+    result = _without_unfounded(result)
     sweeps, groups = swept(result), dict[tuple[Any, ...], list[Any]]()
     for name, variable in result.data_vars.items():
         if variable.dtype.kind != "c" and name != "left_out":

@@ -2,6 +2,7 @@
 
 import xarray as xr
 
+from cyclicdask.core.output import PAIR
 from cyclicdask.store.folder import Folder
 from cyclicdask.store.on_demand import lazy_variable
 from cyclicdask.store.published import PublishedArray, PublishedStep, read_snapshot
@@ -15,8 +16,10 @@ def _variable(array: PublishedArray, dask_from_bytes: int) -> xr.Variable:
     return variable.chunk(dict(zip(array.dims, array.grid.chunks, strict=True)), name=array.folder.url(array.path))
 
 
-def _coordinate(array: PublishedArray) -> xr.Variable:
-    """Text without gaps gets the type that it has in plain xarray."""
+def _coordinate(array: PublishedArray, dask_from_bytes: int) -> xr.Variable:
+    """Text without gaps gets the type that it has in plain xarray. One over pairs is as large as a variable."""
+    if set(PAIR) <= set(array.dims):
+        return _variable(array, dask_from_bytes)
     whole_text = array.dtype.kind == "O" and array.missing is None
     return xr.Variable(array.dims, array.read().astype("T" if whole_text else array.dtype), array.attrs)
 
@@ -25,7 +28,7 @@ def open_step(step: PublishedStep, dask_from_bytes: int = 0) -> xr.Dataset:
     """Coordinates are in memory, to group and select by. Variables are lazy, and from a size on are Dask arrays."""
     return xr.Dataset(
         {name: _variable(array, dask_from_bytes) for name, array in step.variables.items()},
-        {name: _coordinate(array) for name, array in step.coordinates.items()},
+        {name: _coordinate(array, dask_from_bytes) for name, array in step.coordinates.items()},
         step.attrs,
     )
 

@@ -33,10 +33,13 @@ LARGEST_CHUNK_BYTES = 2**25
 
 
 class Declared(NamedTuple):
+    """An array that is written in parts. A `coordinate` is written like a variable, and listed as a coordinate."""
+
     dims: tuple[str, ...]
     shape: tuple[int, ...]
     dtype: np.dtype
     attrs: Mapping[str, Any]
+    coordinate: bool
 
 
 def _array_names(names: Iterable[str]) -> dict[str, str]:
@@ -98,7 +101,9 @@ class Group:
         grids = {name: Grid(variable.shape, _chunks(variable, part_size)) for name, variable in variables.items()}
         self.arrays = Arrays({name: names[name] for name in variables}, grids, part_size)
         self.coordinates = {names[name]: coordinate.values for name, coordinate in coordinates.items()}
-        others = " ".join(names[name] for name, coordinate in coordinates.items() if coordinate.dims != (name,))
+        listed = [name for name, coordinate in coordinates.items() if coordinate.dims != (name,)]
+        listed += [name for name, variable in variables.items() if variable.coordinate]
+        others = " ".join(names[name] for name in listed)
         self.metadata = {"": group_metadata({**attrs, "coordinates": others} if others else attrs)}
 
         def declare(name: str, dims: tuple[str, ...], grid: Grid, dtype: np.dtype, attrs: Mapping[str, Any]) -> None:
@@ -106,7 +111,7 @@ class Group:
             self.metadata[f"/{names[name]}"] = array_metadata(grid, dtype, [names[dim] for dim in dims], attrs)
 
         missing = {"missing_value": MISSING_TEXT}
-        for name, (dims, _, dtype, notes) in variables.items():
+        for name, (dims, _, dtype, notes, _) in variables.items():
             declare(name, dims, grids[name], dtype, {**notes, **missing} if dtype.kind == "O" else notes)
         for name, (dims, values, notes) in coordinates.items():
             gaps = values.dtype.kind == "O" and None in values.ravel().tolist()

@@ -10,7 +10,7 @@ from cyclicdask.core.table import IDENTITY, Cell, ScanTable, column_array
 from cyclicdask.store.records import CohortRecord, Quality, Table
 
 QUALITY = ("samples", "duration", "channels", *Quality._fields, "duplicate_of")
-"""Columns that describe a scan's quality. Jobs can select on them; results do not carry them."""
+"""Columns that describe a scan's quality. Jobs can select on them; results carry only the mean displacement."""
 RESERVED = (*IDENTITY, "scan", "rate", *QUALITY)
 
 
