@@ -6,12 +6,13 @@ import numpy as np
 from pydantic import Field
 
 from cyclicdask.core.choice import DOMINANT_CHANNELS, FEWEST_DOMINANT, USED_SCANS, take_channels
-from cyclicdask.core.modes import check_mode, read_mode
+from cyclicdask.core.findings import LEVEL, order_verdict
+from cyclicdask.core.modes import ModeStep, read_mode
 from cyclicdask.core.outline import Outline
-from cyclicdask.core.output import SPECTRUM, Output
+from cyclicdask.core.output import Output
 from cyclicdask.core.result import Result
 from cyclicdask.core.stack import Cohort
-from cyclicdask.core.step import CohortStep, Context
+from cyclicdask.core.step import Context
 from cyclicdask.core.validation import Channels, Off
 from cyclicdask.errors import UsageError
 from cyclicdask.kernels.phases import cut_at_largest_gap, phase, positions
@@ -19,32 +20,40 @@ from cyclicdask.kernels.templates import reweighted_templates, rotate_onto, temp
 
 BOUNDS = (0.025, 0.975)
 ROWS_AT_ONCE = 1024
+NAMED_AT_EACH_END = 3
+MOST_PRINTED = 20
 
 
-class CyclicOrder(CohortStep):
+class CyclicOrder(ModeStep):
     """The order in which channels follow one another, and how often each scan puts each channel where.
 
     With `template`, each scan's eigenvector is rotated onto the leading eigenvector of `Σ v v*`, and every
     circle is cut in the middle of that template's largest gap. With `centre_of_mass`, the published rule, each
     circle is cut at its own centre of mass, and channels are sorted by mean position.
     A channel that a scan lacks keeps its usual place there, uncounted, so that the others do not shift.
+
+    Noise has an order too, so read `p` first. Each subject's `Im(v v*)` over all channels, before any are chosen, is
+    scaled to unit norm, and the norm of their sum is tested by flipping the subjects' signs, as reversing time would.
+    With `by`, a group's `p` is at least that of all the groups together, by Fisher's method.
     """
 
     kind = "cyclic_order"
-    takes = SPECTRUM
+    version = 2
     borrows: ClassVar = {"channels": DOMINANT_CHANNELS, "scans": USED_SCANS}
     outputs: ClassVar = {
         "counts": Output(("{by}", "channel", "position"), "Scans that have the channel at the position", "int"),
-        "order": Output(("{by}", "position"), "The channels from leader to follower", "text"),
-        "mean_position": Output(("{by}", "channel"), "Mean position over scans"),
+        "order": Output(("{by}", "position"), "The channels from leader to follower", "text", needs_p=True),
+        "p": Output(("{by}",), "P-value for an order that the subjects share; NaN under six subjects", p_value=True),
+        "mean_position": Output(("{by}", "channel"), "Mean position over scans", needs_p=True),
         "position_interval": Output(("{by}", "channel", "bound"), "95% bootstrap interval of its place in the order"),
         "template": Output(("{by}", "channel"), "The cohort's constellation, cut at phase zero", "complex"),
-        "agreement": Output(("scan",), "|⟨v, template⟩| for the scan's unit vector; NaN if it was not used"),
+        "agreement": Output(
+            ("scan",), "|⟨v, template⟩|, or NaN if the scan was not used. It is as high without lags, and no evidence"
+        ),
         "scans": Output(("{by}",), "Scans used", "int"),
         "note": Output((), "Which channels and scans were used", "text"),
     }
 
-    mode: int = Field(0, ge=0, description="The mode, from 0.")
     alignment: Literal["template", "centre_of_mass"] = Field("template", description="Where each circle is cut.")
     channels: Annotated[Channels | str | None, Off] = Field(
         None, description="Channel names, or the name of a `dominant_channels` step. Default: all."
@@ -55,38 +64,43 @@ class CyclicOrder(CohortStep):
     by: Annotated[str | None, Off] = Field(None, description="A column; each of its values gets its own order.")
     bootstraps: int = Field(200, ge=0, le=100_000, description="Resamples of subjects for the intervals.")
 
-    def is_random(self) -> bool:
-        return self.bootstraps > 0
-
     def columns(self) -> list[str]:
-        return ["subject", *filter(None, [self.by])]
+        return [*super().columns(), *filter(None, [self.by])]
 
     def plan(self, outline: Outline) -> Self:
-        check_mode(self.mode, outline.sizes.get("mode"))
         outline.require_channels(self.channels if isinstance(self.channels, tuple) else (), "channels")
         outline.require_column(self.by, "by")
-        return self
+        return super().plan(outline)
 
     def finding(self, result: Result) -> str:
-        orders = [" → ".join(filter(None, order)) for order in np.atleast_2d(result["order"]).tolist()]
+        lines = [str(result["note"])]
         groups = [f"{self.by} = {level}: " for level in result.labels[self.by]] if self.by else [""]
-        return "\n  ".join([str(result["note"]), *map(str.__add__, groups, orders)])
+        for i, group in enumerate(groups):
+            p, order, intervals = (
+                result[name][i] if self.by else result[name] for name in ("p", "order", "position_interval")
+            )
+            lines.append(group + order_verdict(float(p)))
+            if not p > LEVEL:
+                places = dict(zip(result.channels, intervals, strict=True))
+                lines += _described([name for name in order.tolist() if name], places)
+        return "\n  ".join(lines)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        vectors, _ = read_mode(cohort.data, self.mode)
+        everything, _ = read_mode(cohort.data, self.mode)
         chosen = context.given.get("channels", self.channels)
         channels = tuple(dict.fromkeys(chosen or cohort.data.channels))
-        vectors = take_channels(vectors, cohort.data.channels, channels) if chosen else vectors
-        used = np.count_nonzero(~np.isnan(vectors), axis=1) >= 2
-        used &= np.ravel(context.given.get("scans", True))
-        subjects, agreement = cohort.table.subjects(), np.full(len(vectors), np.nan)
+        vectors = take_channels(everything, cohort.data.channels, channels) if chosen else everything
+        selected = np.ravel(context.given.get("scans", True))
+        used = selected & (np.count_nonzero(~np.isnan(vectors), axis=1) >= 2)
+        subjects, agreement = self.families(cohort.table), np.full(len(vectors), np.nan)
         groups, members = cohort.table.groups(self.by)
+        p = _protected([self.test_order(everything[own & selected], subjects[own & selected], context) for own in members])
         parts = []
-        for member in members:
+        for member, own_p in zip(members, p, strict=True):
             rows = member & used
             part = self._order(vectors if rows.all() else vectors[rows], subjects[rows], np.array(channels), context)
             agreement[rows] = part.pop("agreement")
-            parts.append(part)
+            parts.append(part | {"p": own_p})
         size = max(np.count_nonzero(part["order"]) for part in parts)
         if not size:
             raise UsageError("no scan has two of the chosen channels. Choose others.")
@@ -154,3 +168,31 @@ class CyclicOrder(CohortStep):
             else:
                 rankings.append(weights @ values)
         return positions(np.concatenate(rankings))
+
+
+def _protected(p: list[float]) -> np.ndarray:
+    """Raise each group's p-value to that of all the groups, so that more groups do not mean more false orders."""
+    tested = [own for own in p if not np.isnan(own)]
+    if len(tested) < 2:
+        return np.array(p)
+    from scipy.special import chdtrc
+
+    return np.maximum(p, chdtrc(2 * len(tested), -2 * np.log(tested).sum()))
+
+
+def _described(order: list[str], intervals: dict[str, np.ndarray]) -> list[str]:
+    """The order, without its middle if it is long, and how certain the places at its two ends are."""
+
+    def placed(names: list[str]) -> str:
+        return ", ".join("{} ({:.0f}-{:.0f})".format(name, *intervals[name]) for name in names)
+
+    half = MOST_PRINTED // 2
+    chain = " → ".join(order if len(order) <= MOST_PRINTED else [*order[:half], "…", *order[-half:]])
+    if not order or np.isnan(intervals[order[0]]).any():
+        return [chain] if order else []
+    ends = min(NAMED_AT_EACH_END, len(order) // 2)
+    return [
+        chain,
+        f"leaders, with 95% intervals of their positions from 0 to {len(order) - 1}: {placed(order[:ends])}",
+        f"followers: {placed(order[-ends:])}",
+    ]

@@ -6,13 +6,15 @@ import numpy as np
 from pydantic import Field, model_validator
 from rapidfuzz.distance import Levenshtein
 
-from cyclicdask.core.modes import check_mode, read_mode
+from cyclicdask.core.findings import LEVEL, order_verdict
+from cyclicdask.core.modes import ModeStep, read_mode
 from cyclicdask.core.outline import Outline
-from cyclicdask.core.output import SPECTRUM, Output
+from cyclicdask.core.output import Output
 from cyclicdask.core.result import Result
 from cyclicdask.core.stack import Cohort
-from cyclicdask.core.step import CohortStep, Context
+from cyclicdask.core.step import Context
 from cyclicdask.core.validation import Off
+from cyclicdask.errors import count
 from cyclicdask.kernels.binomial import at_least
 from cyclicdask.kernels.ellipse import fit_ellipses
 from cyclicdask.kernels.grouped import false_discovery_rates, group_means, mean_of_known
@@ -29,21 +31,25 @@ def _marks(vectors: np.ndarray) -> tuple[np.ndarray, ...]:
     return forms, *(np.where(np.isnan(sizes), np.float32(np.nan), mark) for mark in marks)
 
 
-class DominantChannels(CohortStep):
+class DominantChannels(ModeStep):
     """Channels that lie outside the ellipse of their scan's constellation more often than the others do.
 
     The form `a x² + 2b xy + c y²` is fitted to 1 over each eigenvector's points, among positive semi-definite
     forms. A channel dominates a scan where the form exceeds 1. It is dominant when its share exceeds the mean
-    share in a one-sided binomial test over subjects, under false discovery control.
+    share in a one-sided binomial test over subjects, under false discovery control, and only if the subjects share
+    an order at all: `p` is the test of `cyclic_order`.
+
+    Dominance measures a channel's weight in the leading eigenvector. That grows with its amplitude and with its
+    share of the global signal, so a dominant channel is neither a leader nor the source of the wave.
     """
 
     kind = "dominant_channels"
-    version = 2
-    takes = SPECTRUM
+    version = 3
     outputs: ClassVar = {
         "share": Output(("channel",), "How often the channel dominates, averaged over subjects"),
         "dominant": Output(("channel",), "Whether the channel is dominant", "bool"),
-        "q": Output(("channel",), "Adjusted p-value for a share above the mean share"),
+        "q": Output(("channel",), "Adjusted p-value for a share above the mean share; it counts only if `p` ≤ 0.05", p_value=True),
+        "p": Output((), "P-value for an order that the subjects share; NaN under six subjects", p_value=True),
         "subjects": Output(("channel",), "Subjects that have the channel, among those used", "int"),
         "stability": Output(("subset_a", "subset_b"), "Levenshtein distance between random subsets' lists"),
         "top_share": Output(("{by}", "channel"), "How often the channel is among the 10 largest moduli"),
@@ -52,9 +58,10 @@ class DominantChannels(CohortStep):
         "note": Output((), "Which scans were used, and why", "text"),
     }
 
-    mode: int = Field(0, ge=0, description="The mode, from 0.")
     min_ratio_sd: Annotated[float | None, Off] = Field(
-        1.0, description="Use scans whose ratio is this many standard deviations over the mean."
+        None,
+        description="Use scans whose ratio is this many standard deviations over the mean. The dissertation has 1, "
+        "which favours people who move. Default: all scans.",
     )
     min_subjects: int = Field(30, ge=1, description="Use all scans if that would keep fewer subjects than this.")
     fdr: float = Field(0.05, gt=0, lt=1, description="The false discovery rate.")
@@ -73,41 +80,44 @@ class DominantChannels(CohortStep):
             raise ValueError("min_share and top are two rules for the same choice. Keep one.")
         return self
 
-    def is_random(self) -> bool:
-        return True
-
     def columns(self) -> list[str]:
-        return ["subject", *filter(None, [self.by])]
+        return [*super().columns(), *filter(None, [self.by])]
 
     def plan(self, outline: Outline) -> Self:
-        check_mode(self.mode, outline.sizes.get("mode"))
         outline.require_column(self.by, "by")
-        return self
+        return super().plan(outline)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
         vectors, ratios = read_mode(cohort.data, self.mode)
-        valid, subjects = ~np.isnan(vectors).all(axis=1), cohort.table.subjects()
+        valid, subjects = ~np.isnan(vectors).all(axis=1), self.families(cohort.table)
         blocks = map(_marks, np.array_split(vectors, 1 + len(vectors) // 1024))
         forms, outside, largest = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
         forms[~valid] = np.nan
-        del vectors
         used, note = self._subset(ratios, valid, subjects)
+        p = self.test_order(vectors[used], subjects[used], context)
+        del vectors
         by_subject = group_means(outside[used], subjects[used])
-        share, q, dominant = self._decide(by_subject)
+        share, q, dominant = self._decide(by_subject, p)
         groups, members = cohort.table.groups(self.by)
         top_share = np.array([mean_of_known(group_means(largest[rows], subjects[rows])) for rows in members])
         values = {
             "share": share,
             "dominant": dominant,
             "q": q,
+            "p": p,
             "subjects": np.count_nonzero(~np.isnan(by_subject), axis=0),
-            "stability": self._stability(group_means(outside[valid], subjects[valid]), len(by_subject), context),
+            "stability": self._stability(group_means(outside[valid], subjects[valid]), len(by_subject), p, context),
             "top_share": top_share if self.by else top_share[0],
             "ellipse": forms,
             "used": used,
-            "note": f"{np.count_nonzero(dominant)} dominant channels, from {note}",
+            "note": f"{self._choice(dominant)}, from {note}; {order_verdict(p)}",
         }
         return Result(values, {"channel": cohort.data.channels, "coefficient": ("a", "b", "c"), **groups})
+
+    def _choice(self, dominant: np.ndarray) -> str:
+        if self.top or self.min_share:
+            return f"{count(np.count_nonzero(dominant), 'channel')} chosen by share, without a test"
+        return count(np.count_nonzero(dominant), "dominant channel")
 
     def _subset(self, ratios: np.ndarray, valid: np.ndarray, subjects: np.ndarray) -> tuple[np.ndarray, str]:
         finite, everyone = ratios[valid & np.isfinite(ratios)], f"all {np.count_nonzero(valid)} scans"
@@ -115,22 +125,22 @@ class DominantChannels(CohortStep):
             return valid, everyone
         cut = finite.mean() + self.min_ratio_sd * finite.std(ddof=1)
         high = valid & (ratios > cut)
-        count = len(np.unique(subjects[high]))
-        if count < self.min_subjects:
-            return valid, f"{everyone}, as too few subjects ({count}) have a ratio over {cut:.3g}"
-        return high, f"the {np.count_nonzero(high)} scans of {count} subjects with a ratio over {cut:.3g}"
+        kept = len(np.unique(subjects[high]))
+        if kept < self.min_subjects:
+            return valid, f"{everyone}, as too few subjects ({kept}) have a ratio over {cut:.3g}"
+        return high, f"the {np.count_nonzero(high)} scans of {kept} subjects with a ratio over {cut:.3g}"
 
-    def _decide(self, by_subject: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _decide(self, by_subject: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The share, its adjusted p-value, and the choice. A subject's mean over scans counts as one trial."""
         share, trials = mean_of_known(by_subject), np.count_nonzero(~np.isnan(by_subject), axis=0)
         q = false_discovery_rates(at_least(np.floor(share * trials + 0.5), trials, float(mean_of_known(share))))
         if self.top:
             return share, q, (positions(-share) < self.top) & (trials > 0)
-        return share, q, share >= self.min_share if self.min_share else q <= self.fdr
+        return share, q, share >= self.min_share if self.min_share else (q <= self.fdr) & (p <= LEVEL)
 
-    def _stability(self, by_subject: np.ndarray, used: int, context: Context) -> np.ndarray:
+    def _stability(self, by_subject: np.ndarray, used: int, p: float, context: Context) -> np.ndarray:
         """Subsets are drawn from all subjects, and are as large as the one used, up to half of them."""
         rng, size = context.rng(self.kind), min(used, (len(by_subject) + 1) // 2)
         draws = (rng.choice(len(by_subject), size, replace=False) for _ in range(self.subsets))
-        lists = [np.flatnonzero(self._decide(by_subject[draw])[2]).tolist() for draw in draws]
+        lists = [np.flatnonzero(self._decide(by_subject[draw], p)[2]).tolist() for draw in draws]
         return np.array([[Levenshtein.distance(a, b) for a in lists] for b in lists], float)

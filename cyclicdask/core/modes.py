@@ -1,9 +1,40 @@
-"""Reading one mode of a cohort's spectra."""
+"""What the steps that read one mode of a cohort's spectra have in common."""
+
+from typing import Self
 
 import numpy as np
+from pydantic import Field
 
+from cyclicdask.core.families import FamilyStep
+from cyclicdask.core.outline import Outline
+from cyclicdask.core.output import SPECTRUM
 from cyclicdask.core.stack import Stack
+from cyclicdask.core.step import Context
 from cyclicdask.errors import JobError, UsageError
+from cyclicdask.kernels.order_test import order_p
+
+
+class ModeStep(FamilyStep):
+    """A step that reads one mode, and tests whether the subjects share its order."""
+
+    takes = SPECTRUM
+
+    mode: int = Field(0, ge=0, description="The mode, from 0.")
+    permutations: int = Field(
+        999, ge=19, le=100_000, description="Random sign flips for `p`. Up to 13 subjects, all flips are tried."
+    )
+
+    def is_random(self) -> bool:
+        return True
+
+    def plan(self, outline: Outline) -> Self:
+        check_mode(self.mode, outline.sizes.get("mode"))
+        self.families(outline.table)
+        return self
+
+    def test_order(self, vectors: np.ndarray, families: np.ndarray, context: Context) -> float:
+        """Every such step draws the same flips, so that they agree on the same scans."""
+        return order_p(vectors, families, self.permutations, context.rng("order test"))
 
 
 def check_mode(mode: int, modes: int | None) -> None:
