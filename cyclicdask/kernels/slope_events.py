@@ -84,16 +84,6 @@ def _runs(
 
 
 @finite_kernel
-def largest_slopes(paths: np.ndarray, pairs: np.ndarray, stretches: np.ndarray, spans: tuple[int, int]) -> np.ndarray:
-    curve, extremes = np.empty(paths.shape[1]), np.empty((2, paths.shape[1]))
-    largest = np.empty(len(pairs))
-    for p in range(len(pairs)):
-        area_curve(paths[pairs[p, 0]], paths[pairs[p, 1]], curve)
-        largest[p] = _short_slopes(curve, stretches, spans[0], spans[1], extremes)
-    return largest
-
-
-@finite_kernel
 def slope_events(
     paths: np.ndarray, pairs: np.ndarray, floors: np.ndarray, share: float, steps_before: np.ndarray,
     stretches: np.ndarray, spans: tuple[int, int],

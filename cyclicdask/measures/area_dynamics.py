@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from cyclicdask.core.choice import DOMINANT_CHANNELS, chosen_series
+from cyclicdask.core.findings import LEVEL
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import PAIR, Output
 from cyclicdask.core.result import Result
@@ -15,16 +16,21 @@ from cyclicdask.core.validation import Channels, Off, Pairs
 from cyclicdask.errors import ScanError
 from cyclicdask.kernels.area_curves import area_curve
 from cyclicdask.kernels.areas import end_matched
+from cyclicdask.kernels.flattening import flattened, has_enough_cycles, standardised
 from cyclicdask.kernels.missing import Usable, stretches, usable
 from cyclicdask.kernels.persistence_events import persistence_events
-from cyclicdask.kernels.slope_events import largest_slopes, slope_events
-from cyclicdask.kernels.surrogates import conjugated
+from cyclicdask.kernels.slope_events import slope_events
+from cyclicdask.kernels.steady_events import greatest_steadiness, span_grid, steady_events
 
 Span = Annotated[int, Field(ge=1, le=10**9)]
-Finder = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
+Found = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Each pair's tally of events, the changes in the burst count, and the last pair's events."""
+Finder = Callable[[np.ndarray], Found]
 EVENT = ("pair", "event")
 ROUNDING = 1e-12
 """An area this small beside the product of the pair's amplitudes is rounding error."""
+TIE_MARGIN = 1 + 1e-9
+"""A surrogate that is as steady as the scan but for rounding error counts as an exceedance."""
 
 
 class AreaDynamics(ScanStep):
@@ -33,15 +39,25 @@ class AreaDynamics(ScanStep):
     A pair's curve is the running sum of its lead-matrix terms. With `slope`, an event is a maximal run of
     overlapping or touching intervals of one sign whose slope is over the threshold. With `persistence`, it is
     a minimum and a maximum of the detrended curve whose sublevel persistence is over the threshold.
-    Events locate a pair's strongest bursts. They are no test: noise has as many, unless `surrogates` is set.
+    Such events locate a pair's strongest bursts. They are no test: noise has as many.
+
+    With `surrogates`, an interval counts by its steadiness `(Σ a)² / Σ a²` over its increments of area a, since a steep
+    slope may be only a large amplitude. Spans grow by half from the shortest to the longest. The threshold is the 95th
+    percentile of the surrogates' greatest steadiness over all pairs and intervals, so a scan has events only if its
+    `p` is 0.05 or less. The longest span should cover two or more cycles of the signal, or the test has little power.
+    A scan of under four cycles cannot be tested: its `p` is NaN, and it has no events.
     """
 
     kind = "area_dynamics"
+    version = 3
     borrows: ClassVar = {"channels": DOMINANT_CHANNELS}
     outputs: ClassVar = {
         "events": Output(PAIR, "Events in which a leads b"),
         "directed_fraction": Output(PAIR, "Share of the kept time spent in those events"),
         "bursts": Output(("time",), "Pairs in an event from this sample to the next"),
+        "p": Output(
+            (), "Share of surrogates with as steady an interval in any pair", only_with="surrogates", p_value=True
+        ),
         "curve": Output(("pair", "time"), "Running area", only_with="pairs", per_rate=True),
         "event_start": Output(EVENT, "Start: seconds, or samples without a rate", only_with="pairs"),
         "event_end": Output(EVENT, "End: seconds, or samples without a rate", only_with="pairs"),
@@ -53,7 +69,7 @@ class AreaDynamics(ScanStep):
     spans: tuple[Span, Span] = Field((3, 30), description="The shortest and longest interval, in samples.")
     threshold: float = Field(0.5, gt=0, lt=1, description="Share of the pair's largest slope or persistence.")
     surrogates: Annotated[Annotated[int, Field(ge=19)] | None, Off] = Field(
-        None, description="Set the threshold at the 95th percentile of the largest slope in this many surrogates."
+        None, description="Keep only events that pass a test against this many surrogates, over all pairs."
     )
     channels: Annotated[Channels | str | None, Off] = Field(
         None, description="Channel names, or the name of a `dominant_channels` step. Default: all."
@@ -67,7 +83,7 @@ class AreaDynamics(ScanStep):
         if self.spans[0] > self.spans[1]:
             raise ValueError(f"spans is {list(self.spans)}. Give the shortest span first.")
         if self.surrogates and self.method != "slope":
-            raise ValueError('surrogates set a threshold on slopes. Use method = "slope", or leave them out.')
+            raise ValueError('surrogates test intervals of the given spans. Use method = "slope", or leave them out.')
         if any(a == b for a, b in self.pairs or ()):
             raise ValueError("a pair names one channel twice. Name two channels.")
         return self
@@ -91,16 +107,18 @@ class AreaDynamics(ScanStep):
         x = usable(series)
         paths = np.ascontiguousarray(end_matched(x.values, x.kept).T)
         steps_before = np.append(0, np.cumsum(x.kept[1:] & x.kept[:-1]))
-        find = self._finder(x, paths, steps_before)
-        a, b = np.triu_indices(len(paths), 1)
-        pairs, amplitude = np.stack([a, b], axis=1), np.abs(paths).max(axis=1)
-        floors = ROUNDING * np.outer(amplitude, amplitude)
+        runs = stretches(x.kept)
+        self._require_stretch(runs)
+        values: dict[str, Any] = {}
         if self.surrogates:
-            floors[a, b] = floors[b, a] = np.maximum(floors[a, b], self._null_slopes(x, pairs, context))
-        tallies, changes, _ = find(pairs, floors[a, b])
+            find, values["p"] = self._tested(x, steps_before, runs, context)
+        else:
+            find = self._strongest(x, paths, steps_before, runs)
+        a, b = np.triu_indices(len(paths), 1)
+        tallies, changes, _ = find(np.stack([a, b], axis=1))
         events, steps = np.zeros((2, len(paths), len(paths)))
         events[a, b], events[b, a], steps[a, b], steps[b, a] = tallies.T
-        values = {
+        values |= {
             "events": x.pairs(events),
             "directed_fraction": x.pairs(steps / steps_before[-1]),
             "bursts": np.where(x.kept, np.cumsum(changes), np.nan),
@@ -110,46 +128,62 @@ class AreaDynamics(ScanStep):
             named = {f"{a} → {b}": (a, b) for a, b in self.pairs}
             place = {name: i for i, name in enumerate(np.array(channels, object)[x.live])}
             rows = [[place[a], place[b]] if a in place and b in place else None for a, b in named.values()]
-            values |= _curves_and_events(rows, paths, x.kept, find, floors, start, data.rate or 1)
+            values |= _curves_and_events(rows, paths, x.kept, find, start, data.rate or 1)
             labels["pair"] = tuple(named)
         return Result(values, labels, data.rate, start)
 
-    def _finder(self, x: Usable, paths: np.ndarray, steps_before: np.ndarray) -> Finder:
-        runs = stretches(x.kept)
-        longest, needed = np.diff(runs).max(), self.spans[0] + 1 if self.method == "slope" else 2
+    def _require_stretch(self, runs: np.ndarray) -> None:
+        """Refuse a scan that has no room for an event between its gaps."""
+        longest = np.diff(runs).max()
+        needed = self.spans[0] + 1 if self.method == "slope" else 2
         if longest < needed:
             raise ScanError(
                 f"its longest unbroken stretch has {longest} samples, too short for an event, which needs {needed}. "
                 "Shorten `spans`, or leave the scan out."
             )
-        if self.method == "persistence":
-            times = np.flatnonzero(x.kept)
-            return lambda pairs, floors: persistence_events(paths, pairs, floors, self.threshold, steps_before, times)
-        share = 0.0 if self.surrogates else self.threshold
-        return lambda pairs, floors: slope_events(paths, pairs, floors, share, steps_before, runs, self.spans)
 
-    def _null_slopes(self, x: Usable, pairs: np.ndarray, context: Context) -> np.ndarray:
-        """The slope that a pair exceeds in at most 5% of scans without lags. Only the top ranks are held."""
+    def _strongest(self, x: Usable, paths: np.ndarray, steps_before: np.ndarray, runs: np.ndarray) -> Finder:
+        """Find events by `threshold`, as a share of each pair's own largest slope or persistence."""
+        amplitude = np.abs(paths).max(axis=1)
+
+        def find(pairs: np.ndarray) -> Found:
+            floors = ROUNDING * (amplitude[pairs[:, 0]] * amplitude[pairs[:, 1]])
+            if self.method == "persistence":
+                return persistence_events(paths, pairs, floors, self.threshold, steps_before, np.flatnonzero(x.kept))
+            return slope_events(paths, pairs, floors, self.threshold, steps_before, runs, self.spans)
+
+        return find
+
+    def _tested(self, x: Usable, steps_before: np.ndarray, runs: np.ndarray, context: Context) -> tuple[Finder, float]:
+        """Find the events that at most 5% of the surrogates match in any pair. Also give the scan's p-value."""
+        from cyclicdask.kernels.burst_surrogates import burst_surrogates  # scipy.fft is slow to import
+
         assert self.surrogates
-        rank, runs = (self.surrogates + 1) // 20, stretches(x.kept)
-        top, each = np.zeros((len(pairs), rank)), np.arange(len(pairs))
-        for surrogate in conjugated(x.values, x.kept, self.surrogates, context.rng(self.kind)):
-            paths = np.ascontiguousarray(end_matched(surrogate, x.kept).T)
-            lowest = top.argmin(axis=1)
-            top[each, lowest] = np.maximum(top[each, lowest], largest_slopes(paths, pairs, runs, self.spans))
-        return top.min(axis=1)
+        scores, _ = standardised(x.values, x.kept)
+        paths = np.ascontiguousarray(scores.T)
+        spans = span_grid(self.spans[0], min(self.spans[1], np.diff(runs).max() - 1))
+        flat, time_scales = flattened(scores, x.kept)
+        if len(paths) < 2 or not has_enough_cycles(x.kept, time_scales):
+            return lambda pairs: steady_events(paths, pairs, np.inf, steps_before, runs, spans), np.nan
+        surrogates, kept = burst_surrogates(flat, x.kept, time_scales, self.surrogates, context.rng(self.kind))
+        surrogate_runs = stretches(kept)
+        null = TIE_MARGIN * np.sort([greatest_steadiness(path, surrogate_runs, spans) for path in surrogates])
+        null = np.maximum(null, 1)  # what a single increment reaches
+        cut = null[-int(LEVEL * (1 + self.surrogates))]
+        exceedances = np.count_nonzero(null >= greatest_steadiness(paths, runs, spans))
+        p = (1 + exceedances) / (1 + self.surrogates)
+        return lambda pairs: steady_events(paths, pairs, cut, steps_before, runs, spans), p
 
 
 def _curves_and_events(
-    pairs: list[list[int] | None], paths: np.ndarray, kept: np.ndarray, find: Finder, floors: np.ndarray,
-    start: float, rate: float,
-) -> dict[str, Any]:  # fmt: skip
+    pairs: list[list[int] | None], paths: np.ndarray, kept: np.ndarray, find: Finder, start: float, rate: float
+) -> dict[str, Any]:
     """A pair with a missing channel is None, and stays NaN."""
     curves, found = np.full((len(pairs), len(kept)), np.nan), {}
     for row, pair in enumerate(pairs):
         if pair:
             area_curve(paths[pair[0]], paths[pair[1]], curves[row])
-            found[row] = find(np.array([pair]), floors[pair[:1], pair[1:]])[2]
+            found[row] = find(np.array([pair]))[2]
     table = np.full((4, len(pairs), max(map(len, found.values()), default=0)), np.nan)
     for row, events in found.items():
         first, last, direction = events.T

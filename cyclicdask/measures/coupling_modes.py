@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
 
@@ -15,7 +16,7 @@ from cyclicdask.core.result import Result
 from cyclicdask.core.sliding import Sliding, require_samples, slowed
 from cyclicdask.core.step import Context, ScanStep
 from cyclicdask.core.validation import Positive
-from cyclicdask.errors import JobError, ScanError
+from cyclicdask.errors import JobError, ScanError, count
 from cyclicdask.kernels.missing import bridge_gaps, usable
 from cyclicdask.kernels.mode_dynamics import mode_dynamics
 
@@ -36,11 +37,13 @@ class CouplingModes(ScanStep):
     and the phase, in that band, of the other's envelope in a faster one. Each is tested against cut-and-swap
     surrogates. Of those that pass at a false discovery rate of `alpha`, the mode is the one that lies the most
     standard deviations above its surrogates. Modes are numbered along `coupling`, and 0 is none.
+    Nothing corrects over pairs and windows, so noise too has a mode in about `alpha` of them: read `coupled` first.
 
     Only the supplement of the source was at hand, so this follows its first author's other published work.
     """
 
     kind = "coupling_modes"
+    version = 3
     splits = True
     outputs: ClassVar = {
         "mode": Output(DYNAMIC, "The dominant mode, as a position along `coupling`"),
@@ -52,6 +55,7 @@ class CouplingModes(ScanStep):
         "dwell_time": Output(("coupling", *PAIR), "Mean length of a stay in each mode", units="s"),
         "flexibility": Output(PAIR, "Share of consecutive windows whose modes differ", symmetric=True),
         "transition": Output(("channel", "coupling", "next_coupling"), "Chance of the next mode, over its pairs"),
+        "coupled": Output((), "Share of pairs and windows that have a mode; noise gives about `alpha`"),
     }
 
     bands: Annotated[tuple[tuple[Positive, Positive], ...], Field(min_length=1, max_length=16)] = Field(
@@ -115,6 +119,16 @@ class CouplingModes(ScanStep):
     def reshape(self, outline: Outline) -> Outline:
         return slowed(outline, self.step)
 
+    def finding(self, read: Callable[[str], np.ndarray], unit: str) -> str:
+        shares = read("coupled")
+        shares = shares[~np.isnan(shares)]
+        if not len(shares):
+            return f"no {unit} could be tested"
+        return (
+            f"a mode in {shares.mean():.1%} of pairs and windows, on average over {count(len(shares), unit)}, "
+            f"where chance gives about {100 * self.alpha:g}%"
+        )
+
     def compute(self, data: Result, context: Context) -> Result:
         assert data.rate
         x, needed = usable(data["series"]), FEWEST_WINDOWS * round(self.window * data.rate)
@@ -132,8 +146,10 @@ class CouplingModes(ScanStep):
         found = dict(zip(self.outputs, self._couple(values, data.rate, sliding, context), strict=False))
         names = mode_names(self.bands, self.cross_frequency)
         found |= mode_dynamics(found["mode"], len(names), self.step)
+        coupled = _coupled_share(found["share"][0])
         return sliding.series(
-            {name: _over_all(array, self.outputs[name].dims, x.live) for name, array in found.items()},
+            {name: _over_all(array, self.outputs[name].dims, x.live) for name, array in found.items()}
+            | {"coupled": coupled},
             {"channel": data.channels, "coupling": names, "next_coupling": names},
         )
 
@@ -159,6 +175,11 @@ class CouplingModes(ScanStep):
             np.add(upper, sign * upper.swapaxes(1, 2), out=array)
         found[:, ~sliding.valid] = np.nan
         return found
+
+
+def _coupled_share(uncoupled: np.ndarray) -> float:
+    """The share of pairs and windows with a mode, from each pair's share of windows without one."""
+    return float(1 - uncoupled[np.triu_indices(len(uncoupled), 1)].mean())
 
 
 def _over_all(values: np.ndarray, dims: tuple[str, ...], live: np.ndarray) -> np.ndarray:

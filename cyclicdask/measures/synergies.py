@@ -45,7 +45,7 @@ class Synergies(ScanStep):
             ("change",), "Time in the scan of each new cluster's first sample; without a rate, its row"
         ),
         "correspondence": Output((), "Match with changes in the force profile: 0 is chance, and 1 the best"),
-        "p": Output((), "Share of circular shifts that match as well"),
+        "p": Output((), "Share of circular shifts that match as well", p_value=True),
         "clusters": Output((), "The number of clusters"),
         "silhouette": Output((), "Their mean silhouette"),
     }

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import xarray as xr
 
 import cyclicdask as cd
@@ -28,3 +29,14 @@ def test_the_parts_do_not_change_the_result(monkeypatch):
     whole = cd.CouplingModes()(planted)
     monkeypatch.setattr(coupling_modes, "CHANNELS_A_PART", 2)
     xr.testing.assert_allclose(cd.CouplingModes()(planted), whole)
+
+
+def test_a_job_states_the_coupled_share_beside_chance(rng, tmp_path):
+    noise = xr.DataArray(rng.normal(size=(1, 3000, 4)), {"subject": ["a"]}, ("subject", "time", "channel"))
+    cd.ingest(tmp_path / "s", noise, rate=100)
+    outcome = cd.run(tmp_path / "s", cd.Job(steps={"modes": cd.CouplingModes()}))
+    found = cd.open_results(tmp_path / "s", "job")["modes"]
+    share = (found["mode"].values[0][:, *np.triu_indices(4, 1)] > 0).mean()
+    assert found["coupled"].values == pytest.approx([share])
+    line = f"a mode in {share:.1%} of pairs and windows, on average over 1 scan, where chance gives about 5%"
+    assert line in str(outcome)

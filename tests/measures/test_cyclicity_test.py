@@ -3,10 +3,13 @@ import pytest
 from scipy import signal
 
 import cyclicdask as cd
+from cyclicdask.errors import ScanError
+from cyclicdask.kernels.flattening import local_means
 from cyclicdask.kernels.skew_spectrum import reaching
 from cyclicdask.kernels.surrogates import area_factors, cycle_spectrum, flipped_areas
 from tests.reference import cyclicity as reference
 from tests.samples import walk, with_gaps
+from validation import series
 
 
 @pytest.mark.parametrize("samples", [60, 61])
@@ -46,3 +49,57 @@ def test_it_finds_a_chain_and_flags_a_pure_tone():
     tone = cd.CyclicityTest()(cd.simulate.chain(noise=0.05, jitter=0))
     assert tone["single_bin"] == 1
     assert cd.CyclicityTest()(np.outer(np.sin(np.arange(99)), [1, 2.3, -4]))["p"] == 1
+
+
+def rejected(scans, **settings):
+    test = cd.CyclicityTest(surrogates=39, **settings)
+    return np.mean([test(scan, seed=seed)["p"] <= 0.05 for seed, scan in enumerate(scans)])
+
+
+@pytest.mark.parametrize("kind", ["shared_envelope", "amplitude_steps", "skewed"])
+def test_changes_of_amplitude_pass_for_lags_only_without_flattening(kind, rng):
+    scans = [series.lag_free(rng, kind, 200, 8) for _ in range(600)]
+    assert rejected(scans) < 0.075
+    assert rejected(scans[:200], flatten=False) > 0.2
+
+
+def test_emg_of_one_synergy_has_no_lags():
+    scans = [cd.simulate.emg(1, 4, changes=0, rate=250, seed=seed)["series"] for seed in range(300)]
+    assert rejected(scans) < 0.075
+
+
+def test_flattening_gives_no_lags_to_shared_pulses_that_fade_slowly(rng):
+    def pulses():
+        onsets = (rng.random(20_000) < 0.05) * rng.exponential(5, 20_000)
+        wave = signal.lfilter([1], [1, -0.85], onsets)
+        return np.outer(wave, [0.1, 0.4, 1]) + 0.3 * rng.normal(size=(20_000, 3))
+
+    assert rejected(pulses() for _ in range(300)) < 0.075
+
+
+def test_flattening_costs_little_power_and_leaves_the_eigenvalue(rng):
+    scans = [series.with_lag(rng, series.autocorrelated(rng, 200, 8), 0.8) for _ in range(400)]
+    assert rejected(scans) > 0.9 * rejected(scans, flatten=False) > 0.7
+    assert cd.CyclicityTest()(scans[0])["eigenvalue"] == cd.CyclicityTest(flatten=False)(scans[0])["eigenvalue"]
+
+
+def test_local_means_equal_a_product_with_the_window(rng):
+    x, kept, widths = rng.random((401, 2)), rng.random(401) < 0.8, np.array([1.0, 7.0])
+    distances = np.abs(np.subtract.outer(np.arange(401), np.arange(401)))
+    for channel, width in enumerate(widths):
+        one_pass = np.tanh(np.arcsinh(width) / 2) ** (2 * distances)
+        window = one_pass @ one_pass
+        assert np.average(distances[200] ** 2, weights=window[200]) == pytest.approx(width**2)
+        expected = kept * (window @ (kept * x[:, channel])) / (window @ kept)
+        np.testing.assert_allclose(local_means(x, kept, widths)[:, channel], expected)
+
+
+def test_a_scan_of_few_cycles_is_not_tested_and_the_job_says_so(tmp_path):
+    chains = [cd.simulate.chain(cycles=cycles, noise=0.001)["series"] for cycles in (2, 60)]
+    with pytest.raises(ScanError, match="it has 12 usable samples, and the test needs 13"):
+        cd.CyclicityTest()(chains[1][:12])
+    for subject, chain in zip("ab", chains, strict=True):
+        cd.ingest(tmp_path / "s", chain.expand_dims(subject=[subject]))
+    outcome = cd.run(tmp_path / "s", cd.Job(steps={"test": cd.CyclicityTest()}))
+    np.testing.assert_array_equal(cd.open_results(tmp_path / "s", "job")["test"]["p"].isnull(), [True, False])
+    assert "p ≤ 0.05 in 1 of 1 scan, where chance gives 0.05; 1 scan had under four cycles" in str(outcome)

@@ -10,7 +10,7 @@ from cyclicdask.kernels.force import against_shifts
 from cyclicdask.kernels.spikes import spike_sizes
 
 ENVELOPE = cd.Preprocess(
-    detrend=False, filter="butterworth", order=6, band=(None, 100), notch=60, envelope=5, scale="max"
+    detrend=False, filter="butterworth", order=6, band="emg", notch=60, skip_above_nyquist=True, envelope=5, scale="max"
 )
 PRESET = "muscle-synergies"
 
@@ -60,7 +60,9 @@ def test_ramps_changes_and_a_faulty_sensor_are_found_alike_in_a_job_and_a_call(t
     alone = cd.Synergies()(cd.Embedding()(ramps.isel(segment=1)), force=recording["force"])
     np.testing.assert_allclose(alone["correspondence"], found["correspondence"][1])
     cd.ingest(tmp_path / "s", recording.expand_dims(subject=["a"]))
-    assert not cd.run(tmp_path / "s", PRESET).left_out
+    outcome = cd.run(tmp_path / "s", PRESET)
+    assert not outcome.left_out
+    assert "synergies: p ≤ 0.05 in 3 of 3 segments, where chance gives 0.15" in str(outcome)
     results = cd.open_results(tmp_path / "s", PRESET)
     for name in ("cluster", "change_time", "correspondence"):
         np.testing.assert_allclose(results["synergies"][name][0], found[name], atol=1e-9)
@@ -168,6 +170,6 @@ def test_the_preset_on_grip_recordings(data, tmp_path):
     cd.ingest(tmp_path / "s", data / "emg_grip", variable=["emg", "Force:force"], rate=200, channels_in="columns")
     assert not cd.run(tmp_path / "s", PRESET).left_out
     results = cd.open_results(tmp_path / "s", PRESET)
-    assert set(results["clean"]["skipped"].values) == {"band edge 100 Hz"}
+    assert set(results["clean"]["skipped"].values) == {"band edge 450 Hz"}
     assert (results["ramps"]["start"].count(), results["ramps"]["dropped"].sum()) == (105, 0)
     assert results["synergies"]["correspondence"].count() == 105
