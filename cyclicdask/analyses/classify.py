@@ -2,29 +2,35 @@
 
 import functools
 import importlib.util
-from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
-from cyclicdask.core.feature_step import LEFT_OUT, LIKE_INPUT, FeatureStep, grouped_units
+from cyclicdask.core.adjustment import ADJUSTED_FOR, NEGLIGIBLE_SPREAD, AdjustingStep, Nuisance
+from cyclicdask.core.covariates import CLEARLY_OVER_CHANCE, association, varies_within
+from cyclicdask.core.durations import kept_time_of_units
+from cyclicdask.core.feature_step import LEFT_OUT, LIKE_INPUT, FeatureStep, level_index
 from cyclicdask.core.features import FeatureMap, Units
-from cyclicdask.core.networks import membership, scalp_regions
+from cyclicdask.core.findings import against_chance
+from cyclicdask.core.networks import sums_by_network
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import PAIR, Output
 from cyclicdask.core.result import Result
 from cyclicdask.core.selection import Value
 from cyclicdask.core.stack import Cohort
 from cyclicdask.core.step import Context
-from cyclicdask.core.table import ScanTable
+from cyclicdask.core.table import MOTION, ScanTable
 from cyclicdask.core.validation import Off
-from cyclicdask.errors import JobError, UsageError, suggestion
-from cyclicdask.kernels.folds import ModelName, Recipe, Reduction, fit_split
-from cyclicdask.kernels.grouped import group_means, mean_of_known
+from cyclicdask.errors import JobError, UsageError
+from cyclicdask.kernels.confound_removal import propensity_strata
+from cyclicdask.kernels.contrasts import indicators
+from cyclicdask.kernels.cross_validation import Evaluation, Problem, Split, evaluate, overall_metrics
+from cyclicdask.kernels.folds import ModelName, Recipe, Reduction
 from cyclicdask.kernels.scores import METRICS, metrics_of
 from cyclicdask.kernels.selection import draw_subjects
-from cyclicdask.kernels.tangent_space import cohort_mean, tangent
+from cyclicdask.kernels.shuffles import shuffles
 
 MOST_VALUES = 250_000_000
 SPLITS_A_TASK = 5
@@ -38,62 +44,30 @@ _MEANINGS = (
 )
 
 
-class _Split(NamedTuple):
-    labels: np.ndarray
-    train: np.ndarray
-    test: np.ndarray
-    rng: np.random.Generator
-
-
-@dataclass(frozen=True, slots=True)
-class _Problem:
-    """`values` is (unit, feature); or, with `of_row`, each scan's covariance, to be put in a tangent space."""
-
-    recipe: Recipe
-    values: np.ndarray
-    of_row: np.ndarray | None
-    entries: np.ndarray
-    subjects: np.ndarray
-    positive: int
-
-    def features(self, train: np.ndarray) -> np.ndarray:
-        if self.of_row is None:
-            return self.values
-        fitted = np.flatnonzero(np.isin(self.of_row, train))
-        mean, whitener = cohort_mean(lambda function: function(self.values[row] for row in fitted))
-        return group_means(
-            np.array([tangent(matrix, mean, whitener).take(self.entries) for matrix in self.values]), self.of_row
-        )
-
-
-def _evaluate(problem: _Problem, splits: list[_Split]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each split's metrics and confusion matrix, and the sums of the weights and of the features in use."""
-    verdicts, weights, used = [], 0.0, 0
-    for labels, train, test, rng in splits:
-        fitted = fit_split(
-            problem.recipe, problem.features(train), labels[train], problem.subjects[train], train, test, rng
-        )
-        verdicts.append(metrics_of(fitted.scores, labels[test], problem.positive))
-        weights, used = weights + fitted.weights, used + fitted.used  # type: ignore[assignment]
-    return np.array([v[0] for v in verdicts]), np.array([v[1] for v in verdicts]), np.asarray(weights), np.asarray(used)
-
-
-class Classify(FeatureStep):
+class Classify(AdjustingStep, FeatureStep):
     """How well a label can be predicted for subjects that the model has never seen.
 
-    Scans are averaged within a subject and a label, and no subject is on both sides of a split. Imputing, scaling,
-    the reduction, augmentation and a tangent space's mean are all fitted on each training set alone. Headline
-    outputs are means over the splits; splits overlap, so their spread is no confidence interval.
+    Scans are averaged within a subject and a label, and no subject or family is on both sides of a split. Regressing
+    out covariates, imputing, scaling, the reduction, augmentation and a tangent space's mean are all fitted on each
+    training set alone. Where the kept time or motion goes with the label, each subject's features are also scaled to
+    one norm, so that noise does not give the label away.
+
+    Headline outputs are means over the splits; splits overlap, so their spread is no confidence interval. With
+    `leave_out` they are those of all the predictions together.
     """
 
     kind = "classify"
+    version = 2
     headline = "balanced_accuracy"
     refits = True
     outputs: ClassVar = {
         **{name: Output((), meaning) for name, meaning in zip(METRICS, _MEANINGS, strict=True)},
         "chance": Output((), "The balanced accuracy of guessing"),
         "confusion": Output(("true", "predicted"), "Mean number of test subjects"),
-        "p": Output((), "Share of permuted labels with as high a balanced accuracy; NaN without `permutations`"),
+        "p": Output(
+            (), "Share of permuted labels with as high a balanced accuracy; NaN without `permutations`", p_value=True
+        ),
+        "positive": Output((), "The positive class, where there are two", "text"),
         **{f"split_{name}": Output(("split",), f"`{name}` of each split") for name in METRICS},
         "split_confusion": Output(("split", "true", "predicted"), "`confusion` of each split", "int"),
         "tested": Output(("scan", "split"), "Whether the scan's subject was in the test set", "bool"),
@@ -104,6 +78,7 @@ class Classify(FeatureStep):
         "network_weight": Output(
             ("network_a", "network_b"), "Absolute weights summed by the channel table's `network`"
         ),
+        "adjusted_for": ADJUSTED_FOR,
         "left_out": LEFT_OUT,
     }
 
@@ -132,23 +107,22 @@ class Classify(FeatureStep):
     def is_random(self) -> bool:
         return True
 
+    def label_column(self) -> str:
+        return self.target
+
     def columns(self) -> list[str]:
-        return ["subject", self.target, *filter(None, [self.leave_out])]
+        return [*super().columns(), *filter(None, [self.leave_out])]
 
     def channel_columns(self) -> list[str]:
         return ["network"]
 
-    def check(self, table: ScanTable) -> tuple[Units, np.ndarray]:
+    def check(self, table: ScanTable) -> tuple[Units, np.ndarray, Nuisance]:
         if self.leave_out:
             table.require(self.leave_out, "leave_out")
-        units, left_out = grouped_units(table, self.target, "target", 3, self.columns()[2:])
+        units, left_out, nuisance = self.labelled_units(table, "target", 3, [*filter(None, [self.leave_out])])
         names, labels = units.levels(self.target)
-        if self.positive is not None and str(self.positive) not in map(str, names):
-            raise JobError(
-                "positive",
-                f"no scan has {self.target} = {self.positive!r}. {suggestion(str(self.positive), map(str, names))}",
-            )
-        for _, train, _, _ in self._splits(units, labels, 1, Context()):
+        self._positive(units)
+        for _, train, _, _ in self._splits(units, nuisance, labels, 1, Context()):
             if (sizes := np.bincount(labels[train], minlength=len(names))).min() < 2:
                 cause = "leave_out" if self.leave_out else "test_size"
                 text = (
@@ -156,7 +130,7 @@ class Classify(FeatureStep):
                     "are needed. Split another way."
                 )
                 raise JobError(cause, text)
-        return units, left_out
+        return units, left_out, nuisance
 
     def plan(self, outline: Outline) -> Self:
         if self.model == "cnn" and self._reads.dims != PAIR:
@@ -167,103 +141,134 @@ class Classify(FeatureStep):
             )
         return super().plan(outline)
 
+    def finding(self, result: Result) -> str:
+        p = float(result["p"])
+        verdict = "untested without `permutations`" if np.isnan(p) else against_chance(p)
+        text = f"balanced accuracy {result['balanced_accuracy']:.3f} where chance is {result['chance']:.3f}, {verdict}"
+        if positive := str(result["positive"]):
+            text += f"; sensitivity {result['sensitivity']:.3f} for {self.target} = {positive}"
+        if adjusted_for := str(result["adjusted_for"]):
+            text += f"; adjusted for {adjusted_for}"
+        return text
+
+    def _positive(self, units: Units) -> int:
+        names = units.levels(self.target)[0]
+        return len(names) - 1 if self.positive is None else level_index(names, self.positive, self.target, "positive")
+
     def _splits(
-        self, units: Units, labels: np.ndarray, count: int, context: Context, permutation: int = 0
-    ) -> list[_Split]:
-        subjects = units.table.subjects()
+        self, units: Units, nuisance: Nuisance, labels: np.ndarray, count: int, context: Context, permutation: int = 0
+    ) -> list[Split]:
+        families = nuisance.families
         if self.leave_out:
             tests = np.array(units.table.groups(self.leave_out)[1])
         else:
-            tests = draw_subjects(
-                subjects, labels, self.test_size, count, context.rng(self.kind, "splits", permutation)
-            )
+            rng = context.rng(self.kind, "splits", permutation)
+            tests = draw_subjects(families, labels, self.test_size, count, rng)
         return [
-            _Split(
+            Split(
                 labels,
-                np.flatnonzero(~np.isin(subjects, subjects[test])),
+                np.flatnonzero(~np.isin(families, families[test])),
                 np.flatnonzero(test),
                 context.rng(self.kind, permutation, i),
             )
             for i, test in enumerate(tests)
         ]
 
-    def _problem(self, cohort: Cohort, units: Units, features: FeatureMap) -> _Problem:
+    def _noise_goes_with_label(self, cohort: Cohort, units: Units, nuisance: Nuisance) -> bool:
+        """Less kept time, and more motion, make a unit's features noisier."""
+        causes = [nuisance.regressors[MOTION][:, :1]] if MOTION in nuisance.regressors else []
+        if self.adjust_duration:
+            causes.append(np.log(kept_time_of_units(cohort.data, units))[:, None])
+        label = indicators(units.levels(self.target)[1])
+        found = [association(cause, label, np.zeros(len(units), np.int64)) for cause in causes]
+        return any(own.times_chance > CLEARLY_OVER_CHANCE and own.spread > NEGLIGIBLE_SPREAD for own in found)
+
+    def _problem(self, cohort: Cohort, units: Units, nuisance: Nuisance, features: FeatureMap) -> Problem:
         if len(units) * len(features) > MOST_VALUES:
             raise UsageError(
                 f"{len(units):,} subjects × {len(features):,} features are over the limit of {MOST_VALUES:,} "
                 "values. Choose fewer channels."
             )
         small = self.reduce == "stable_wilks" or (self.reduce == "pca" and self.model in ("lda", "qda"))
-        fold = functools.partial(features.fold, signed=True)
         recipe = Recipe(
-            self.model, self.reduce, self.components or (10 if small else 20), self.balance, bool(self.augment), fold
+            self.model,
+            self.reduce,
+            self.components or (10 if small else 20),
+            self.balance,
+            bool(self.augment),
+            self._noise_goes_with_label(cohort, units, nuisance),
+            functools.partial(features.fold, signed=True),
         )
-        names, rows = list(map(str, units.levels(self.target)[0])), np.flatnonzero(units.of_row >= 0)
-        positive = len(names) - 1 if self.positive is None else names.index(str(self.positive))
         if self._reads.fitted:
+            rows = np.flatnonzero(units.of_row >= 0)
             values, of_row = cohort.data.take(rows.tolist()).read("values")[0], units.of_row[rows]
         else:
             values, of_row = units.read(cohort.data, features.entries), None
-        return _Problem(recipe, values, of_row, features.entries, units.table.subjects(), positive)
+        confounds = nuisance.confounds(self.target, units.levels(self.target)[1])
+        return Problem(recipe, values, of_row, features.entries, nuisance.families, confounds)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        (units, left_out), features = self.check(cohort.table), FeatureMap.of_stack(cohort.data)
-        (names, labels), problem = units.levels(self.target), self._problem(cohort, units, features)
-        splits, task = self._splits(units, labels, self.repeats, context), functools.partial(_evaluate, problem)
+        cohort = self.comparable(cohort)
+        units, left_out, nuisance = self.check(cohort.table)
+        names, labels = units.levels(self.target)
+        features = FeatureMap.of_stack(cohort.data)
+        positive = self._positive(units)
+        splits = self._splits(units, nuisance, labels, self.repeats, context)
+        task = functools.partial(evaluate, self._problem(cohort, units, nuisance, features))
         parts = list(context.map(task, [splits[i : i + SPLITS_A_TASK] for i in range(0, len(splits), SPLITS_A_TASK)]))
-        metrics, confusions = (np.concatenate([part[i] for part in parts]) for i in (0, 1))
-        weights, used = (np.sum([part[i] for part in parts], axis=0) / len(splits) for i in (2, 3))
-        weight = (
-            weights[:, problem.positive] - weights[:, 1 - problem.positive]
-            if len(names) == 2
-            else np.linalg.norm(weights, axis=1)
-        )
-        networks, network_weight = _by_network(cohort, features, np.abs(weight), self._reads.dims)
+        scores = [own for part in parts for own in part.scores]
+        each = [metrics_of(own, labels[split.test], positive) for own, split in zip(scores, splits, strict=True)]
+        metrics, confusions = map(np.array, zip(*each, strict=True))
+        weights = np.sum([part.weights for part in parts], axis=0) / len(splits)
+        binary = len(names) == 2
+        weight = weights[:, positive] - weights[:, 1 - positive] if binary else np.linalg.norm(weights, axis=1)
+        networks, network_weight = sums_by_network(cohort, features, np.abs(weight), self._reads.dims)
         values: dict[str, Any] = {
-            **dict(zip(METRICS, mean_of_known(metrics), strict=True)),
+            **dict(zip(METRICS, overall_metrics(splits, scores, positive, bool(self.leave_out)), strict=True)),
             **{f"split_{name}": column for name, column in zip(METRICS, metrics.T, strict=True)},
             "chance": 1 / len(names),
+            "positive": str(names[positive]) if binary else "",
             "confusion": confusions.mean(axis=0),
             "split_confusion": confusions,
-            "p": self._p(units, labels, metrics[:, 0], task, context),
+            "p": self._p(units, nuisance, splits, scores, task, context) if self.permutations else np.nan,
             "tested": np.transpose([np.isin(units.of_row, split.test) for split in splits]),
-            "weight": features.fold(weight, signed=len(names) == 2),
-            "selected_share": features.fold(used),
+            "weight": features.fold(weight, signed=binary),
+            "selected_share": features.fold(np.sum([part.used for part in parts], axis=0) / len(splits)),
             "network_weight": network_weight,
+            "adjusted_for": ", ".join(nuisance.names()),
             "left_out": left_out,
         }
         sites = {"split": units.levels(self.leave_out)[0]} if self.leave_out else {}
         return self.result(cohort, values, true=names, predicted=names, network_a=networks, network_b=networks, **sites)
 
-    def _p(self, units: Units, labels: np.ndarray, observed: np.ndarray, task: Any, context: Context) -> float:
-        """Labels are permuted within subjects where they vary there; else among subjects, within `leave_out`."""
-        if not self.permutations:
-            return np.nan
-        subjects, count = (
-            units.table.subjects(),
-            len(observed) if self.leave_out else min(self.repeats, SPLITS_A_PERMUTATION),
-        )
-        within = len(set(zip(subjects, labels, strict=True))) > len(set(subjects))
-        blocks = subjects if within else units.levels(self.leave_out)[1] if self.leave_out else np.zeros(len(units))
-        rng, order, runs = context.rng(self.kind, "labels"), np.argsort(blocks, kind="stable"), []
-        for permutation in range(1, self.permutations + 1):
-            shuffled = np.empty_like(labels)
-            shuffled[order] = labels[np.lexsort([rng.random(len(labels)), blocks])]
-            runs.append(self._splits(units, shuffled, count, context, permutation))
-        null = np.array([mean_of_known(part[0])[0] for part in context.map(task, runs)])
-        return float(1 + np.count_nonzero(~(null < mean_of_known(observed[:count]) - 1e-12))) / (1 + self.permutations)
+    def _strata(self, units: Units, nuisance: Nuisance, labels: np.ndarray) -> np.ndarray:
+        """Labels are permuted within subjects where they vary there; else among subjects who are otherwise alike."""
+        if varies_within(units.table.subjects(), labels):
+            return units.table.subjects()
+        keys = [nuisance.blocks]
+        if self.leave_out:
+            keys.append(units.levels(self.leave_out)[1])
+        if nuisance.regressors:
+            keys.append(propensity_strata(labels, nuisance.matrix(), nuisance.families))
+        return np.unique(keys, axis=1, return_inverse=True)[1].ravel()
 
+    def _p(
+        self,
+        units: Units,
+        nuisance: Nuisance,
+        splits: list[Split],
+        scores: list[np.ndarray],
+        task: Callable[[list[Split]], Evaluation],
+        context: Context,
+    ) -> float:
+        def accuracy(splits: list[Split], scores: list[np.ndarray]) -> float:
+            return overall_metrics(splits, scores, 0, bool(self.leave_out))[0]
 
-def _by_network(
-    cohort: Cohort, features: FeatureMap, size: np.ndarray, dims: tuple[str, ...]
-) -> tuple[tuple[str, ...], np.ndarray]:
-    """A pair counts for each two networks that it joins; what belongs to one channel counts on the diagonal."""
-    axes = [axis for axis, dim in enumerate(dims) if dim.startswith("channel")]
-    channels = cohort.data.channels if axes else ("",)
-    names, member = membership(channels, cohort.channel_columns.get("network") or scalp_regions(channels))
-    if not names:
-        names, member = ("all",), np.ones((1, len(channels)), bool)
-    places = np.unravel_index(features.entries, features.shape) if axes else [np.zeros(len(size), int)]
-    a, b = (member.T[places[axes[end] if axes else 0]] for end in (0, -1))
-    total = (a * size[:, None]).T @ b
-    return names, total + total.T - np.diag(np.diag(total)) if features.mirror else total
+        labels = splits[0].labels
+        count = len(splits) if self.leave_out else min(self.repeats, SPLITS_A_PERMUTATION)
+        strata = self._strata(units, nuisance, labels)
+        draws = shuffles(strata, nuisance.families, self.permutations, context.rng(self.kind, "labels"))
+        runs = [self._splits(units, nuisance, labels[draw], count, context, i) for i, draw in enumerate(draws, 1)]
+        null = np.array([accuracy(run, own.scores) for run, own in zip(runs, context.map(task, runs), strict=True)])
+        below = null < accuracy(splits[:count], scores[:count]) - 1e-12
+        return float(1 + np.count_nonzero(~below)) / (1 + self.permutations)

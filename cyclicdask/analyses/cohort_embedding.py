@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
+from cyclicdask.core.durations import per_second
 from cyclicdask.core.embedder import RECORD, Embedder, for_each_scan
 from cyclicdask.core.features import FeatureMap
 from cyclicdask.core.outline import Outline
@@ -33,7 +34,7 @@ class CohortEmbedding(Embedder, CohortStep):
     """
 
     kind = "cohort_embedding"
-    version = 4
+    version = 5
     takes = ANY_ARRAY
     outputs: ClassVar = {
         "coordinates": Output(("scan", "component"), "Each scan, embedded"),
@@ -122,7 +123,7 @@ def _features(stack: Stack) -> tuple[np.ndarray, np.ndarray]:
     x = np.empty(
         (len(stack), len(entries)), complex if stack.axes.outputs[stack.names["values"]].kind == "complex" else float
     )
-    for row, values in zip(x, stack.each("values"), strict=True):
+    for row, values in zip(x, per_second(stack).each("values"), strict=True):
         row[:] = values.take(entries)
     x = np.hstack([x.real, x.imag]) if np.iscomplexobj(x) else x
     known = np.isfinite(x)

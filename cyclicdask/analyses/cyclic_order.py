@@ -94,7 +94,9 @@ class CyclicOrder(ModeStep):
         used = selected & (np.count_nonzero(~np.isnan(vectors), axis=1) >= 2)
         subjects, agreement = self.families(cohort.table), np.full(len(vectors), np.nan)
         groups, members = cohort.table.groups(self.by)
-        p = _protected([self.test_order(everything[own & selected], subjects[own & selected], context) for own in members])
+        p = _protected(
+            [self.test_order(everything[own & selected], subjects[own & selected], context) for own in members]
+        )
         parts = []
         for member, own_p in zip(members, p, strict=True):
             rows = member & used

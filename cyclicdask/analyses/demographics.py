@@ -1,42 +1,51 @@
 """The table of participants by group (Zimmerman et al. 2019, Table 5)."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
 
+from cyclicdask.core.covariates import MOST_CATEGORIES, require_numbers_or_categories, why_not_categories
+from cyclicdask.core.families import FAMILY_COLUMNS, FamilyStep
 from cyclicdask.core.feature_step import LEFT_OUT, grouped_units
+from cyclicdask.core.findings import LEVEL, p_text
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import ANY_ARRAY, Output, Shape
+from cyclicdask.core.permutation_test import permutation_test
 from cyclicdask.core.result import Result
 from cyclicdask.core.stack import Cohort
 from cyclicdask.core.step import CohortStep, Context
-from cyclicdask.core.table import IDENTITY
+from cyclicdask.core.table import IDENTITY, ScanTable
 from cyclicdask.core.validation import Columns, Off
 from cyclicdask.kernels.classical_tests import chi_squared, fisher, welch
+from cyclicdask.kernels.contrasts import Design, indicators
 from cyclicdask.kernels.grouped import group_means
+from cyclicdask.kernels.resampling import Test
 
 if TYPE_CHECKING:
     import xarray as xr
 
-MOST_CATEGORIES = 12
+RESAMPLES = 1999
 CELL = ("variable", "{group}")
 
 
-class Demographics(CohortStep):
+class Demographics(FamilyStep):
     """Each column's mean and standard deviation by group, over subjects, with a test of the difference.
 
     Numbers get Welch's test. Text gets a row for each value, whose mean is a share, and Fisher's exact test when
     two groups have two values, else a chi-squared test. No test is made if a subject is in two groups.
+    Those tests fail for skewed numbers and for relatives. There, `p` is at least that of `group_difference`.
     """
 
     kind = "demographics"
+    version = 2
     takes = Shape("no input", {})
     outputs: ClassVar = {
         "mean": Output(CELL, "Mean, or share"),
         "sd": Output(CELL, "Standard deviation"),
         "count": Output(CELL, "Subjects with a value", "int"),
-        "p": Output(("variable",), "Uncorrected p-value"),
+        "p": Output(("variable",), "Uncorrected p-value", p_value=True),
         "test": Output(("variable",), "The test", "text"),
         "left_out": LEFT_OUT,
     }
@@ -47,7 +56,29 @@ class Demographics(CohortStep):
     )
 
     def columns(self) -> list[str]:
-        return ["subject", self.group, *(self.variables or ())]
+        return [*super().columns(), self.group, *(self.variables or ())]
+
+    def is_random(self) -> bool:
+        return True
+
+    def remark(self, outline: Outline) -> str | None:
+        problems = [why_not_categories(outline.table, name) for name in self._candidates(outline.table)]
+        return " ".join(f"{problem}, so it is not described." for problem in problems if problem) or None
+
+    def finding(self, result: Result) -> str:
+        """Bonferroni's correction, since one of many columns will differ by chance."""
+        columns = [label.partition(" = ")[0] for label in map(str, result.labels["variable"])]
+        tested = {name: p for name, p in zip(columns, result["p"].tolist(), strict=True) if not np.isnan(p)}
+        if not tested:
+            return "no column could be tested"
+        differing = [f"{name} (uncorrected {p_text(p)})" for name, p in tested.items() if p * len(tested) <= LEVEL]
+        text = f"{len(differing)} of {len(tested)} columns differ by {self.group} after Bonferroni's correction"
+        return f"{text}: {', '.join(differing)}" if differing else text
+
+    def _candidates(self, table: ScanTable) -> list[str]:
+        """The columns from which the default is chosen."""
+        others = (*IDENTITY, *FAMILY_COLUMNS, self.group)
+        return [] if self.variables else [name for name in table.columns if name not in others]
 
     def plan(self, outline: Outline) -> Self:
         table = outline.table
@@ -55,8 +86,11 @@ class Demographics(CohortStep):
         if self.variables:
             for name in self.variables:
                 table.require(name, "variables")
+                require_numbers_or_categories(table, name, "variables")
             return self
-        levels = {name: table.levels(name)[0] for name in table.columns if name not in (*IDENTITY, self.group)}
+        levels = {
+            name: table.levels(name)[0] for name in self._candidates(table) if not why_not_categories(table, name)
+        }
         varying = [
             name
             for name, own in levels.items()
@@ -75,12 +109,17 @@ class Demographics(CohortStep):
             if getattr(cells, "dims", ("scan",)) == ("scan",)
         }
         blank = xr.DataArray(np.zeros(len(next(iter(coordinates.values()))[1])), coordinates, "scan")
-        return CohortStep.__call__(_OfCoordinates(group=self.group, variables=self.variables), blank, **options)
+        return CohortStep.__call__(_OfCoordinates(**self.parameters()), blank, **options)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
         units, left_out = grouped_units(cohort.table, self.group, "group", 2)
         rows, (groups, members) = np.flatnonzero(units.of_row >= 0), units.table.groups(self.group)
         table, independent = cohort.table.take(rows.tolist()), len(set(units.table.subjects())) == len(units)
+        codes_of_units = units.levels(self.group)[1]
+        ones = np.ones((len(units), 1))
+        tested = indicators(codes_of_units)[:, : 1 if len(members) == 2 else None]
+        design = Design(tested, ones, 0 * codes_of_units, self.families_of_units(cohort.table, units), True)
+        test = Test(design, ("permute", "flip"), RESAMPLES, int(context.rng(self.kind).integers(2**62)))
         names, cells, tests = [], [], []
         for name in self.variables or ():
             levels, codes = table.levels(name)
@@ -95,7 +134,8 @@ class Demographics(CohortStep):
             labels = [f"{name} = {level}" for level in levels] if text else [name]
             names += labels
             cells += [[_describe(sample[:, i]) for sample in samples] for i in range(len(labels))]
-            tests += [_test(samples, text) if independent else ("", np.nan)] * len(labels)
+            outcome = _checked(*_test(samples, text), test, means, text) if independent else ("", np.nan)
+            tests += [outcome] * len(labels)
         mean, sd, count = np.reshape(cells, (len(names), len(members), 3)).transpose(2, 0, 1)
         found = {"mean": mean, "sd": sd, "count": count.astype(int), "left_out": left_out}
         found |= {"test": np.array([test for test, _ in tests], str), "p": np.array([p for _, p in tests], float)}
@@ -120,3 +160,14 @@ def _test(samples: list[np.ndarray], categorical: bool) -> tuple[str, float]:
     else:
         name, p = "Welch", welch([sample[:, 0] for sample in samples])
     return name, float(np.maximum(p, np.finfo(float).tiny))
+
+
+def _checked(name: str, p: float, test: Test, values: np.ndarray, categorical: bool) -> tuple[str, float]:
+    """Raise a classical test's p to that from resampling, where relatives or skew call for it."""
+    relatives = test.design.families.max() + 1 < len(values)
+    if np.isnan(p) or (categorical and not relatives):
+        return name, p
+    found = permutation_test(replace(test, allows_skew=not categorical), lambda: [values], Context())
+    if np.isnan(found.p_fwe).all() or not (relatives or found.skewed.any()):
+        return name, p
+    return f"{name}, resampled", max(p, float(np.nanmin(found.p_fwe)))

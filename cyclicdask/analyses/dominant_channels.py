@@ -48,7 +48,11 @@ class DominantChannels(ModeStep):
     outputs: ClassVar = {
         "share": Output(("channel",), "How often the channel dominates, averaged over subjects"),
         "dominant": Output(("channel",), "Whether the channel is dominant", "bool"),
-        "q": Output(("channel",), "Adjusted p-value for a share above the mean share; it counts only if `p` ≤ 0.05", p_value=True),
+        "q": Output(
+            ("channel",),
+            "Adjusted p-value for a share above the mean share; it counts only if `p` ≤ 0.05",
+            p_value=True,
+        ),
         "p": Output((), "P-value for an order that the subjects share; NaN under six subjects", p_value=True),
         "subjects": Output(("channel",), "Subjects that have the channel, among those used", "int"),
         "stability": Output(("subset_a", "subset_b"), "Levenshtein distance between random subsets' lists"),
@@ -115,9 +119,10 @@ class DominantChannels(ModeStep):
         return Result(values, {"channel": cohort.data.channels, "coefficient": ("a", "b", "c"), **groups})
 
     def _choice(self, dominant: np.ndarray) -> str:
+        chosen = int(np.count_nonzero(dominant))
         if self.top or self.min_share:
-            return f"{count(np.count_nonzero(dominant), 'channel')} chosen by share, without a test"
-        return count(np.count_nonzero(dominant), "dominant channel")
+            return f"{count(chosen, 'channel')} chosen by share, without a test"
+        return count(chosen, "dominant channel")
 
     def _subset(self, ratios: np.ndarray, valid: np.ndarray, subjects: np.ndarray) -> tuple[np.ndarray, str]:
         finite, everyone = ratios[valid & np.isfinite(ratios)], f"all {np.count_nonzero(valid)} scans"

@@ -4,11 +4,11 @@ import itertools
 from typing import ClassVar, Self
 
 import numpy as np
-from pydantic import Field
 
 from cyclicdask.core.choice import take_pairs
+from cyclicdask.core.durations import per_second
 from cyclicdask.core.features import FeatureMap, Units
-from cyclicdask.core.matching import MATCHING_OUTPUTS, Guesses, accuracy, judge, matched_units
+from cyclicdask.core.matching import MATCHING_OUTPUTS, Guesses, MatchingStep, accuracy
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import PAIR, PAIR_MATRIX, Output
 from cyclicdask.core.result import Result
@@ -22,7 +22,7 @@ Similarities = dict[tuple[int, int], np.ndarray]
 """For each two levels, the first's units against the second's."""
 
 
-class Fingerprint(ComparingStep):
+class Fingerprint(ComparingStep, MatchingStep):
     """How well a measure tells people apart, by nearest neighbour on the cosine of its upper triangle.
 
     Each value of `across` is the gallery for each other one. A subject's scans at one value are averaged, and two
@@ -31,35 +31,25 @@ class Fingerprint(ComparingStep):
     """
 
     kind = "fingerprint"
-    version = 2
+    version = 3
     takes = PAIR_MATRIX
-    headline = "accuracy"
     outputs: ClassVar = MATCHING_OUTPUTS | {
         "accuracy_alone": Output(("measure",), "Accuracy of each input by itself", only_with="measures"),
         "differential": Output(("true",), "Similarity to oneself less the mean similarity to others"),
         "icc": Output(("{measures}", *PAIR), "Intraclass correlation, ICC(1,1)", symmetric=True),
     }
 
-    across: str = Field("session", description="The column whose values are matched against each other.")
-    permutations: int = Field(999, ge=1, le=1_000_000, description="For `p`.")
-
-    def is_random(self) -> bool:
-        return True
-
-    def columns(self) -> list[str]:
-        return ["subject", self.across]
-
     def plan(self, outline: Outline) -> Self:
         if self.across not in outline.pending:
-            matched_units(outline.table, self.across, MOST_UNITS)
+            self.matched_units(outline.table, MOST_UNITS)
         return self
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        units = matched_units(cohort.table, self.across, MOST_UNITS)
+        units = self.matched_units(cohort.table, MOST_UNITS)
         (levels, level), (names, subject) = units.levels(self.across), units.levels("subject")
         people = [subject[level == i] for i in range(len(levels))]
         channels = cohort.data.channels
-        measured = [_measure(stack, units, level, subject, channels) for stack in cohort.inputs]
+        measured = [_measure(per_second(stack), units, level, subject, channels) for stack in cohort.inputs]
         similarities = measured[0][0]
         if self.measures:
             similarities = {key: np.mean([_z_scored(own[key]) for own, _ in measured], axis=0) for key in similarities}
@@ -67,7 +57,7 @@ class Fingerprint(ComparingStep):
         if not guesses:
             raise UsageError("no two scans of one subject have a pair of channels in common. Check the recordings.")
         icc = np.array([own for _, own in measured])
-        values = judge(guesses, people, len(names), self.permutations, context.rng(self.kind)) | {
+        values = self.matching_outputs(guesses, units, context) | {
             "differential": _differential(similarities, people, len(names)),
             "icc": icc if self.measures else icc[0],
         }

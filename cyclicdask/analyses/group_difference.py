@@ -1,50 +1,55 @@
 """Permutation tests between groups, for every pair or channel."""
 
-import functools
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
+from cyclicdask.core.adjustment import ADJUSTED_FOR, AdjustingStep
 from cyclicdask.core.feature_step import LEFT_OUT, LIKE_INPUT, FeatureStep
 from cyclicdask.core.features import FeatureMap
+from cyclicdask.core.findings import LEVEL, p_text
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import PAIR, Output
+from cyclicdask.core.permutation_test import Tested, permutation_test
 from cyclicdask.core.result import Result
 from cyclicdask.core.selection import Value
 from cyclicdask.core.stack import Cohort
 from cyclicdask.core.step import Context
 from cyclicdask.core.study_design import Study, study
 from cyclicdask.core.table import ScanTable
-from cyclicdask.core.validation import Columns, Off, Positive
-from cyclicdask.errors import JobError
-from cyclicdask.kernels.graphs import component_sizes
+from cyclicdask.core.validation import Off, Positive
+from cyclicdask.errors import JobError, count
 from cyclicdask.kernels.grouped import false_discovery_rates
-from cyclicdask.kernels.resampling import Outcome, Test, adjusted, resample
+from cyclicdask.kernels.resampling import Test
 
 EACH = (LIKE_INPUT,)
-FEATURES_A_TASK = 1152
 
 
-class GroupDifference(FeatureStep):
+class GroupDifference(AdjustingStep, FeatureStep):
     """Where groups differ, by two-sided permutation tests with the subject as the unit.
 
     The statistic is Welch's t (HC2 with covariates or a numeric group), for the first level minus the second; for
-    more levels it is the root of Welch's F. Residuals of the covariates are both permuted and sign-flipped, and the
-    larger p is reported, which holds if errors are either exchangeable or symmetric. `variance = "pooled"` is the
-    classical test, by permutation alone. One-sample and paired tests flip signs; a paired test of more than two
-    levels permutes within subjects.
+    more levels it is the root of Welch's F. Residuals of the covariates are permuted, which holds if the groups' errors
+    are alike, and sign-flipped, which holds if they are symmetric. Where they are skewed, they are also drawn from a
+    model with each group's own scale and skew. The largest p is reported. `variance = "pooled"` is the classical
+    test, by permutation alone. One-sample tests, and paired tests of two levels, flip signs and do not permute. A
+    paired test of more levels, or of a number, has the classical statistic, and permutes within subjects.
     """
 
     kind = "group_difference"
+    version = 2
     outputs: ClassVar = {
         "t": Output(EACH, "The test statistic"),
         "effect_size": Output(EACH, "Hedges' g; Cohen's f for more levels; the partial correlation for a number"),
-        "p": Output(EACH, "Uncorrected p-value"),
-        "q": Output(EACH, "Benjamini-Hochberg adjusted p-value"),
-        "p_fwe": Output(EACH, "Family-wise corrected p-value, by the maximum statistic"),
-        "p_network": Output(EACH, "Family-wise p-value of the pair's component", only_with="network_threshold"),
+        "p": Output(EACH, "Uncorrected p-value", p_value=True),
+        "q": Output(EACH, "Benjamini-Hochberg adjusted p-value", p_value=True),
+        "p_fwe": Output(EACH, "Family-wise corrected p-value, by the maximum statistic", p_value=True),
+        "p_network": Output(
+            EACH, "Family-wise p-value of the pair's component", only_with="network_threshold", p_value=True
+        ),
         "subjects": Output(EACH, "Subjects with a value, counted once for each level that they are averaged at"),
+        "adjusted_for": ADJUSTED_FOR,
         "left_out": LEFT_OUT,
         "note": Output((), "What was tested", "text"),
     }
@@ -55,13 +60,14 @@ class GroupDifference(FeatureStep):
     levels: Annotated[Annotated[tuple[Value, ...], Field(min_length=2)] | None, Off] = Field(
         None, description="The levels to compare, in order. Default: all, sorted."
     )
-    paired: bool | None = Field(None, description="Compare within subjects. Default: if a subject has several levels.")
-    covariates: Columns = Field((), description="Columns to adjust for. Text is categorical; numbers are linear.")
-    blocks: Annotated[str | None, Off] = Field(
-        None, description="A column, such as site, within which to permute. It is adjusted for."
+    paired: bool | None = Field(
+        None,
+        description="Compare within subjects. Default: if one has several levels, or if half have several numbers.",
     )
     permutations: int = Field(5000, ge=1, le=1_000_000, description="The smallest p is 1 / (1 + permutations).")
-    variance: Literal["welch", "pooled"] = Field("welch", description="Whether groups may differ in variance.")
+    variance: Literal["welch", "pooled"] = Field(
+        "welch", description="Whether groups may differ in variance and in skew."
+    )
     network_threshold: Annotated[Positive | None, Off] = Field(
         None, description="The |t| over which pairs form components, for the network-based statistic."
     )
@@ -69,13 +75,11 @@ class GroupDifference(FeatureStep):
     def is_random(self) -> bool:
         return True
 
-    def columns(self) -> list[str]:
-        return ["subject", *filter(None, [self.group, self.blocks]), *self.covariates]
+    def label_column(self) -> str | None:
+        return self.group
 
     def check(self, table: ScanTable) -> Study:
-        return study(
-            table, self.group, self.levels or (), self.paired, self.covariates, self.blocks, self.variance == "welch"
-        )
+        return study(self, table, self.levels or (), self.paired, self.variance == "welch")
 
     def plan(self, outline: Outline) -> Self:
         if self.network_threshold and self._reads.dims != PAIR:
@@ -85,45 +89,44 @@ class GroupDifference(FeatureStep):
         return super().plan(outline)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        plan, features = self.check(cohort.table), FeatureMap.of_stack(cohort.data)
+        cohort = self.comparable(cohort)
+        plan = self.check(cohort.table)
+        features = FeatureMap.of_stack(cohort.data)
+        seed = int(context.rng(self.kind).integers(2**62))
         threshold = self.network_threshold and self.network_threshold**2
-        test = Test(
-            plan.design, plan.schemes, self.permutations, int(context.rng(self.kind).integers(2**62)), threshold
+        test = Test(plan.design, plan.schemes, self.permutations, seed, threshold, self.variance == "welch")
+        found = permutation_test(
+            test, lambda: map(plan.responses, plan.units.blocks(cohort.data, features)), context, features
         )
-        outcomes: list[Outcome] = []
-        for block in plan.units.blocks(cohort.data, features):
-            y = block if plan.minus is None else block[plan.minus[0]] - block[plan.minus[1]]
-            outcomes += context.map(
-                functools.partial(resample, test),
-                np.split(y, range(FEATURES_A_TASK, y.shape[1], FEATURES_A_TASK), axis=1),
-            )
-        t, effect, subjects, exceedances = (
-            np.concatenate([outcome[i] for outcome in outcomes], axis=-1) for i in range(4)
-        )  # type: ignore[misc]
-        p = np.where(np.isnan(t), np.nan, (1 + exceedances.max(axis=0)) / (1 + self.permutations))
-        corrected = adjusted(t**2, np.max([outcome.maxima for outcome in outcomes], axis=0))
-        unsigned = {"p": p, "q": false_discovery_rates(p), "p_fwe": corrected, "subjects": subjects}
-        if threshold:
-            unsigned["p_network"] = _network_p(t, threshold, outcomes, features)
+        q = false_discovery_rates(found.p)
         signed = plan.design.tested.shape[1] == 1
         values: dict[str, Any] = {
-            "t": features.fold(t, signed=signed),
-            "effect_size": features.fold(effect, signed=signed),
+            "t": features.fold(found.t, signed=signed),
+            "effect_size": features.fold(found.effect, signed=signed),
+            "p": features.fold(found.p),
+            "q": features.fold(q),
+            "p_fwe": features.fold(found.p_fwe),
+            "subjects": features.fold(found.subjects),
+            "adjusted_for": ", ".join(plan.nuisance.names()),
+            "left_out": plan.left_out,
+            "note": f"{plan.description}: {_summary(found, q)}",
         }
-        values |= {name: features.fold(value) for name, value in unsigned.items()}
-        found = (
-            f"{np.count_nonzero(corrected <= 0.05)} of {np.count_nonzero(~np.isnan(t)):,} tests at a family-wise p ≤ "
-            "0.05"
-        )
-        return self.result(cohort, values | {"left_out": plan.left_out, "note": f"{plan.description}: {found}"})
+        if found.p_network is not None:
+            values["p_network"] = features.fold(found.p_network)
+        return self.result(cohort, values)
 
 
-def _network_p(t: np.ndarray, threshold: float, outcomes: list[Outcome], features: FeatureMap) -> np.ndarray:
-    """The network-based statistic (Zalesky et al. 2010): a component's size is its number of pairs."""
-    ends, nodes = np.stack(np.divmod(features.entries, features.shape[0]), axis=1), features.shape[0]
-    parts = np.split(ends, np.cumsum([len(outcome.t) for outcome in outcomes])[:-1])
-    padded = np.concatenate([np.pad(part, ((0, -len(part) % 8), (0, 0))) for part in parts])
-    null = np.concatenate([outcome.over for outcome in outcomes if outcome.over is not None], axis=-1)
-    largest = np.array([component_sizes(scheme, padded, nodes).max(axis=1) for scheme in null])
-    sizes = component_sizes(np.packbits(t**2 > threshold)[None], ends, nodes)[0, ends[:, 0]]
-    return adjusted(np.where(np.isnan(t), np.nan, sizes * (t**2 > threshold)), largest)
+def _summary(found: Tested, q: np.ndarray) -> str:
+    """The result of each correction."""
+    tests = np.count_nonzero(~np.isnan(found.t))
+    text = f"{np.count_nonzero(found.p_fwe <= LEVEL):,} of {tests:,} tests at a family-wise p ≤ {LEVEL}"
+    if not tests:
+        return text
+    text += f" (smallest {p_text(np.nanmin(found.p_fwe))}); {np.count_nonzero(q <= LEVEL):,} at q ≤ {LEVEL}"
+    if found.p_network is None:
+        return text
+    smallest = np.nanmin(found.p_network)
+    if smallest > LEVEL:
+        return f"{text}; no significant network component (smallest {p_text(smallest)})"
+    pairs = count(int(np.count_nonzero(found.p_network <= LEVEL)), "pair")
+    return f"{text}; {pairs} in a significant network component ({p_text(smallest)})"

@@ -9,13 +9,13 @@ from pydantic import Field
 
 from cyclicdask.core.features import Units
 from cyclicdask.core.markov import MarkovStep, censored
-from cyclicdask.core.matching import MATCHING_OUTPUTS, Guesses, accuracy, judge, matched_units
+from cyclicdask.core.matching import MATCHING_OUTPUTS, Guesses, MatchingStep, accuracy
 from cyclicdask.core.networks import membership, scalp_regions
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import PAIR, Output, Shape
 from cyclicdask.core.result import Result
 from cyclicdask.core.stack import Cohort
-from cyclicdask.core.step import CohortStep, Context, ScanStep, Step
+from cyclicdask.core.step import Context, ScanStep, Step
 from cyclicdask.core.validation import Channels, Off
 from cyclicdask.errors import JobError, ScanError, UsageError
 from cyclicdask.kernels.grouped import mean_of_known
@@ -29,7 +29,7 @@ SYMBOLS_A_PART = 50_000
 SCORES_AT_ONCE = 2**24
 
 
-class HmmFingerprint(MarkovStep, CohortStep):
+class HmmFingerprint(MarkovStep, MatchingStep):
     """How well hidden Markov models of symbol sequences tell people apart.
 
     Each subject gets a model for each channel, or for each pair of a `coupling_modes` step, at one value of `across`.
@@ -39,9 +39,8 @@ class HmmFingerprint(MarkovStep, CohortStep):
     """
 
     kind = "hmm_fingerprint"
-    version = 2
+    version = 3
     takes = Shape("symbols over time, for each channel or pair", {"mode": ("...",)})
-    headline = "accuracy"
     outputs: ClassVar = MATCHING_OUTPUTS | {
         "channel_accuracy": Output(("channel",), "Accuracy of each channel by itself"),
         "network_accuracy": Output(("network",), "Accuracy of each network by itself"),
@@ -60,10 +59,6 @@ class HmmFingerprint(MarkovStep, CohortStep):
         "network",
         description="A column of the channel table, or each network's channels. Without one, 10-20 scalp regions.",
     )
-    permutations: int = Field(999, ge=1, le=1_000_000, description="For `p`.")
-
-    def columns(self) -> list[str]:
-        return ["subject", self.across]
 
     def channel_columns(self) -> list[str]:
         return [self.networks] if isinstance(self.networks, str) else []
@@ -84,15 +79,15 @@ class HmmFingerprint(MarkovStep, CohortStep):
         if isinstance(self.networks, dict):
             outline.require_channels(itertools.chain(*self.networks.values()), "networks")
         if self.across not in outline.pending:
-            matched_units(outline.table, self.across, MOST_UNITS)
+            self.matched_units(outline.table, MOST_UNITS)
         return self
 
-    def finding(self, result: Result) -> str | None:
+    def finding(self, result: Result) -> str:
         by_network = zip(result.labels["network"], result["network_accuracy"], strict=True)
-        return "; ".join([f"chance is {result['chance']:.3f}", *(f"{name} {value:.3f}" for name, value in by_network)])
+        return "; ".join([super().finding(result), *(f"{name} {value:.3f}" for name, value in by_network)])
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        units, channels = matched_units(cohort.table, self.across, MOST_UNITS), cohort.data.channels
+        units, channels = self.matched_units(cohort.table, MOST_UNITS), cohort.data.channels
         (levels, level), (names, subject) = units.levels(self.across), units.levels("subject")
         networks, members = self._networks(cohort)
         owners, symbols, spans = self._sequences(cohort, units)
@@ -105,8 +100,7 @@ class HmmFingerprint(MarkovStep, CohortStep):
 
         if not (guesses := guess(chosen)):
             raise UsageError("no two scans of one subject have symbols in the same channel. Check the recordings.")
-        people = [subject[level == i] for i in range(len(levels))]
-        values = judge(guesses, people, len(names), self.permutations, context.rng(self.kind)) | {
+        values = self.matching_outputs(guesses, units, context) | {
             "channel_accuracy": np.array([accuracy(guess(own)) for own in np.eye(len(channels), dtype=bool)]),
             "network_accuracy": np.array([accuracy(guess(own)) for own in members]),
         }

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
+from cyclicdask.core.durations import per_second
 from cyclicdask.core.feature_step import LEFT_OUT, LIKE_INPUT, FeatureStep, reasons_to_leave_out
 from cyclicdask.core.features import FeatureMap, Units
 from cyclicdask.core.output import Output
@@ -39,6 +40,7 @@ class Loadings(FeatureStep):
     """
 
     kind = "loadings"
+    version = 2
     outputs: ClassVar = {
         "loading": Output(("{group}", "component", LIKE_INPUT), "The component"),
         "explained": Output(("{group}", "component"), "Its share of the variance"),
@@ -62,9 +64,10 @@ class Loadings(FeatureStep):
     def compute(self, cohort: Cohort, context: Context) -> Result:
         units, features = self.check(cohort.table), FeatureMap.of_stack(cohort.data)
         groups, members = units.table.groups(self.group)
+        stack = per_second(cohort.data)
 
         def centred() -> Iterator[list[tuple[np.ndarray, np.ndarray]]]:
-            for block in units.blocks(cohort.data, features):
+            for block in units.blocks(stack, features):
                 yield [centred_known(block[rows]) for rows in members]
 
         grams, runs = [np.zeros((np.count_nonzero(rows),) * 2) for rows in members], 0

@@ -91,7 +91,7 @@ class Separability(Embedder, CohortStep):
 
     def finding(self, result: Result) -> str | None:
         ours, pca = (" and ".join(f"{value:.3f}" for value in row) for row in result["accuracy"])
-        return f"linear and quadratic SVMs score {ours} on {self.method}, and {pca} on pca"
+        return f"linear and quadratic SVMs score {ours} on {self.method}, and {pca} on pca; not tested against chance"
 
 
 def _predict(settings: Settings, train: np.ndarray, task: np.ndarray, test: np.ndarray) -> list[np.ndarray]:

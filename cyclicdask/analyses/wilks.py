@@ -6,13 +6,15 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from cyclicdask.core.feature_step import LEFT_OUT, LIKE_INPUT, FeatureStep, grouped_units
+from cyclicdask.core.adjustment import ADJUSTED_FOR, AdjustingStep, Nuisance
+from cyclicdask.core.feature_step import LEFT_OUT, LIKE_INPUT, FeatureStep
 from cyclicdask.core.features import FeatureMap, Units
 from cyclicdask.core.output import Output
 from cyclicdask.core.result import Result
 from cyclicdask.core.stack import Cohort
 from cyclicdask.core.step import Context
 from cyclicdask.core.table import ScanTable
+from cyclicdask.kernels.confound_removal import without_confounds
 from cyclicdask.kernels.selection import draw_subjects, lowest, wilks_lambdas
 
 FEATURES_A_TASK = 1024
@@ -27,17 +29,20 @@ def _best(
     return lambdas[0].copy(), columns, np.take_along_axis(lambdas[1:], columns, axis=1)
 
 
-class Wilks(FeatureStep):
+class Wilks(AdjustingStep, FeatureStep):
     """Wilks' lambda of each pair: its within-group sum of squares over its total. Lower separates better.
 
-    This describes the whole sample. To classify on such pairs, let `classify` choose them in each training set.
+    What is adjusted for is regressed out first. This describes the whole sample, and is no test: random labels have
+    best pairs too. To classify on such pairs, let `classify` choose them in each training set.
     """
 
     kind = "wilks"
+    version = 2
     outputs: ClassVar = {
         "lambda": Output((LIKE_INPUT,), "Wilks' lambda"),
         "selected_share": Output((LIKE_INPUT,), "Share of half-samples in which it is among the best"),
         "best": Output((LIKE_INPUT,), "Whether it is among the best in the whole sample", "bool"),
+        "adjusted_for": ADJUSTED_FOR,
         "left_out": LEFT_OUT,
     }
 
@@ -48,18 +53,23 @@ class Wilks(FeatureStep):
     def is_random(self) -> bool:
         return True
 
-    def columns(self) -> list[str]:
-        return ["subject", self.group]
+    def label_column(self) -> str:
+        return self.group
 
-    def check(self, table: ScanTable) -> tuple[Units, np.ndarray]:
-        return grouped_units(table, self.group, "group", 3)
+    def check(self, table: ScanTable) -> tuple[Units, np.ndarray, Nuisance]:
+        return self.labelled_units(table, "group", 3)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        (units, left_out), features = self.check(cohort.table), FeatureMap.of_stack(cohort.data)
+        cohort = self.comparable(cohort)
+        units, left_out, nuisance = self.check(cohort.table)
+        features = FeatureMap.of_stack(cohort.data)
         labels = units.levels(self.group)[1]
-        halves = draw_subjects(units.table.subjects(), labels, 0.5, self.subsamples, context.rng(self.kind))
+        confounds = nuisance.confounds(self.group, labels)
+        halves = draw_subjects(nuisance.families, labels, 0.5, self.subsamples, context.rng(self.kind))
         task, parts = functools.partial(_best, labels, np.vstack([np.ones(len(units), bool), halves]), self.top), []
         for block in units.blocks(cohort.data, features):
+            if confounds is not None:
+                block = without_confounds(block, confounds, np.arange(len(units)))
             parts += list(context.map(task, np.array_split(block, 1 + block.shape[1] // FEATURES_A_TASK, axis=1)))
         whole, firsts = np.concatenate([part[0] for part in parts]), np.cumsum([0, *(len(part[0]) for part in parts)])
         columns = np.hstack([part[1] + first for part, first in zip(parts, firsts, strict=False)])
@@ -71,6 +81,7 @@ class Wilks(FeatureStep):
             "lambda": features.fold(whole),
             "selected_share": features.fold(np.where(np.isnan(whole), np.nan, share)),
             "best": features.fold(best) == 1,
+            "adjusted_for": ", ".join(nuisance.names()),
             "left_out": left_out,
         }
         return self.result(cohort, values)

@@ -132,7 +132,10 @@ def _stack(source: Unlabelled, name: str, setting: Any) -> Stack:
     outputs = {}
     for variable, dims in source.variables.items():
         output = Output(dims, "", "complex" if rows[0][variable].dtype.kind == "c" else "float")
-        mirror = _mirror(dims, [row[variable] for row in rows[:: 1 + len(rows) // 20]])
+        some = [row[variable] for row in rows[:: 1 + len(rows) // 20]]
+        mirror = _mirror(dims, some)
+        if mirror and not any(len(np.unique(x)) > x.shape[-1] for x in some):  # sparse counts may mirror by chance
+            mirror = _mirror(dims, [piece[variable] for pieces in source.scans for piece in pieces])
         outputs[variable] = replace(output, symmetric=mirror == 1, antisymmetric=mirror == -1, duration=source.duration)
     axes = Axes(outputs, {row.layout(): None for row in rows})
     names = {variable: variable for variable in outputs}

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from cyclicdask.core.extent import CLOSING_AREA, EXTENT, KEPT_DURATION, SCALED_DURATION
+from cyclicdask.core.features import Units
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.result import Run
 from cyclicdask.core.stack import Stack
 from cyclicdask.core.table import ScanTable
+from cyclicdask.kernels.grouped import mean_of_known
 
 
 def read_extents(stack: Stack) -> dict[str, np.ndarray]:
@@ -22,6 +24,15 @@ def read_extents(stack: Stack) -> dict[str, np.ndarray]:
             values = run.stacked.values.get(name, np.nan)
             parts[name].append(np.full(run.size, values, float))
     return {name: np.concatenate(arrays) for name, arrays in parts.items()}
+
+
+def kept_time_of_units(stack: Stack, units: Units) -> np.ndarray:
+    """The time that each unit's mean rests on. Where durations are not known, each row counts the same."""
+    durations = read_extents(stack)[KEPT_DURATION]
+    durations = np.where(durations > 0, durations, np.nan)
+    durations = np.nan_to_num(durations, nan=float(np.nan_to_num(mean_of_known(durations), nan=1)))
+    used = units.of_row >= 0
+    return np.bincount(units.of_row[used], durations[used])
 
 
 def per_second(stack: Stack) -> Stack:

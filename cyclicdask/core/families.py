@@ -3,6 +3,7 @@
 import numpy as np
 from pydantic import Field
 
+from cyclicdask.core.features import Units
 from cyclicdask.core.step import CohortStep
 from cyclicdask.core.table import ScanTable
 from cyclicdask.errors import JobError
@@ -61,3 +62,10 @@ class FamilyStep(CohortStep):
                 "If it does not name families, set family = false.",
             )
         return families
+
+    def families_of_units(self, table: ScanTable, units: Units) -> np.ndarray:
+        """A number from 0 for each unit's family."""
+        used = units.of_row >= 0
+        families = np.empty(len(units), np.int64)
+        families[units.of_row[used]] = self.families(table)[used]
+        return np.unique(families, return_inverse=True)[1]

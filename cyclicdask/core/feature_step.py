@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from pydantic import PrivateAttr
 
+from cyclicdask.core.covariates import as_number, require_numbers_or_categories
 from cyclicdask.core.features import Units
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import ANY_ARRAY, Output
 from cyclicdask.core.result import Result
 from cyclicdask.core.stack import Cohort
 from cyclicdask.core.step import CohortStep
-from cyclicdask.core.table import ScanTable
-from cyclicdask.errors import JobError, UsageError, listing
+from cyclicdask.core.table import Cell, ScanTable
+from cyclicdask.errors import JobError, UsageError, listing, suggestion
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -49,10 +50,14 @@ class FeatureStep(CohortStep):
     def check(self, table: ScanTable) -> Any:
         """Raise `JobError` if the scans cannot answer the question."""
 
+    def expected_table(self, outline: Outline) -> ScanTable:
+        """The table that `check` is given at planning."""
+        return outline.table
+
     def plan(self, outline: Outline) -> Self:
         outline.require_one_rate()
         if not outline.pending.intersection(self.columns()):
-            self.check(outline.table)
+            self.check(self.expected_table(outline))
         return self
 
     def result(self, cohort: Cohort, values: dict[str, Any], **labels: tuple[Any, ...]) -> Result:
@@ -96,14 +101,30 @@ def reasons_to_leave_out(table: ScanTable, columns: Iterable[str]) -> list[str]:
     return reasons
 
 
+def level_index(levels: Sequence[Cell], wanted: Cell, column: str, parameter: str) -> int:
+    """Which of a column's values a job names. It may spell it as text, and 0 finds 0.0."""
+    names = list(map(str, levels))
+    if str(wanted) in names:
+        return names.index(str(wanted))
+    numbers = list(map(as_number, levels))
+    if as_number(wanted) is not None and as_number(wanted) in numbers:
+        return numbers.index(as_number(wanted))
+    raise JobError(parameter, f"no scan has {column} = {wanted!r}. {suggestion(str(wanted), names)}")
+
+
 def grouped_units(
-    table: ScanTable, column: str, parameter: str, fewest: int, also: Sequence[str] = ()
+    table: ScanTable, column: str, parameter: str, fewest: int, also: Sequence[str] = (), needed: Sequence[str] = ()
 ) -> tuple[Units, np.ndarray]:
-    """Units by a label with at least two values, each of `fewest` subjects; and why each row is left out."""
+    """Units by a label with at least two values, each of `fewest` subjects; and why each row is left out.
+
+    Units are `also` split by some columns, and a row must have the `needed` ones.
+    """
     table.require(column, parameter)
-    units = Units.by(table, [column, *also])
+    require_numbers_or_categories(table, column, parameter)
+    reasons = np.array(reasons_to_leave_out(table, [column, *also, *needed]))
+    units = Units.by(table, [column, *also], reasons == "")
     require_groups(units.table, column, parameter, fewest)
-    return units, np.array(reasons_to_leave_out(table, [column, *also]))
+    return units, reasons
 
 
 def require_groups(table: ScanTable, column: str, parameter: str, fewest: int) -> None:

@@ -26,7 +26,7 @@ def order_verdict(p: float) -> str:
 
 
 def tests_passed(p: np.ndarray, unit: str) -> str:
-    """How many uncorrected tests, one for each scan or segment, are at the level, beside the number that chance gives."""
+    """How many uncorrected tests, one for each scan or segment, are at the level, and how many chance gives."""
     p = p[~np.isnan(p)]
     if not len(p):
         return f"no {unit} could be tested"

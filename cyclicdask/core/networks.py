@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from cyclicdask.core.features import FeatureMap
+from cyclicdask.core.stack import Cohort
 from cyclicdask.core.table import Cell
 
 _ELECTRODE = re.compile(
@@ -31,3 +33,18 @@ def membership(channels: Sequence[str], column: Mapping[str, Cell]) -> tuple[tup
     names = tuple(dict.fromkeys(name for networks in own for name in networks if name))
     mask = np.array([[name in networks for networks in own] for name in names], bool)
     return names, mask.reshape(len(names), len(channels))
+
+
+def sums_by_network(
+    cohort: Cohort, features: FeatureMap, size: np.ndarray, dims: tuple[str, ...]
+) -> tuple[tuple[str, ...], np.ndarray]:
+    """A pair counts for each two networks that it joins; what belongs to one channel counts on the diagonal."""
+    axes = [axis for axis, dim in enumerate(dims) if dim.startswith("channel")]
+    channels = cohort.data.channels if axes else ("",)
+    names, member = membership(channels, cohort.channel_columns.get("network") or scalp_regions(channels))
+    if not names:
+        names, member = ("all",), np.ones((1, len(channels)), bool)
+    places = np.unravel_index(features.entries, features.shape) if axes else [np.zeros(len(size), int)]
+    a, b = (member.T[places[axes[end] if axes else 0]] for end in (0, -1))
+    total = (a * size[:, None]).T @ b
+    return names, total + total.T - np.diag(np.diag(total)) if features.mirror else total

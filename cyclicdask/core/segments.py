@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cyclicdask.core.extent import extent_of_rows
+from cyclicdask.core.kept_rows import extent_of_rows
 from cyclicdask.core.output import Output
 from cyclicdask.core.result import Result
 

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 
-from cyclicdask.core.extent import EXTENT, SCALED_DURATION, extent_of
+from cyclicdask.core.extent import EXTENT, SCALED_DURATION
 from cyclicdask.core.findings import tests_passed
 from cyclicdask.core.hashing import digest
+from cyclicdask.core.kept_rows import extent_of
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import SERIES, Dependence, Output, Shape
 from cyclicdask.core.result import Result

@@ -29,15 +29,31 @@ def indicators(codes: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, slots=True)
 class Design:
-    """`tested` is one column, or an indicator for each of three or more groups. `blocks` limit permutations."""
+    """`tested` is one column, or an indicator for each of three or more groups.
+
+    `blocks` limit permutations, and the rows of one of the `families` are resampled together.
+    """
 
     tested: np.ndarray
     nuisance: np.ndarray
     blocks: np.ndarray
+    families: np.ndarray
     robust: bool
 
     def rows(self, present: np.ndarray) -> "Design":
-        return Design(self.tested[present], self.nuisance[present], self.blocks[present], self.robust)
+        return Design(
+            self.tested[present], self.nuisance[present], self.blocks[present], self.families[present], self.robust
+        )
+
+    def groups(self) -> np.ndarray:
+        """A number from 0 for each row's group. A tested number is cut into ranges, narrower at its ends."""
+        if self.tested.shape[1] > 1:
+            return self.tested.argmax(axis=1)
+        values, codes = np.unique(self.tested[:, 0], return_inverse=True)
+        if len(values) <= 3:
+            return codes
+        cuts = (1 / 3, 2 / 3) if len(codes) < 30 else (0.12, 0.35, 0.65, 0.88)
+        return np.searchsorted(cuts, (codes.argsort(kind="stable").argsort() + 0.5) / len(codes))
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +116,11 @@ class Model:
     def contrast(self) -> np.ndarray:
         """The weights that give the tested column's coefficient."""
         return self.effect[:, 0] / (self.effect[:, 0] @ self.design.tested[:, 0])
+
+    def errors(self, r: np.ndarray) -> np.ndarray:
+        """From the nuisance model's residuals to the full model's, with the variance that leverage took put back."""
+        room = 1 - (self.full**2).sum(axis=1, keepdims=True)
+        return (r - self.effect @ (self.effect.T @ r)) / np.sqrt(np.where(room > RANK_TOLERANCE, room, np.inf))
 
     def statistic(self, permuted: bool) -> Statistic:
         """Residuals sum to zero in each block however they are permuted, so those projections are then left out."""

@@ -27,13 +27,17 @@ _FITTERS: dict[str, Callable[..., classifiers.Scorer]] = {
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """`fold` turns rows of features back into matrices, for the network."""
+    """`fold` turns rows of features back into matrices, for the network.
+
+    `same_size` scales each row's z-scores to one norm, so that how noisy a row is says nothing about its class.
+    """
 
     model: ModelName
     reduce: Reduction | None
     components: int
     balance: bool
     augment: bool
+    same_size: bool
     fold: Callable[[np.ndarray], np.ndarray]
 
 
@@ -93,6 +97,8 @@ def fit_split(
 ) -> Fitted:  # fmt: skip
     """`labels` and `subjects` are those of the `train` rows."""
     z, count, classes = standardised(x, train, np.concatenate([train, test])), len(train), labels.max() + 1
+    if recipe.same_size:
+        z /= np.maximum(np.sqrt(np.mean(z * z, axis=1, keepdims=True)), 1e-300)
     chosen = _chosen(recipe, z[:count], labels, subjects, _row_weights(labels, recipe.balance), rng)
     z, axes, scale = z if len(chosen) == z.shape[1] else z[:, chosen], None, 1.0
     if not z[:count].any():  # nothing varies, so the priors decide

@@ -30,9 +30,9 @@ def add_to_mean(
 
 
 @kernel
-def cosine_distance(x: np.ndarray, y: np.ndarray, runs: np.ndarray) -> float:
-    """Over the entries that are finite in both; NaN if either is zero there."""
-    xx = yy = xy = 0.0
+def cosine_distance(x: np.ndarray, y: np.ndarray, runs: np.ndarray, centred: bool) -> float:
+    """Over the entries that are finite in both; NaN if either is zero there. `centred` takes off their means."""
+    xx = yy = xy = x_sum = y_sum = count = 0.0
     for run in range(len(runs)):
         own, other = x[runs[run, 0] : runs[run, 1]], y[runs[run, 0] : runs[run, 1]]
         for i in range(len(own)):
@@ -41,6 +41,13 @@ def cosine_distance(x: np.ndarray, y: np.ndarray, runs: np.ndarray) -> float:
             xx += a * a
             yy += b * b
             xy += a * b
+            x_sum += a
+            y_sum += b
+            count += both
+    if centred:
+        xx -= x_sum * x_sum / count
+        yy -= y_sum * y_sum / count
+        xy -= x_sum * y_sum / count
     return 1 - xy / (np.sqrt(xx) * np.sqrt(yy))
 
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from cyclicdask.kernels.contrasts import Design, Model, Statistic
 from cyclicdask.kernels.jit import finite_kernel
+from cyclicdask.kernels.shuffles import shuffles
+from cyclicdask.kernels.skewness import l_moments
 
 Scheme = Literal["permute", "flip"]
 BLOCK_VALUES = 2**17
@@ -23,7 +25,8 @@ class Test:
     schemes: tuple[Scheme, ...]
     count: int
     seed: int
-    threshold: float | None
+    threshold: float | None = None
+    allows_skew: bool = True
 
 
 class Outcome(NamedTuple):
@@ -32,22 +35,20 @@ class Outcome(NamedTuple):
     t: np.ndarray
     effect: np.ndarray
     subjects: np.ndarray
+    moments: np.ndarray
     exceedances: np.ndarray
     maxima: np.ndarray
     over: np.ndarray | None
 
 
 @functools.lru_cache(maxsize=2)
-def _draws(scheme: Scheme, count: int, seed: int, blocks: bytes) -> np.ndarray:
+def _draws(scheme: Scheme, count: int, seed: int, structure: bytes) -> np.ndarray:
     """The same in every task, so that a resample's maximum is over all features."""
-    block, rng = np.frombuffer(blocks, np.int64), np.random.default_rng(seed)
+    blocks, families = np.frombuffer(structure, np.int64).reshape(2, -1)
+    rng = np.random.default_rng(seed)
     if scheme == "flip":
-        return 1 - 2 * rng.integers(2, size=(count, len(block)), dtype=np.int8)
-    draws = np.empty((count, len(block)), np.int32)
-    for code in np.unique(block):
-        members = np.flatnonzero(block == code).astype(np.int32)
-        draws[:, members] = rng.permuted(np.tile(members, (count, 1)), axis=1)
-    return draws
+        return (1 - 2 * rng.integers(2, size=(count, families.max() + 1), dtype=np.int8)).take(families, axis=1)
+    return shuffles(blocks, families, count, rng)
 
 
 @finite_kernel
@@ -68,7 +69,8 @@ def _permuted(columns: np.ndarray, draws: np.ndarray, rows: np.ndarray, place: n
 
 
 @finite_kernel
-def _tally(null: np.ndarray, observed: np.ndarray, exceedances: np.ndarray, maxima: np.ndarray) -> None:
+def tally(null: np.ndarray, observed: np.ndarray, exceedances: np.ndarray, maxima: np.ndarray) -> None:
+    """Add (resample, feature) statistics to each feature's count, and to each resample's maximum."""
     bits = null.view(np.int64)  # of non-negative doubles, which sort alike
     for b in range(len(null)):
         largest = 0
@@ -81,7 +83,8 @@ def _tally(null: np.ndarray, observed: np.ndarray, exceedances: np.ndarray, maxi
 def _null(
     test: Test, scheme: Scheme, statistic: Statistic, present: np.ndarray, r: np.ndarray
 ) -> Iterator[tuple[slice, np.ndarray]]:
-    draws = _draws(scheme, test.count, test.seed, test.design.blocks.astype(np.int64).tobytes())
+    structure = np.array([test.design.blocks, test.design.families], np.int64)
+    draws = _draws(scheme, test.count, test.seed, structure.tobytes())
     rows, place, (count, features) = np.flatnonzero(present), np.where(present, np.cumsum(present) - 1, -1), r.shape
     basis, weights, squared = np.ascontiguousarray(statistic.basis.T), np.ascontiguousarray(statistic.weights.T), r * r
     squares, step = (weights @ squared)[None], max(128, BLOCK_VALUES // max(features, count)) // len(basis) + 1
@@ -109,39 +112,50 @@ def _effect(model: Model, r: np.ndarray) -> np.ndarray:
     return model.contrast() @ r / np.sqrt(left / model.freedom) * (1 - 3 / (4 * model.freedom - 1))
 
 
-def resample(test: Test, y: np.ndarray) -> Outcome:
-    """Test each column of (row, feature) on the rows that it has. One that cannot be tested is NaN."""
-    features, known = y.shape[1], ~np.isnan(y)
-    t, effect = np.full((2, features), np.nan)
-    exceedances, maxima = np.zeros((len(test.schemes), features), np.int64), np.zeros((len(test.schemes), test.count))
-    over = np.zeros((len(test.schemes), test.count, features), bool) if test.threshold else None
+def testable_sets(design: Design, y: np.ndarray) -> Iterator[tuple[np.ndarray, Model, np.ndarray, np.ndarray]]:
+    """Sets of features that have the same rows: those rows, their model, the features, and their residuals.
+
+    The residuals are the nuisance model's, at unit norm. Features that cannot be tested are in no set.
+    """
+    known = ~np.isnan(y)
     patterns: dict[bytes, list[int]] = {}
     for feature, pattern in enumerate(np.packbits(known, axis=0).T):
         patterns.setdefault(pattern.tobytes(), []).append(feature)
     for alike in patterns.values():
         present = known[:, alike[0]]
-        if np.count_nonzero(present) < 2 or not (model := Model(test.design.rows(present))).testable:
+        if np.count_nonzero(present) < 2 or not (model := Model(design.rows(present))).testable:
             continue
         r = y[np.ix_(present, alike)]
         raw = np.linalg.norm(r, axis=0)
         r -= model.null @ (model.null.T @ r)
         size = np.linalg.norm(r, axis=0)
         varies = size > 1e-11 * raw
-        if not varies.any():
-            continue
-        r, columns = np.ascontiguousarray(r[:, varies] / size[varies]), np.array(alike)[varies]
+        if varies.any():
+            yield present, model, np.array(alike)[varies], np.ascontiguousarray(r[:, varies] / size[varies])
+
+
+def resample(test: Test, y: np.ndarray) -> Outcome:
+    """Test each column of (row, feature) on the rows that it has. One that cannot be tested is NaN."""
+    features, groups = y.shape[1], test.design.groups()
+    t, effect = np.full((2, features), np.nan)
+    moments = np.full((3, groups.max() + 1, features), np.nan)
+    exceedances, maxima = np.zeros((len(test.schemes), features), np.int64), np.zeros((len(test.schemes), test.count))
+    over = np.zeros((len(test.schemes), test.count, features), bool) if test.threshold else None
+    for present, model, columns, r in testable_sets(test.design, y):
         effect[columns] = _effect(model, r)
+        if test.allows_skew:
+            moments[..., columns] = l_moments(model.errors(r), groups[present], groups.max() + 1)
         for s, scheme in enumerate(test.schemes):
             statistic = model.statistic(scheme == "permute")
             observed = statistic((statistic.basis.T @ r)[None], (statistic.weights.T @ (r * r))[None])[0]
             t[columns], reached = np.copysign(np.sqrt(observed), effect[columns]), np.zeros(len(columns), np.int64)
             for block, null in _null(test, scheme, statistic, present, r):
-                _tally(null, observed * TIES, reached, maxima[s, block])
+                tally(null, observed * TIES, reached, maxima[s, block])
                 if over is not None:
                     over[s, block][:, columns] = null > test.threshold
             exceedances[s, columns] = reached
     packed = None if over is None else np.packbits(over, axis=-1)
-    return Outcome(t, effect, known.sum(axis=0), exceedances, maxima, packed)
+    return Outcome(t, effect, np.count_nonzero(~np.isnan(y), axis=0), moments, exceedances, maxima, packed)
 
 
 def adjusted(observed: np.ndarray, maxima: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field, model_validator
 
 from cyclicdask.core.durations import rows_for, settled_duration, shortened
-from cyclicdask.core.extent import extent_of_rows
+from cyclicdask.core.kept_rows import extent_of_rows
 from cyclicdask.core.outline import Outline
 from cyclicdask.core.output import Output
 from cyclicdask.core.result import Result
@@ -52,7 +52,8 @@ class Complexity(ScanStep):
     )
     shift: int = Field(1, ge=1, le=BLOCK, description="Samples between the blocks of the `correlated` partition.")
     duration: Annotated[Positive | Literal["shortest"] | None, Off] = Field(
-        None, description="Use at most this many seconds of kept samples, or as many as the `shortest` selected scan has."
+        None,
+        description="Use at most this many seconds of kept samples, or as many as the `shortest` selected scan has.",
     )
     min_kept: float = Field(1.0, gt=0, le=1, description="A window with a smaller share of kept samples gives NaN.")
 

@@ -12,7 +12,8 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from cyclicdask.core.choice import take_channels
 from cyclicdask.core.confounds import DISPLACEMENT, Confounds, require_confounds
 from cyclicdask.core.durations import expected_extents, rows_for, settled_duration, shortened
-from cyclicdask.core.extent import KEPT_DURATION, SCALED_DURATION, extent_of_rows
+from cyclicdask.core.extent import KEPT_DURATION, SCALED_DURATION
+from cyclicdask.core.kept_rows import extent_of_rows
 from cyclicdask.core.outline import Outline, describe_rate
 from cyclicdask.core.output import Output
 from cyclicdask.core.result import Result

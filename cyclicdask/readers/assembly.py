@@ -1,11 +1,12 @@
 """From a source to finished scans: identity, rate, roles, censoring, confounds, events and quality."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from cyclicdask.core.confounds import DISPLACEMENT
 from cyclicdask.core.scan import Block, Events, Scan
 from cyclicdask.core.table import Cell
 from cyclicdask.core.timing import agreed_rate
@@ -88,8 +89,11 @@ def _dropped_at_start(confounds: Block | None, fields: Mapping[str, Any], sample
     return flagged if confounds and len(confounds.values) == samples + flagged else 0
 
 
-def _motion(blocks: Iterable[Block]) -> dict[str, float]:
-    """The largest translation (mm) and rotation (degrees) from the reference, and the mean displacement (mm)."""
+def _motion(blocks: Sequence[Block]) -> dict[str, float]:
+    """The largest translation (mm) and rotation (degrees) from the reference, and the mean displacement (mm).
+
+    Without the six parameters, a confound may still give the displacement.
+    """
     for block in blocks:
         if set(companions.MOTION) <= set(block.channels):
             motion = block.values[:, [block.channels.index(name) for name in companions.MOTION]]
@@ -100,6 +104,11 @@ def _motion(blocks: Iterable[Block]) -> dict[str, float]:
                     "max_rotation": float(np.degrees(np.abs(motion[:, 3:]).max())),
                     "mean_displacement": float(framewise_displacement(motion)[1:].mean()),
                 }
+    for block in blocks:
+        if DISPLACEMENT in block.channels:
+            displacement = block.values[1:, block.channels.index(DISPLACEMENT)]
+            if (known := np.isfinite(displacement)).any():
+                return {"mean_displacement": float(displacement[known].mean())}
     return {}
 
 

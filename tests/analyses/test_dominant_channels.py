@@ -48,10 +48,11 @@ def test_the_test_is_binomial_and_repeated_scans_add_no_evidence():
 def test_high_ratio_scans_are_used_when_there_are_enough(rng):
     modes = spectra(rng.normal(size=(300, 40, 10)))
     ratio = modes["ratio"].values
-    result = cd.DominantChannels()(modes)
+    assert cd.DominantChannels()(modes)["used"].all()
+    result = cd.DominantChannels(min_ratio_sd=1)(modes)
     assert (result["used"] == (ratio > ratio.mean() + ratio.std(ddof=1))).all()
     assert cd.CyclicOrder()(modes, scans=result)["scans"] == result["used"].sum()
-    few = cd.DominantChannels()(modes.isel(scan=slice(50)))
+    few = cd.DominantChannels(min_ratio_sd=1)(modes.isel(scan=slice(50)))
     assert few["used"].all()
     assert "all 50 scans" in few["note"].item()
 

@@ -11,8 +11,7 @@ from statsmodels.stats.anova import AnovaRM
 from statsmodels.stats.meta_analysis import effectsize_smd
 
 import cyclicdask as cd
-from cyclicdask.analyses import group_difference
-from cyclicdask.core import features
+from cyclicdask.core import features, permutation_test
 from cyclicdask.errors import JobError
 from tests.analyses.cohorts import antisymmetric, plant, vectors
 from tests.samples import walk, waves, write_scan
@@ -183,7 +182,7 @@ def test_a_planted_network_is_found_however_the_features_are_split(rng, monkeypa
     assert ((result["p_network"] < 0.05) == over & (component == component[0])[:, None]).all()
     assert result["p"].min() == 1 / 500
     monkeypatch.setattr(features, "BLOCK_VALUES", 1000)
-    monkeypatch.setattr(group_difference, "FEATURES_A_TASK", 13)
+    monkeypatch.setattr(permutation_test, "FEATURES_A_TASK", 13)
     xr.testing.assert_allclose(step(data), result)
 
 
