@@ -45,6 +45,7 @@ class AreaDynamics(ScanStep):
     slope may be only a large amplitude. Spans grow by half from the shortest to the longest. The threshold is the 95th
     percentile of the surrogates' greatest steadiness over all pairs and intervals, so a scan has events only if its
     `p` is 0.05 or less. The longest span should cover two or more cycles of the signal, or the test has little power.
+    It looks for bursts, and a narrow rhythm has steady ones by chance: test a lasting lag with `cyclicity_test`.
     A scan of under four cycles cannot be tested: its `p` is NaN, and it has no events.
     """
 

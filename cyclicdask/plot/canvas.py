@@ -77,8 +77,8 @@ def heatmap(ax: Axes, values: np.ndarray, label: str, *, signed: bool, **options
     return image
 
 
-def title(ax: Axes, text: str) -> None:
-    ax.set_title(literal(text, 90), fontsize=10)
+def title(ax: Axes, *lines: str) -> None:
+    ax.set_title("\n".join(literal(line, 90) for line in lines if line), fontsize=10)
 
 
 def axis_label(variable: xr.DataArray) -> str:

@@ -12,7 +12,7 @@ from cyclicdask.plot.categories import category_image, mode_colours, mode_labels
 from cyclicdask.plot.errorbars import errorbars
 from cyclicdask.plot.markov import transitions
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
-from cyclicdask.plot.picking import SCANS, StepResult, choose, example, grouping, having, mean_over, naming
+from cyclicdask.plot.picking import SCANS, StepResult, choose, example, grouping, having, mean_over, naming, parameter
 
 
 def modes_over_time(
@@ -61,7 +61,8 @@ def _coupling_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel
         yield panel_of("by-pair", caption, (7, 5), modes_by_pair, scan)
         caption = (
             "How often pairs are in each mode, with one standard error over subjects. "
-            "An arrow goes from a slow band's phase to a faster band's envelope."
+            "An arrow goes from a slow band's phase to a faster band's envelope. "
+            f"Noise alone has some mode in about {100 * parameter(result, 'alpha', 0.05):g}% of pairs and windows."
         )
         yield panel_of("shares", caption, (8, 4.5), mode_shares, result, by=grouping(result))
     if "transition" in result:

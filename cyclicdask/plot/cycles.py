@@ -24,27 +24,31 @@ from cyclicdask.plot.canvas import (
     number_points,
     title,
     with_units,
+    words,
 )
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
 from cyclicdask.plot.picking import (
     SCANS,
     StepResult,
+    dataset,
     each_group,
     first_of,
     group_dim,
     known,
+    loaded,
     naming,
     of_group,
     one,
     only,
 )
+from cyclicdask.plot.verdicts import OrderVerdict, verdict_of
 
 COUNTS = ("channel", "position")
 CONSTELLATION = (
     "each point is a channel, and the wave passes them anticlockwise from the positive real axis. Those farthest "
     "from the origin carry the cycle most, and are numbered from leader to follower."
 )
-CONSTELLATION_SIZE = (7.0, 4.8)
+CONSTELLATION_SIZE = (7.5, 4.8)
 
 
 def _unit(array: xr.DataArray) -> str:
@@ -100,11 +104,16 @@ def constellation(
 ) -> Axes:
     """One scan's eigenvector in the complex plane, with its least-squares ellipse; or one group's template.
 
-    The `named` channels of largest modulus are numbered in cyclic order.
+    The `named` channels of largest modulus are numbered in cyclic order. A template's are listed with the intervals of
+    their positions, and are not numbered if the subjects have no consistent order.
     """
     array = first_of(result, "vector", "template")
+    verdict = OrderVerdict()
+    intervals = {}
     if array.name == "template":
         array, shows = of_group(result, "template", ["channel"], group)
+        verdict = verdict_of(result, group)
+        intervals = _position_intervals(result, group)
     else:
         array = only(one(one(array, "scan", scan), "mode", mode), ["channel"], ()).compute()
         shows = naming(array, *SCANS, "mode")
@@ -124,11 +133,26 @@ def constellation(
         rule(0, color=GREY, linewidth=0.5, zorder=0)
     ax.locator_params(nbins=6)
     ax.set(xlim=(-limit, limit), ylim=(-limit, limit), aspect="equal", xlabel="Real part", ylabel="Imaginary part")
-    chosen = np.argsort(-np.abs(points), kind="stable")[:named]
-    chosen = chosen[np.argsort(np.angle(points[chosen]) % (2 * np.pi))]
-    legend(ax, [*entries, *number_points(ax, points[chosen], array["channel"].values[chosen].tolist())])
-    title(ax, shows)
+    if verdict.allows_order:
+        chosen = np.argsort(-np.abs(points), kind="stable")[:named]
+        chosen = chosen[np.argsort(np.angle(points[chosen]) % (2 * np.pi))]
+        names = [
+            "{} ({:.0f}-{:.0f})".format(name, *intervals[name]) if name in intervals else name
+            for name in map(str, array["channel"].values[chosen])
+        ]
+        heading = f"With 95% intervals of\npositions 0 to {len(points) - 1}" if intervals else None
+        legend(ax, [*entries, *number_points(ax, points[chosen], names)], title=heading, title_fontsize=8)
+    title(ax, shows, words(verdict.text))
     return ax
+
+
+def _position_intervals(result: StepResult, group: object) -> dict[str, np.ndarray]:
+    """The lowest and highest position in the order, for each channel that has such an interval."""
+    if "position_interval" not in dataset(result):
+        return {}
+    intervals, _ = of_group(result, "position_interval", ["channel", "bound"], group)
+    by_name = zip(map(str, intervals["channel"].values), intervals.values, strict=True)
+    return {name: bounds for name, bounds in by_name if np.isfinite(bounds).all()}
 
 
 def _list_size(channels: int, top: int = 30) -> tuple[float, float]:
@@ -155,6 +179,7 @@ def dominant_channels(result: StepResult, *, top: int = 30, ax: Axes | None = No
         entries.append((ax.axvline(float(share.mean()), color="black", linestyle="--", linewidth=1), "Mean share"))
     legend(ax, entries)
     ax.set(xlabel="Share of scans outside the ellipse", xlim=(0, None))
+    title(ax, ax.get_title(), words(verdict_of(result).text))
     return ax
 
 
@@ -176,18 +201,37 @@ def largest_moduli(result: StepResult, *, top: int = 30, ax: Axes | None = None)
 
 
 def permutation_counts(result: StepResult, *, group: object = None, ax: Axes | None = None) -> Axes:
-    """How many of a group's scans put each channel at each position, with the channels in the group's order."""
+    """How many of a group's scans put each channel at each position.
+
+    Channels are in the group's order, with the intervals of their positions in it. If the subjects have no consistent
+    order, the channels stay as they are stored, since sorting them would draw a diagonal in noise too.
+    """
     counts, shows = of_group(result, "counts", COUNTS, group)
-    names = [str(name) for name in counts["channel"].values]
-    order = [names.index(str(name)) for name in of_group(result, "order", ["position"], group)[0].values if name != ""]
-    counts = counts.isel(channel=order or slice(None))
+    verdict = verdict_of(result, group)
+    if verdict.allows_order:
+        names = [str(name) for name in counts["channel"].values]
+        order = of_group(result, "order", ["position"], group)[0].values
+        counts = counts.isel(channel=[names.index(str(name)) for name in order if name != ""] or slice(None))
     ax = axes(ax, matrix_size(len(counts)))
     count_heatmap(ax, counts, "Scans")
-    name_ticks(ax, "x", counts["position"].values.tolist(), 12)
-    ax.set(xlabel="Position in a scan's order, from 0", ylabel=f"{ax.get_ylabel()}, from leader to follower")
+    if verdict.allows_order:
+        name_ticks(ax, "x", counts["position"].values.tolist(), 12)
+        ax.set(xlabel="Position in a scan's order, from 0", ylabel=f"{ax.get_ylabel()}, from leader to follower")
+        _draw_intervals(ax, counts["channel"].values, _position_intervals(result, group))
+    else:
+        ax.set(xlabel="Position in each scan's own order", xticks=[])
     scans = count(int(of_group(result, "scans", [], group)[0]), "scan")
-    title(ax, f"{shows}: {scans}" if shows else scans)
+    title(ax, f"{shows}: {scans}" if shows else scans, words(verdict.text))
     return ax
+
+
+def _draw_intervals(ax: Axes, names: np.ndarray, intervals: dict[str, np.ndarray]) -> None:
+    """Draw a line in each channel's row, across the cells that its interval covers."""
+    rows = [row for row, name in enumerate(names) if str(name) in intervals]
+    if rows:
+        lowest, highest = np.transpose([intervals[str(names[row])] for row in rows])
+        lines = ax.hlines(rows, lowest - 0.4, highest + 0.4, color=ORANGE, linewidth=min(2, 60 / len(names)))
+        legend(ax, [(lines, "95% interval of position")], loc="upper right", bbox_to_anchor=None, frameon=True)
 
 
 @panels_of("spectrum")
@@ -208,18 +252,21 @@ def _spectrum_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel
         middle = np.unravel_index(np.argsort(ratios)[usable // 2], small["ratio"].shape)
         scan = result[["vector"]].isel(dict(zip(small["ratio"].dims, middle, strict=True))).compute()
         caption = (
-            f"The leading eigenvector{' of the scan with the median ratio' if usable > 1 else ''}: {CONSTELLATION}"
+            f"The leading eigenvector{' of the scan with the median ratio' if usable > 1 else ''}: {CONSTELLATION} "
+            f"{OrderVerdict().sentence()}"
         )
         yield panel_of("constellation", caption, CONSTELLATION_SIZE, constellation, scan)
 
 
 @panels_of("dominant_channels")
 def _dominant_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
-    small, size = result[["share", "dominant", "top_share"]].compute(), _list_size(result.sizes["channel"])
+    small = loaded(result, "share", "dominant", "top_share", "p")
+    size = _list_size(result.sizes["channel"])
     if known(small["share"]):
         caption = (
             "How often each channel lies outside the ellipse of its scan's constellation, averaged over subjects. "
-            "Orange channels are those that the step chose as dominant."
+            "Orange channels are those that the step chose as dominant: they weigh most in the cycle, which does not "
+            "make them its leaders."
         )
         yield panel_of("dominant", caption, size, dominant_channels, small)
     if small["top_share"].ndim > 1 and known(small["top_share"]) and result.sizes["channel"] > 10:
@@ -229,15 +276,20 @@ def _dominant_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel
 
 @panels_of("cyclic_order")
 def _order_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
-    small = result[["counts", "order", "scans", "template", "note"]].compute()
+    small = loaded(result, "counts", "order", "scans", "template", "note", "position_interval", "p")
     for suffix, group in each_group(small, "counts", COUNTS):
         if not of_group(small, "scans", [], group)[0]:
             continue
-        caption = (
-            "How many scans put each channel at each position of their cyclic order. "
-            "A dark diagonal means that the scans agree on the order."
-        )
+        verdict = verdict_of(small, group)
+        caption = f"{verdict.sentence()} The cells count the scans that put each channel at each position."
+        if verdict.allows_order:
+            caption += " Channels are sorted by the same scans, which darkens the diagonal a little even in noise."
+            if _position_intervals(small, group):
+                caption += " Orange lines are 95% intervals of the positions in the cohort's order."
+        else:
+            caption += " Channels are not sorted."
         size = matrix_size(small.sizes["channel"])
         yield panel_of(f"counts{suffix}", caption, size, permutation_counts, small, group=group)
-        caption = f"The template of the scans' eigenvectors: {CONSTELLATION}"
+        reading = CONSTELLATION if verdict.allows_order else "each point is a channel, and its angle may be chance."
+        caption = f"{verdict.sentence()} The template of the scans' eigenvectors: {reading}"
         yield panel_of(f"template{suffix}", caption, CONSTELLATION_SIZE, constellation, small, group=group)

@@ -7,6 +7,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from cyclicdask.core.findings import LEVEL, p_text
 from cyclicdask.core.output import PAIR
 from cyclicdask.core.scan import Event
 from cyclicdask.errors import UsageError
@@ -39,8 +40,16 @@ def _of_pair(result: StepResult, name: str, dim: str, scan: object, pair: str | 
     return only(one(one(first_of(result, name), "scan", scan), "pair", pair), [dim], ()).compute()
 
 
-def _pair_title(ax: Axes, curve: xr.DataArray) -> None:
-    title(ax, ", ".join(filter(None, [str(curve["pair"].item()), naming(curve, *SCANS)])))
+def _test_of_events(result: StepResult, scan: object) -> str:
+    """What the step's test says of one scan's events, if it made one."""
+    p = float(one(first_of(result, "p"), "scan", scan)) if "p" in dataset(result).data_vars else np.nan
+    if np.isnan(p):
+        return "Untested events"
+    return f"{'Significant' if p <= LEVEL else 'No significant'} events in this scan ({p_text(p)})"
+
+
+def _pair_title(ax: Axes, curve: xr.DataArray, *more: str) -> None:
+    title(ax, ", ".join(filter(None, [str(curve["pair"].item()), naming(curve, *SCANS)])), *more)
 
 
 def area_curve(result: StepResult, *, scan: object = None, pair: str | None = None, ax: Axes | None = None) -> Axes:
@@ -56,7 +65,7 @@ def area_curve(result: StepResult, *, scan: object = None, pair: str | None = No
     legend(ax, [(Patch(color=colour, alpha=0.3, linewidth=0), text) for colour, text in sides])
     ax.margins(x=0)
     ax.set(xlabel=label, ylabel=with_units("Running signed area", curve))
-    _pair_title(ax, curve)
+    _pair_title(ax, curve, _test_of_events(result, scan))
     return ax
 
 
@@ -120,11 +129,11 @@ def bursts(
     ax = axes(ax, WIDE)
     ax.plot(times, array.values, color="black", linewidth=1, drawstyle="steps-post")
     ax.margins(x=0)
-    ax.set(xlim=ax.get_xlim(), ylim=(0, None), xlabel=label, ylabel="Pairs in an event")
+    ax.set(xlim=ax.get_xlim(), ylim=(0, max(ax.get_ylim()[1], 1)), xlabel=label, ylabel="Pairs in an event")
     ax.locator_params(axis="y", integer=True)
     if len(events):
         legend(ax, shade_events(ax, events))
-    title(ax, naming(array, *SCANS))
+    title(ax, naming(array, *SCANS), _test_of_events(result, scan))
     return ax
 
 
@@ -134,9 +143,14 @@ def _dynamics_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel
     net = share.copy(data=share.values - share.values.T).assign_attrs(long_name="Net share of time in which a leads b")
     caption = (
         "The share of time in events in which the row's channel leads the column's, less the share in which it "
-        "follows. Red means that it mostly leads."
+        "follows. Red means that it mostly leads. "
     )
-    yield from matrix_panel("direction", caption, net)
+    if "p" in result.data_vars:
+        caption += "Each scan's events passed a test over all its pairs, which one scan in twenty may do by chance."
+    else:
+        caption += "The events are each pair's strongest, and are untested: noise has as many."
+    if (share > 0).any():
+        yield from matrix_panel("direction", caption, net)
     scan = first_scan(result.drop_dims(PAIR)).compute()
     if known(scan["bursts"]):
         timed = "scan" in scan.coords and clock(scan["bursts"], scan)[1] == SECONDS

@@ -1,6 +1,6 @@
 """Embeddings of time points and of scans, and how well they tell tasks apart."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ from cyclicdask.plot.picking import (
     choose,
     column,
     example,
+    first_of,
     grouping,
     having,
     known,
@@ -43,6 +44,8 @@ from cyclicdask.plot.picking import (
 from cyclicdask.plot.timeline import clock
 
 MOST_LEVELS, MOST_POINTS = 16, 20_000
+SWEPT_COMPONENTS = "components"
+"""The dimension that a sweep of the number of components adds."""
 
 
 def _shown(data: xr.Dataset, scan: object, segment: int | None) -> tuple[xr.Dataset, str]:
@@ -141,19 +144,39 @@ def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray, shade: np.ndarray, meaning:
         legend(ax, entries, title=literal(meaning))
 
 
+def _variance_totals(result: StepResult) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers of components, and (fit, number): the variance that so many account for, in each scan or segment."""
+    shares = having(result, "explained", ("component", SWEPT_COMPONENTS))["explained"].compute()
+    if SWEPT_COMPONENTS in shares.dims:
+        shares = shares.sortby(SWEPT_COMPONENTS)
+        numbers = shares[SWEPT_COMPONENTS].values
+        totals = shares.sum("component", min_count=1).transpose(..., SWEPT_COMPONENTS).values
+    else:
+        numbers = np.arange(1, shares.sizes["component"] + 1)
+        totals = shares.transpose(..., "component").values.cumsum(axis=-1)
+    totals = totals.reshape(-1, len(numbers))
+    stored = np.isfinite(totals)
+    return numbers[stored.any(axis=0)], totals[np.ix_(stored.any(axis=1), stored.any(axis=0))]
+
+
 def explained_variance(result: StepResult, *, ax: Axes | None = None) -> Axes:
-    """The variance that a linear embedding's first components account for, in each scan or segment."""
-    shares = having(result, "explained", ("component",))["explained"].transpose(..., "component").values
-    shares = np.atleast_2d(shares).reshape(-1, shares.shape[-1])
-    totals = np.nancumsum(shares[np.isfinite(shares[:, 0])], axis=1)
-    ax, numbers = axes(ax), np.arange(1, shares.shape[1] + 1)
+    """The variance that a linear embedding's first components account for, in each scan or segment.
+
+    Of a sweep of `components`, it draws the variance that each setting's own fit accounts for.
+    """
+    numbers, totals = _variance_totals(result)
+    ax = axes(ax)
     if len(totals):
-        (line,) = ax.plot(numbers, np.median(totals, axis=0), "o-", color=BLUE, clip_on=False)
+        (line,) = ax.plot(numbers, np.nanmedian(totals, axis=0), "o-", color=BLUE, clip_on=False)
     if len(totals) > 1:
-        low, high = np.percentile(totals, [5, 95], axis=0)
+        low, high = np.nanpercentile(totals, [5, 95], axis=0)
         band = ax.fill_between(numbers, low, high, color=BLUE, alpha=0.2, linewidth=0)
         legend(ax, [(line, f"median of {len(totals):,}"), (band, "5th to 95th percentile")])
-    ax.set(xlabel="Components", ylabel="Cumulative variance explained", ylim=(0, max(totals.max(initial=0), 1)))
+    if SWEPT_COMPONENTS in first_of(result, "explained").dims:
+        ax.set(xlabel="Components fitted", ylabel="Variance explained by the fit")
+    else:
+        ax.set(xlabel="Components", ylabel="Cumulative variance explained")
+    ax.set(ylim=(0, np.nanmax(totals, initial=1)))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     return ax
@@ -192,9 +215,28 @@ def _embedding_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Pane
         for name in columns if over_time else columns[1:]:
             caption = f"The same dots, coloured by {name}. Colours that lie apart are told apart by the embedding."
             yield panel_of(f"by-{name}", caption, (6, 4.5), embedding, result, color=name)
-    if example(result, "explained") is not None:
-        caption = "The variance that the first components account for together. An early plateau means few patterns."
+    if example(result, "explained") is not None and SWEPT_COMPONENTS not in result.coords:
+        caption = "The variance that the first components of one fit account for together. "
+        if parameter(result, "method", "") == "nmf":
+            caption += "A fit with fewer components would differ, so sweep `components` to choose their number."
+        else:
+            caption += "The sooner it nears 100%, the fewer patterns the data need."
         yield panel_of("variance", caption, (6, 3.5), explained_variance, result)
+
+
+def variance_sweep_panels(result: xr.Dataset, swept: Sequence[str]) -> Iterator[Panel]:
+    """The variance at every setting of a sweep of `components`, and at the first setting of any other sweep."""
+    if SWEPT_COMPONENTS not in swept or "explained" not in result:
+        return
+    others = [dim for dim in swept if dim != SWEPT_COMPONENTS]
+    small = result[["explained"]].isel(dict.fromkeys(others, 0)).compute()
+    if known(small["explained"]):
+        caption = (
+            "The variance that a separate fit accounts for at each number of components. "
+            "Where the curve levels off, further components add little."
+        )
+        caption += f" Shown for {naming(small, *others)}." if others else ""
+        yield panel_of("variance", caption, (6, 3.5), explained_variance, small)
 
 
 @panels_of("separability")

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from cyclicdask.plot.default import default_panels
+from cyclicdask.plot.embeddings import variance_sweep_panels
 from cyclicdask.plot.panel import MAKERS, Panel, Surroundings
 from cyclicdask.plot.picking import SCANS, dataset, naming
 from cyclicdask.plot.scores import sweep_panels
@@ -44,7 +45,8 @@ def panels(result: xr.Dataset, around: Surroundings, swept: Sequence[str] = ()) 
     if not swept:
         return found
     setting = f"Shown for the sweep's first setting: {naming(first, *swept)}."
-    return [*sweep_panels(result), *(replace(panel, caption=f"{panel.caption} {setting}") for panel in found)]
+    at_first = [replace(panel, caption=f"{panel.caption} {setting}") for panel in found]
+    return [*sweep_panels(result), *variance_sweep_panels(result, swept), *at_first]
 
 
 def render(panel: Panel, format: Literal["svg", "pdf", "png"], dpi: float = 150) -> bytes:

@@ -6,11 +6,13 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+from cyclicdask.core.findings import LEVEL
 from cyclicdask.core.output import PAIR
 from cyclicdask.errors import count
 from cyclicdask.plot.canvas import (
     BLUE,
     ORANGE,
+    PALETTE,
     arrow,
     axes,
     key,
@@ -20,10 +22,11 @@ from cyclicdask.plot.canvas import (
     words,
 )
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
-from cyclicdask.plot.picking import StepResult, each_group, first_of, of_group, only
+from cyclicdask.plot.picking import StepResult, dataset, each_group, first_of, known, loaded, of_group, only
 from cyclicdask.plot.salience import strongest_pairs
 
 MOST_ARROWS = 30
+MARKS = {ORANGE: "Significantly reversed", PALETTE[2]: "Differs significantly"}
 
 
 def _heights(edges: np.ndarray, layer: np.ndarray) -> np.ndarray:
@@ -38,10 +41,21 @@ def _heights(edges: np.ndarray, layer: np.ndarray) -> np.ndarray:
     return height
 
 
-def leader_graph(result: StepResult, *, group: object = None, top: int = MOST_ARROWS, ax: Axes | None = None) -> Axes:
-    """One group's `top` most consistent pairs, as arrows from leader to follower between layers of channels."""
-    consistency, shows = of_group(result, "consistency", PAIR, group)
+def _colours(result: StepResult) -> np.ndarray:
+    """Each pair's colour, which is one of the `MARKS` if the groups differ in it. Without `p`, nothing was tested."""
     flipped = only(first_of(result, "flipped"), PAIR, ()).values
+    p = only(first_of(result, "p"), PAIR, ()).values if "p" in dataset(result).data_vars else np.nan
+    reversal, difference = MARKS
+    return np.where(p <= LEVEL, np.where(flipped, reversal, difference), BLUE)
+
+
+def leader_graph(result: StepResult, *, group: object = None, top: int = MOST_ARROWS, ax: Axes | None = None) -> Axes:
+    """One group's `top` most consistent pairs, as arrows from leader to follower between layers of channels.
+
+    The arrows describe the sample. Only the pairs in which the groups differ significantly are marked, by colour.
+    """
+    consistency, shows = of_group(result, "consistency", PAIR, group)
+    colours = _colours(result)
     pairs = strongest_pairs(consistency.values, top)
     nodes = np.unique(pairs)
     edges, layers = np.searchsorted(nodes, pairs), of_group(result, "layer", ["channel"], group)[0].values[nodes]
@@ -54,7 +68,7 @@ def leader_graph(result: StepResult, *, group: object = None, top: int = MOST_AR
         within = start[0] == end[0] and not ring
         bend = 0.4 * np.sign(start[1] - end[1]) if within else 0.08 * (end[0] - start[0] > 1)
         style = {"linewidth": _width(consistency.values[a, b]), "connectionstyle": f"arc3,rad={bend}"}
-        arrow(ax, start, end, color=ORANGE if flipped[a, b] else BLUE, **style)
+        arrow(ax, start, end, color=colours[a, b], **style)
     ax.scatter(places[:, 0], places[:, 1], s=24, c="black", zorder=3)
     for name, (x, y) in zip(consistency[PAIR[0]].values[nodes].tolist(), places, strict=True):
         side, offset = ("right", (-6, 0)) if x <= 0 else ("left", (6, 0)) if x >= layer.max() else ("center", (0, 9))
@@ -67,11 +81,11 @@ def leader_graph(result: StepResult, *, group: object = None, top: int = MOST_AR
         xlabel="Layer, from leaders to followers", yticks=[], ylim=(1.02, -0.02), xlim=(-0.3, max(len(levels), 1) - 0.7)
     )
     ax.spines[["left", "top", "right"]].set_visible(False)
-    entries = [(key(ORANGE, line="-"), "Reversed in another group")] if flipped.any() else []
+    entries = [(key(colour, line="-"), text) for colour, text in MARKS.items() if colour in colours[tuple(pairs.T)]]
     for level in 0.2, 1:
         entries.append((key(BLUE, line="-"), f"Mean sign {level:g}"))
         entries[-1][0].set_linewidth(_width(level))
-    legend(ax, entries, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
+    legend(ax, entries, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
     total = int((consistency > 0).sum())
     some = f"the {len(pairs)} most consistent of {total:,} pairs" if total > len(pairs) else count(total, "pair")
     ax.set_title(literal(f"{shows}: {some}" if shows else words(some), 90), fontsize=10, pad=24)
@@ -89,11 +103,19 @@ def _graph_size(layers: np.ndarray) -> tuple[float, float]:
 
 @panels_of("leader_graph")
 def _graph_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
-    small = result[["consistency", "flipped", "layer"]].compute()
+    small = loaded(result, "consistency", "flipped", "layer", "p")
     caption = (
         "Arrows run from leader to follower, and are thicker where more subjects agree. "
-        "Each channel is one layer after the last that leads it; channels on a cycle share a layer."
+        "Each channel is one layer after the last that leads it; channels on a cycle share a layer. "
+        "Directions and layers are descriptive: noise has them too."
     )
+    if "p" in small and known(small["p"]):
+        caption += (
+            f" Only the marked pairs differ significantly between the groups (family-wise p ≤ {LEVEL}): orange ones "
+            "also reverse their direction significantly, and green ones do not."
+        )
+    elif small["consistency"].ndim > len(PAIR):
+        caption += " No difference between the groups was tested."
     for suffix, group in each_group(small, "consistency", PAIR):
         nodes = np.unique(strongest_pairs(of_group(small, "consistency", PAIR, group)[0].values, MOST_ARROWS))
         if len(nodes):

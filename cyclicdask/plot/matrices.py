@@ -9,13 +9,15 @@ from matplotlib.axes import Axes
 
 from cyclicdask.core.output import PAIR
 from cyclicdask.errors import UsageError, suggestion
-from cyclicdask.plot.canvas import axes, axis_label, matrix_size, named_heatmap, title
+from cyclicdask.plot.canvas import axes, axis_label, matrix_size, named_heatmap, title, words
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
 from cyclicdask.plot.picking import StepResult, cohort_mean, first_of, first_scan, known, one, only
+from cyclicdask.plot.verdicts import OrderVerdict, verdict_on_matrices
 
-DIRECTED = (
-    "Red means that the row's channel leads the column's, and blue that it follows. Channels are in the cyclic order "
-    "of this matrix's leading eigenvector, which makes even noise somewhat red above the diagonal."
+DIRECTED = "Red means that the row's channel leads the column's, and blue that it follows."
+SORTED = (
+    "Channels are in the cyclic order of this matrix's leading eigenvector, which makes even noise somewhat red above "
+    "the diagonal."
 )
 
 
@@ -51,6 +53,7 @@ def pair_matrix(
 
     An antisymmetric matrix is put in the cyclic order of its own leading eigenvector. `order` may instead list the
     channels to show, or be None for the stored order. A symmetric matrix's diagonal is left out of the colours.
+    Noise has a cyclic order too, so the title calls it untested.
     """
     array = only(first_of(result, variable), PAIR)
     matrix = cohort_mean(array if scan is None else one(array, "scan", scan)).astype(float)
@@ -70,7 +73,7 @@ def pair_matrix(
     ax = axes(ax, matrix_size(len(matrix)))
     named_heatmap(ax, matrix, axis_label(matrix), signed=directed or bool((matrix < 0).any()))
     ax.set(ylabel=ax.get_ylabel() + note, xlabel=ax.get_xlabel() + note)
-    title(ax, matrix.attrs["shows"])
+    title(ax, matrix.attrs["shows"], words(matrix.attrs.get("verdict", OrderVerdict().text if note else "")))
     return ax
 
 
@@ -87,7 +90,16 @@ def _matrix_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
     for name in [name for name in ("matrix", "delay") if name in result]:
         mean = cohort_mean(result[name])
         plain = f"{mean.attrs.get('long_name', 'The value')}, for each pair of channels. Grey cells have no value."
-        yield from matrix_panel(name, DIRECTED if is_directed(mean.values) else plain, mean)
+        if not is_directed(mean.values):
+            yield from matrix_panel(name, plain, mean)
+            continue
+        verdict = verdict_on_matrices(result, around)
+        mean = mean.assign_attrs(verdict=verdict.text)
+        if verdict.allows_order:
+            yield from matrix_panel(name, f"{DIRECTED} {SORTED} {verdict.sentence()}", mean)
+        else:
+            caption = f"{verdict.sentence()} Each cell is a pair's mean, which may be chance. Channels are not sorted."
+            yield from matrix_panel(name, caption, mean, order=None)
 
 
 @panels_of("tangent")

@@ -36,6 +36,11 @@ def first_of(result: StepResult, *names: str) -> xr.DataArray:
     )
 
 
+def loaded(result: xr.Dataset, *names: str) -> xr.Dataset:
+    """Those of these variables that the result has, in memory."""
+    return result[[name for name in names if name in result.data_vars]].compute()
+
+
 def only(array: xr.DataArray, dims: Sequence[Hashable], optional: Sequence[Hashable] = SCANS) -> xr.DataArray:
     """The array with `dims` last. Any dimension that is not listed, such as a sweep's, is refused."""
     if lacking := [dim for dim in dims if dim not in array.dims]:
