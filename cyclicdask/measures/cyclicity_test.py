@@ -70,10 +70,14 @@ class _Areas:
 def _p_of_same_turn(raw: _Areas, flat: _Areas) -> float:
     """The p-value that the raw series turns in the plane of the flattened one's leading cycle, and the same way.
 
-    It is twice the normal tail of the frequencies' sum over their root sum of squares.
+    It is the normal tail of the frequencies' sum over their root sum of squares. With over two channels the data have
+    chosen the plane, and the tail is doubled to allow for that.
     """
     areas = raw.in_plane(flat.vector) * np.sign(flat.in_plane(flat.vector).sum())
-    return math.erfc(areas.sum() / (math.sqrt(2) * np.linalg.norm(areas))) if areas.sum() > 0 else 1.0
+    if not areas.sum() > 0:
+        return 1.0
+    tail = math.erfc(areas.sum() / (math.sqrt(2) * np.linalg.norm(areas))) / 2
+    return 2 * tail if len(flat.vector) > 2 else tail
 
 
 def _steady(x: np.ndarray, kept: np.ndarray) -> np.ndarray | None:
