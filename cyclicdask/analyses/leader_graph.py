@@ -135,4 +135,5 @@ class LeaderGraph(AdjustingStep):
 def _direction(signs: np.ndarray) -> np.ndarray:
     """For each column of (family, pair), +1 or -1 if a one-sided sign test finds that direction, and else 0."""
     leads, follows = np.count_nonzero(signs > 0, axis=0), np.count_nonzero(signs < 0, axis=0)
-    return np.sign(leads - follows) * (at_least(np.maximum(leads, follows), leads + follows, 0.5) <= LEVEL)
+    p = at_least(np.maximum(leads, follows).astype(float), leads + follows, 0.5)
+    return np.sign(leads - follows) * (p <= LEVEL)

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from cyclicdask.core.covariates import (
     association,
+    goes_with,
     regressors,
     require_numbers_or_categories,
     varies_within,
@@ -70,6 +71,8 @@ class Nuisance:
         """For a label that has no variation of its own left."""
         named = " and ".join(map(repr, self.names())) or "the subjects"
         text = f"{label!r} is determined by {named}, so its effect cannot be told from theirs. Drop what duplicates it."
+        if self.block_column:
+            text += " To compare across sites or other blocks all the same, set blocks = false."
         raise JobError("covariates" if self.regressors else "blocks" if self.block_column else (), text)
 
 
@@ -80,7 +83,7 @@ class AdjustingStep(FamilyStep):
     blocks: bool | str | None = Field(
         None,
         description="A column, such as site, to adjust for and to permute within. `true` takes a column called "
-        "`site` or `site_id`, if there is one.",
+        "`site` or `site_id`, if there is one. Default: that column, if it goes with the label.",
     )
     adjust_motion: bool = Field(True, description="Adjust for `mean_displacement`, where scans have it.")
     adjust_duration: bool = Field(
@@ -94,12 +97,24 @@ class AdjustingStep(FamilyStep):
         raise NotImplementedError
 
     def columns(self) -> list[str]:
-        named = [*filter(None, [self.label_column()]), *self.covariates, *candidate_columns(self.blocks, SITE_COLUMNS)]
+        named = [
+            *filter(None, [self.label_column()]),
+            *self.covariates,
+            *candidate_columns(self._blocks(), SITE_COLUMNS),
+        ]
         return [*super().columns(), *named, *([MOTION] if self.adjust_motion else [])]
 
+    def _blocks(self) -> bool | str:
+        return True if self.blocks is None else self.blocks
+
     def _block_column(self, table: ScanTable) -> str | None:
-        column = chosen_column(table, self.blocks, SITE_COLUMNS, "blocks")
-        return None if self.blocks is True and column == self.label_column() else column
+        column = chosen_column(table, self._blocks(), SITE_COLUMNS, "blocks")
+        label = self.label_column()
+        if column is None or isinstance(self.blocks, str):
+            return column
+        if column == label:
+            return None
+        return column if self.blocks or (label in table.columns and goes_with(table, str(label), column)) else None
 
     def needed_columns(self, table: ScanTable) -> list[str]:
         """The covariates and the blocks' column. A scan without one of them is left out."""
@@ -162,7 +177,7 @@ class AdjustingStep(FamilyStep):
         self, table: ScanTable, units: Units, label: np.ndarray, blocks: np.ndarray
     ) -> dict[str, np.ndarray]:
         terms = {}
-        for name in (DURATION, CENSORED) if DURATION in table.columns else ():
+        for name in (CENSORED, DURATION) if DURATION in table.columns else ():
             values = _filled(regressors(table, units, name))
             found = association(values, label, blocks)
             if found.times_chance > 1 and found.spread > NEGLIGIBLE_SPREAD:
@@ -184,7 +199,7 @@ def _filled(values: np.ndarray) -> np.ndarray:
 def _inseparable(name: str, label: str | None, share: float) -> str:
     remedy = 'Cut them to one length with duration = "shortest" in preprocess, or with `duration` in seconds.'
     if name == CENSORED:
-        remedy = "Select scans whose censored_share overlaps between the groups; a common `duration` keeps the gaps."
+        remedy = "Censor the groups alike, or compare lead matrices. A common `duration` in preprocess keeps the gaps."
     return (
         f"depends on the {name.removeprefix('log ')}, and {label!r} explains {share:.0%} of that in these scans, so "
         f"the two effects cannot be told apart. {remedy}"

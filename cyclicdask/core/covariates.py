@@ -12,6 +12,8 @@ from cyclicdask.kernels.contrasts import indicators, span
 from cyclicdask.kernels.grouped import group_means
 
 MOST_CATEGORIES = 12
+KNEES = (0.05, 0.5)
+"""Where each curved term begins to level off, in standard deviations above the least value."""
 CLEARLY_OVER_CHANCE = 4
 """An F ratio, which two unrelated groups exceed once in twenty times."""
 
@@ -91,15 +93,25 @@ def association(x: np.ndarray, label: np.ndarray, blocks: np.ndarray) -> Associa
     return Association(share, (explained / len(x)) ** 0.5, share * freedom / max(basis.shape[1], 1))
 
 
+def goes_with(table: ScanTable, label: str, column: str) -> bool:
+    """Whether the subjects' labels differ clearly between the values of a column."""
+    units = Units.by(table, [column], table.levels(label)[1] >= 0)
+    if len(units) < 2:
+        return False
+    values = indicators(units.levels(column)[1])
+    found = association(regressors(table, units, label), values, np.zeros(len(units), np.int64))
+    return found.times_chance > CLEARLY_OVER_CHANCE or found.share > 1 - 1e-9
+
+
 def with_curvature(x: np.ndarray, label: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     """A (unit, 1) number, with the curved terms that say more about the label than the number itself does.
 
     An artefact often levels off as its cause grows. What a straight line misses of it then passes for the label's
     effect, but only as far as that curvature goes with the label.
     """
-    levelling = np.log(x - x.min() + x.std() / 2)
     terms = x
-    for curve in levelling, levelling**2:
+    for knee in KNEES:
+        curve = np.log(x - x.min() + knee * x.std())
         taken = span(within_blocks(terms, blocks))
         new = span(within_blocks(curve, blocks), taken)
         rest = within_blocks(label, blocks)

@@ -25,6 +25,9 @@ def _step_reason(ledger: Ledger, node: Node, previous: ResultsRecord | None) -> 
         return f"{listing(changed)} changed"
     if node.step.is_random() and previous.job["seed"] != ledger.plan.job.seed:
         return "seed changed"
+    earlier = {signature for step in previous.steps.values() for signature in step.signatures}
+    if all(ledger.signatures.get(other) in earlier for other in node.needs()) and not node.borrowed:
+        return "its method changed"
     return "its input changed"
 
 

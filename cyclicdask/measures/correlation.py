@@ -1,5 +1,6 @@
 """Zero-lag correlation (Shahsavarani et al. 2020, section 2)."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -29,6 +30,12 @@ class Correlation(ScanStep):
         default_factory=lambda settings: settings.get("partial", False),
         description="Use the Ledoit-Wolf covariance. Default: only with `partial`, which is unstable without it.",
     )
+
+    def declared(self) -> dict[str, Output]:
+        """Shrinkage depends on the length. Pearson's own bias is too small to matter, except in short task blocks."""
+        if self.partial or self.shrinkage or self._blocks:
+            return dict(self.outputs)
+        return {"matrix": replace(self.outputs["matrix"], duration="independent")}
 
     def seconds(self, samples: int, channels: int) -> float:
         return 5e-5 + samples * channels * (1e-9 + 2e-11 * channels) + 1e-10 * channels**3 * self.partial

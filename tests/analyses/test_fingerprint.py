@@ -163,3 +163,19 @@ def test_identification_from_eeg(data, tmp_path):
         vectors = step(whole)["matrix"].values[:, *np.triu_indices(19)]
         distance = cdist(vectors[::2], vectors[1::2], "cosine")
         assert np.mean([distance.argmin(axis) == np.arange(12) for axis in (0, 1)]) == pytest.approx(0.42, abs=0.005)
+
+
+def test_robustness_centres_symmetric_measures(rng):
+    noise = [matrices(rng) for _ in range(2)]
+    distances = xr.concat([20 + x + x.values.mT for x in noise], "gsr").assign_coords(gsr=[False, True])
+    expected = [1 - stats.pearsonr(x[UPPER], y[UPPER])[0] for x, y in zip(*distances.values, strict=True)]
+    np.testing.assert_allclose(cd.Robustness(parameter="gsr")(distances)["distance"][:, 0], expected)
+    assert cd.Robustness(parameter="gsr", centre=False)(distances)["median"] < 0.02
+
+
+def test_knowing_the_site_is_no_identification(rng):
+    site = np.arange(120) // 8
+    data = matrices(rng, 60, individuality=0).assign_coords(site=("scan", site))
+    data += 3 * rng.normal(size=(15, 6, 6))[site]
+    assert cd.Fingerprint(blocks=False)(data)["p"] == 0.001
+    assert cd.Fingerprint()(data)["p"] > 0.05

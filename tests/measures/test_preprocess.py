@@ -7,7 +7,7 @@ from scipy import signal
 import cyclicdask as cd
 from cyclicdask.errors import JobError, ScanError
 from tests.reference import cyclicity as reference
-from tests.samples import walk, with_gaps
+from tests.samples import walk, with_gaps, write_scan
 
 BAND = signal.bessel(4, [0.008, 0.08], "bandpass", norm="mag", fs=0.5, output="sos")
 
@@ -125,3 +125,35 @@ def test_refusals(rng):
         series(walk(rng, 27), band=(0.01, 0.1))
     with pytest.raises(JobError, match="low edge"):
         cd.Preprocess(band=(0.1, 0.01))
+
+
+def test_duration_counts_kept_samples(rng):
+    x = walk(rng, 100)
+    x[10:20] = np.nan
+    np.testing.assert_allclose(series(x, duration=100), series(x[:60]), atol=1e-12)
+    np.testing.assert_allclose(series(x, duration=1000), series(x))
+
+
+@pytest.mark.parametrize("band", ["emg", "dissertation", None])
+@pytest.mark.parametrize("hum", [0, 5])
+def test_the_envelope_of_a_steady_contraction_is_flat_to_both_ends(band, hum, rng):
+    time = np.arange(4000)[:, None] / 2000
+    x = rng.normal(size=(4000, 300)) + hum * np.sin(2 * np.pi * (60 * time + rng.random(300)))
+    settings = {"filter": "butterworth", "order": 6, "notch": 60, "envelope": 5, "scale": "none", "detrend": False}
+    envelope = series(x, rate=2000, band=band, **settings)
+    np.testing.assert_allclose(envelope[[0, 100, -100, -1]].mean(axis=1), envelope[1000:3000].mean(), rtol=0.06)
+    assert np.mean(np.abs(envelope.argmax(axis=0) - 2000) > 1900) < 0.15
+
+
+def test_the_emg_band_has_a_name(rng):
+    x = rng.normal(size=(2000, 2))
+    np.testing.assert_array_equal(series(x, rate=2000, band="emg"), series(x, rate=2000, band=(20, 450)))
+    with pytest.raises(JobError, match="the bands that have a name are"):
+        cd.Preprocess(band="egm")
+
+
+def test_the_scan_that_sets_the_rate_is_named(store, files, rng, caplog):
+    cd.ingest(store, write_scan(files / "p3.csv", walk(rng, 100, 6)), tr=3)
+    cd.run(store, cd.Job(steps={"clean": cd.Preprocess(resample="slowest")}))
+    assert "resampled to TR 3 s, the rate of sub-p3" in caplog.text
+    assert "sub-p3" in cd.open_results(store, "job")["clean"].attrs["finding"]
