@@ -32,6 +32,9 @@ from cyclicdask.kernels.grouped import mean_of_known
 
 DURATION = "log kept duration"
 CENSORED = "censored share"
+CENSORED_IN_AREAS = "censored share of areas"
+NOTICEABLE_SHIFT = 0.5
+INTOLERABLE_SHIFT = 2.0
 NEGLIGIBLE_SPREAD = 0.005
 """Two equal groups with this spread differ by 1% in duration, or by 1% of their samples in censoring."""
 INSEPARABLE_SHARE = 0.9
@@ -131,13 +134,18 @@ class AdjustingStep(FamilyStep):
         return _with_durations(outline.table, *expected_extents(outline.table))
 
     def comparable(self, cohort: Cohort) -> Cohort:
-        """The cohort with areas per second, or with the durations as columns where they matter in another way."""
+        """The cohort with areas per second, and with columns for what else of its durations matters."""
         if not self.adjust_duration:
             return cohort
-        if cohort.data.variable.duration != "other":
-            return replace(cohort, inputs=[per_second(cohort.data)])
+        dependence = cohort.data.variable.duration
+        if dependence == "independent":
+            return cohort
         extents = read_extents(cohort.data)
-        return replace(cohort, table=_with_durations(cohort.table, extents[KEPT_DURATION], 1 - extents[KEPT_SHARE]))
+        censored = 1 - extents[KEPT_SHARE]
+        if dependence == "other":
+            return replace(cohort, table=_with_durations(cohort.table, extents[KEPT_DURATION], censored))
+        table = cohort.table.with_columns({CENSORED_IN_AREAS: censored.tolist()})
+        return replace(cohort, table=table, inputs=[per_second(cohort.data, extents)])
 
     def nuisance(self, table: ScanTable, units: Units, label: np.ndarray | None, within: bool) -> Nuisance:
         """`label` is (unit, term), or None for a test against zero. `within` says that it varies within subjects."""
@@ -148,6 +156,7 @@ class AdjustingStep(FamilyStep):
             compared_in = units.table.subjects() if within else blocks
             terms |= self._motion(table, units, label, compared_in)
             terms |= self._durations(table, units, label, compared_in)
+            terms |= self._censoring_of_areas(table, units, label, compared_in)
         return Nuisance(terms, blocks, column, self.families_of_units(table, units))
 
     def labelled_units(
@@ -186,6 +195,21 @@ class AdjustingStep(FamilyStep):
                 terms[name] = with_curvature(values, label, blocks)
         return terms
 
+    def _censoring_of_areas(
+        self, table: ScanTable, units: Units, label: np.ndarray, blocks: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Filtering across gaps shrinks an area a little, which shifts t by up to about the spread times √units."""
+        if CENSORED_IN_AREAS not in table.columns:
+            return {}
+        values = _filled(regressors(table, units, CENSORED_IN_AREAS))
+        found = association(values, label, blocks)
+        shift = found.spread * len(units) ** 0.5
+        if found.share <= INSEPARABLE_SHARE:
+            return {CENSORED: values} if shift > NOTICEABLE_SHIFT else {}
+        if shift > INTOLERABLE_SHIFT:
+            raise JobError("input", _inseparable(CENSORED, self.label_column(), found.share))
+        return {}
+
 
 def _with_durations(table: ScanTable, kept: np.ndarray, censored: np.ndarray) -> ScanTable:
     logarithms = np.log(np.where(kept > 0, kept, np.nan))
@@ -199,7 +223,7 @@ def _filled(values: np.ndarray) -> np.ndarray:
 def _inseparable(name: str, label: str | None, share: float) -> str:
     remedy = 'Cut them to one length with duration = "shortest" in preprocess, or with `duration` in seconds.'
     if name == CENSORED:
-        remedy = "Censor the groups alike, or compare lead matrices. A common `duration` in preprocess keeps the gaps."
+        remedy = "Select scans whose censoring overlaps between the groups. A common `duration` in preprocess keeps the gaps."
     return (
         f"depends on the {name.removeprefix('log ')}, and {label!r} explains {share:.0%} of that in these scans, so "
         f"the two effects cannot be told apart. {remedy}"

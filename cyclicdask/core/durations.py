@@ -35,15 +35,16 @@ def kept_time_of_units(stack: Stack, units: Units) -> np.ndarray:
     return np.bincount(units.of_row[used], durations[used])
 
 
-def per_second(stack: Stack) -> Stack:
+def per_second(stack: Stack, extents: dict[str, np.ndarray] | None = None) -> Stack:
     """Give a variable that is proportional to duration as if each row had the mean duration. Others are unchanged.
 
     Scaling by a sum, such as the quadratic variation, has already divided an area by the time of that sum. Closing a
     short path takes area away, so where durations differ, that part is left out of the rows that state it.
+    `extents` are the stack's own, if they have been read already.
     """
     if stack.variable.duration != "proportional":
         return stack
-    extents = read_extents(stack)
+    extents = extents or read_extents(stack)
     duration = extents[KEPT_DURATION]
     size = duration / np.nan_to_num(extents[SCALED_DURATION], nan=1)
     known = size > 0

@@ -7,7 +7,7 @@ from itertools import compress
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from cyclicdask.core.choice import take_channels
 from cyclicdask.core.confounds import DISPLACEMENT, Confounds, require_confounds
@@ -16,36 +16,25 @@ from cyclicdask.core.extent import KEPT_DURATION, SCALED_DURATION
 from cyclicdask.core.kept_rows import extent_of_rows
 from cyclicdask.core.outline import Outline, describe_rate
 from cyclicdask.core.output import Output
+from cyclicdask.core.pass_bands import Edge, NamedBand
 from cyclicdask.core.result import Result
 from cyclicdask.core.scan import Scan
 from cyclicdask.core.selection import Selection
 from cyclicdask.core.step import Context, ScanStep
 from cyclicdask.core.validation import Channels, Off, Positive
-from cyclicdask.errors import JobError, ScanError, listing
+from cyclicdask.errors import JobError, ScanError
 from cyclicdask.kernels.areas import end_matched
+from cyclicdask.kernels.band_filters import filter_bands
 from cyclicdask.kernels.conditioning import centred, moments, regress_out, standardise
-from cyclicdask.kernels.envelopes import envelope, filter_mirrored, remove_hum
-from cyclicdask.kernels.filter_design import band_sections, notch_section
-from cyclicdask.kernels.filtering import filter_both_ways, resample
+from cyclicdask.kernels.envelopes import envelope
+from cyclicdask.kernels.filter_design import band_sections
+from cyclicdask.kernels.filtering import resample
 from cyclicdask.kernels.missing import Usable, bridge_gaps, frozen, usable
 
-Edge = Annotated[Annotated[float, Field(ge=0, allow_inf_nan=False)] | None, Off]
-NAMED_BANDS = {"emg": (20, 450), "dissertation": (None, 100)}
 GLOBAL_SIGNAL = "global_signal"
 FMRIPREP_OUTLIERS = ("motion_outlier*", "non_steady_state_outlier*")
 ROUNDING = 1e-12
 """What is left of a channel is rounding error when it is this small beside the raw values."""
-
-
-def _named_band(band: Any) -> Any:
-    if isinstance(band, str) and band not in NAMED_BANDS:
-        raise ValueError(f"the bands that have a name are {listing(NAMED_BANDS)}")
-    return NAMED_BANDS[band] if isinstance(band, str) else band
-
-
-NamedBand = BeforeValidator(
-    _named_band, json_schema_input_type=tuple[Edge, Edge] | Literal["emg", "dissertation"] | None
-)
 
 
 class Preprocess(ScanStep):
@@ -296,17 +285,7 @@ class Preprocess(ScanStep):
             return
         bridge_gaps(x, kept)
         family = "bessel_phase" if (self.recipe, self.filter) == ("published", "bessel") else self.filter
-        if self.envelope:  # the notch comes first, as mirroring would break the phase of the hum
-            for frequency in allowed._notches():
-                remove_hum(x, frequency, rate)
-            if allowed.band:
-                lowest = min(filter(None, allowed.band))
-                filter_mirrored(band_sections(family, self.order, *allowed.band, rate), x, rate / lowest)
-            return
-        if allowed.band:
-            filter_both_ways(band_sections(family, self.order, *allowed.band, rate), x)
-        for frequency in allowed._notches():
-            filter_both_ways(notch_section(frequency, rate), x)
+        filter_bands(x, rate, family, self.order, allowed.band, allowed._notches(), bool(self.envelope))
 
     def _scaled(
         self,

@@ -6,6 +6,7 @@ import xarray as xr
 
 import cyclicdask as cd
 from cyclicdask.errors import JobError
+from tests.analyses.cohorts import antisymmetric
 from validation import cohorts, recordings, series
 
 ONSETS = np.array([0, 60, 80, 140, 160, 220, 240, 300])
@@ -86,3 +87,17 @@ def test_censoring_that_goes_with_the_label_is_adjusted_for(rng):
     assert "censored share" in step(dtw)["adjusted_for"].item()
     assert step(dtw)["p_fwe"].min() > 0.05
     assert step.vary(adjust_duration=False)(dtw)["p_fwe"].min() <= 0.01
+
+
+def test_lead_matrices_are_adjusted_for_censoring_as_the_study_grows(rng):
+    def compare(subjects, jitter):
+        group = np.arange(subjects) % 2
+        kept = 0.9 - 0.2 * group + jitter * rng.uniform(-1, 1, subjects)
+        lead = antisymmetric(rng, subjects, 3, group=group, kept_share=kept)
+        return cd.GroupDifference(group="group", permutations=19)(lead.assign_attrs(with_duration="proportional"))
+
+    assert "censored share" not in compare(10, 0.1)["note"].item()
+    assert "censored share" in compare(100, 0.1)["note"].item()
+    assert "censored share" not in compare(100, 0)["note"].item()
+    with pytest.raises(JobError, match="'group' explains 100% of that"):
+        compare(500, 0)
