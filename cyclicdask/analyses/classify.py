@@ -8,7 +8,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from cyclicdask.core.adjustment import ADJUSTED_FOR, NEGLIGIBLE_SPREAD, AdjustingStep, Nuisance
+from cyclicdask.core.acquisition import NEGLIGIBLE_SPREAD
+from cyclicdask.core.adjustment import ADJUSTED_FOR, AdjustingStep, Nuisance
 from cyclicdask.core.covariates import CLEARLY_OVER_CHANCE, association, varies_within
 from cyclicdask.core.durations import kept_time_of_units
 from cyclicdask.core.feature_step import LEFT_OUT, LIKE_INPUT, FeatureStep, level_index

@@ -7,14 +7,12 @@ from typing import NoReturn
 import numpy as np
 from pydantic import Field
 
+from cyclicdask.core.acquisition import CENSORED_IN_AREAS, Acquisition, with_durations
 from cyclicdask.core.covariates import (
-    association,
     goes_with,
     regressors,
     require_numbers_or_categories,
     varies_within,
-    with_curvature,
-    within_blocks,
 )
 from cyclicdask.core.durations import expected_extents, per_second, read_extents
 from cyclicdask.core.extent import KEPT_DURATION, KEPT_SHARE
@@ -28,17 +26,7 @@ from cyclicdask.core.table import MOTION, ScanTable
 from cyclicdask.core.validation import Columns
 from cyclicdask.errors import JobError
 from cyclicdask.kernels.contrasts import indicators, span
-from cyclicdask.kernels.grouped import mean_of_known
 
-DURATION = "log kept duration"
-CENSORED = "censored share"
-CENSORED_IN_AREAS = "censored share of areas"
-NOTICEABLE_SHIFT = 0.5
-INTOLERABLE_SHIFT = 2.0
-NEGLIGIBLE_SPREAD = 0.005
-"""Two equal groups with this spread differ by 1% in duration, or by 1% of their samples in censoring."""
-INSEPARABLE_SHARE = 0.9
-"""Where the label explains this much of the duration, too little is left to learn the duration's effect from."""
 ADJUSTED_FOR = Output((), "The columns and figures that were adjusted for", "text")
 
 
@@ -131,7 +119,7 @@ class AdjustingStep(FamilyStep):
         matters = self.adjust_duration and outline.variable and outline.variable.duration == "other"
         if not matters or outline.pending:
             return outline.table
-        return _with_durations(outline.table, *expected_extents(outline.table))
+        return with_durations(outline.table, *expected_extents(outline.table))
 
     def comparable(self, cohort: Cohort) -> Cohort:
         """The cohort with areas per second, and with columns for what else of its durations matters."""
@@ -143,7 +131,7 @@ class AdjustingStep(FamilyStep):
         extents = read_extents(cohort.data)
         censored = 1 - extents[KEPT_SHARE]
         if dependence == "other":
-            return replace(cohort, table=_with_durations(cohort.table, extents[KEPT_DURATION], censored))
+            return replace(cohort, table=with_durations(cohort.table, extents[KEPT_DURATION], censored))
         table = cohort.table.with_columns({CENSORED_IN_AREAS: censored.tolist()})
         return replace(cohort, table=table, inputs=[per_second(cohort.data, extents)])
 
@@ -154,9 +142,9 @@ class AdjustingStep(FamilyStep):
         terms = {name: regressors(table, units, name) for name in self.covariates}
         if label is not None:
             compared_in = units.table.subjects() if within else blocks
-            terms |= self._motion(table, units, label, compared_in)
-            terms |= self._durations(table, units, label, compared_in)
-            terms |= self._censoring_of_areas(table, units, label, compared_in)
+            recorded = Acquisition(table, units, str(self.label_column()), label, compared_in)
+            terms |= recorded.motion() if self.adjust_motion else {}
+            terms |= recorded.durations() | recorded.censoring_of_areas()
         return Nuisance(terms, blocks, column, self.families_of_units(table, units))
 
     def labelled_units(
@@ -170,61 +158,3 @@ class AdjustingStep(FamilyStep):
         nuisance = self.nuisance(table, units, indicators(codes), varies_within(units.table.subjects(), codes))
         nuisance.confounds(label, codes)
         return units, left_out, nuisance
-
-    def _motion(self, table: ScanTable, units: Units, label: np.ndarray, blocks: np.ndarray) -> dict[str, np.ndarray]:
-        """Units without motion figures stay in, with the mean of the others and an offset of their own."""
-        if not self.adjust_motion or MOTION not in table.columns or self.label_column() == MOTION:
-            return {}
-        motion = regressors(table, units, MOTION)
-        lacking = np.isnan(motion)
-        if np.count_nonzero(~lacking) < 3 or np.abs(within_blocks(_filled(motion), blocks)).max() < 1e-9:
-            return {}
-        terms = with_curvature(_filled(motion), label, blocks)
-        return {MOTION: np.hstack([terms, lacking]) if lacking.any() else terms}
-
-    def _durations(
-        self, table: ScanTable, units: Units, label: np.ndarray, blocks: np.ndarray
-    ) -> dict[str, np.ndarray]:
-        terms = {}
-        for name in (CENSORED, DURATION) if DURATION in table.columns else ():
-            values = _filled(regressors(table, units, name))
-            found = association(values, label, blocks)
-            if found.times_chance > 1 and found.spread > NEGLIGIBLE_SPREAD:
-                if found.share > INSEPARABLE_SHARE:
-                    raise JobError("input", _inseparable(name, self.label_column(), found.share))
-                terms[name] = with_curvature(values, label, blocks)
-        return terms
-
-    def _censoring_of_areas(
-        self, table: ScanTable, units: Units, label: np.ndarray, blocks: np.ndarray
-    ) -> dict[str, np.ndarray]:
-        """Filtering across gaps shrinks an area a little, which shifts t by up to about the spread times √units."""
-        if CENSORED_IN_AREAS not in table.columns:
-            return {}
-        values = _filled(regressors(table, units, CENSORED_IN_AREAS))
-        found = association(values, label, blocks)
-        shift = found.spread * len(units) ** 0.5
-        if found.share <= INSEPARABLE_SHARE:
-            return {CENSORED: values} if shift > NOTICEABLE_SHIFT else {}
-        if shift > INTOLERABLE_SHIFT:
-            raise JobError("input", _inseparable(CENSORED, self.label_column(), found.share))
-        return {}
-
-
-def _with_durations(table: ScanTable, kept: np.ndarray, censored: np.ndarray) -> ScanTable:
-    logarithms = np.log(np.where(kept > 0, kept, np.nan))
-    return table.with_columns({DURATION: logarithms.tolist(), CENSORED: censored.tolist()})
-
-
-def _filled(values: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(values), np.nan_to_num(mean_of_known(values)), values)
-
-
-def _inseparable(name: str, label: str | None, share: float) -> str:
-    remedy = 'Cut them to one length with duration = "shortest" in preprocess, or with `duration` in seconds.'
-    if name == CENSORED:
-        remedy = "Select scans whose censoring overlaps between the groups. A common `duration` in preprocess keeps the gaps."
-    return (
-        f"depends on the {name.removeprefix('log ')}, and {label!r} explains {share:.0%} of that in these scans, so "
-        f"the two effects cannot be told apart. {remedy}"
-    )
