@@ -6,7 +6,7 @@ NEWER = $(VENV)/3.13
 NEWER_TESTS = tests/test_contract.py tests/core tests/engine/test_ingest.py tests/engine/test_run.py \
 	tests/reporting/test_export.py $(patsubst %,tests/store/test_%.py,cohort_view formats guarantees results_view upkeep)
 
-.PHONY: demo test test-3.13 lint bench docs
+.PHONY: demo test test-3.13 lint validate bench docs
 
 demo: $(VENV)/.base
 	$(BIN)/cyclicdask demo
@@ -22,6 +22,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+validate: $(VENV)/.dev
+	$(BIN)/python -m validation $(ONLY)
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py $(ONLY)

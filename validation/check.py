@@ -22,7 +22,7 @@ class Check:
     trial: Trial
     trials: int = 1000
     quick_trials: int = 0
-    """How many of the trials the tests run. With none, they run two, to see that the check works."""
+    """How many of the trials the tests run. With none, they run one, to see that the check works."""
     real: bool = False
     """Whether it needs the real recordings."""
 

@@ -50,7 +50,7 @@ class DominantChannels(ModeStep):
         "dominant": Output(("channel",), "Whether the channel is dominant", "bool"),
         "q": Output(
             ("channel",),
-            "Adjusted p-value for a share above the mean share; it counts only if `p` ≤ 0.05",
+            "Adjusted p-value for a share above the mean share; at least `p`, if that is over 0.05",
             p_value=True,
         ),
         "p": Output((), "P-value for an order that the subjects share; NaN under six subjects", p_value=True),
@@ -139,6 +139,8 @@ class DominantChannels(ModeStep):
         """The share, its adjusted p-value, and the choice. A subject's mean over scans counts as one trial."""
         share, trials = mean_of_known(by_subject), np.count_nonzero(~np.isnan(by_subject), axis=0)
         q = false_discovery_rates(at_least(np.floor(share * trials + 0.5), trials, float(mean_of_known(share))))
+        if p > LEVEL:
+            q = np.maximum(q, p)
         if self.top:
             return share, q, (positions(-share) < self.top) & (trials > 0)
         return share, q, share >= self.min_share if self.min_share else (q <= self.fdr) & (p <= LEVEL)
