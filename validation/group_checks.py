@@ -205,6 +205,7 @@ NULLS: dict[str, Data] = {
     "gamma of mixed shapes": _plain(tables.mixed_shapes, 2.5),
     "outliers in the small group": _plain(tables.outliers, 2.5),
     "overdispersed counts": _plain(tables.counts, 2.5),
+    "mostly zeros in the small group": _plain(tables.mostly_zeros, 2.5),
     "heavy tails, unequal variances": _plain(tables.heavy_tails),
     "unequal numbers of scans": drawn(tables.several_scans),
     "sites": drawn(tables.sites),

@@ -94,6 +94,13 @@ def counts(rng: np.random.Generator, groups: np.ndarray) -> np.ndarray:
     return np.where(groups[:, None] == 0, rng.negative_binomial(1, 1 / 3, shape), rng.poisson(2, shape)) - 2.0
 
 
+def mostly_zeros(rng: np.random.Generator, groups: np.ndarray) -> np.ndarray:
+    """The first group's values are zero four times in five, and so much the larger otherwise."""
+    chance = np.where(groups == 0, 0.2, 0.8)[:, None]
+    shape = len(groups), PAIRS
+    return (rng.random(shape) < chance) * rng.gamma(4, 1 / 4, shape) / chance - 1
+
+
 def heavy_tails(rng: np.random.Generator, groups: np.ndarray) -> np.ndarray:
     return rng.standard_t(3, (len(groups), PAIRS)) * _first_doubled(groups)
 

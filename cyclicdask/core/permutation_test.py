@@ -46,8 +46,12 @@ def permutation_test(test: Test, blocks: Blocks, context: Context, pairs: Featur
     skewed = np.zeros(len(t), bool)
     tails: list[HeavyTail] = []
     if test.allows_skew and not np.isnan(t).all():
+        moments = np.concatenate([outcome.moments for outcome in outcomes], axis=-1)
+        by_ties = skewness.chance_of_constant_group(moments)
+        p = np.maximum(p, by_ties)
+        p_fwe = np.maximum(p_fwe, 1 - (1 - by_ties) ** np.count_nonzero(~np.isnan(t)))
         again = (lambda: [block]) if block.shape[1] == len(t) else blocks
-        errors, skewed, at_risk = _harmful_errors(test, outcomes, t, again)
+        errors, skewed, at_risk = _harmful_errors(test, moments, t, again)
         for tasks in _skewed_tasks(again, t, errors, skewed, test.count):
             tails += context.map(functools.partial(heavy_tail, test), tasks)
         if tails:
@@ -67,13 +71,12 @@ def _numbered(blocks: Blocks) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 
 def _harmful_errors(
-    test: Test, outcomes: list[Outcome], t: np.ndarray, blocks: Blocks
+    test: Test, moments: np.ndarray, t: np.ndarray, blocks: Blocks
 ) -> tuple[skewness.Errors, np.ndarray, np.ndarray]:
     tested = ~np.isnan(t)
     numbers = np.flatnonzero(tested)
     sample = numbers[:: 1 + len(numbers) // skewness.FEATURES_COMPARED]
     shared = skewness.redundancy(np.hstack([block[:, np.isin(own, sample)] for block, own in _numbered(blocks)]))
-    moments = np.concatenate([outcome.moments for outcome in outcomes], axis=-1)
     one_contrast = test.design.tested.shape[1] == 1
     weights = np.bincount(test.design.groups(), Model(test.design).contrast()) if one_contrast else None
     permuted = "permute" in test.schemes

@@ -138,7 +138,7 @@ def resample(test: Test, y: np.ndarray) -> Outcome:
     """Test each column of (row, feature) on the rows that it has. One that cannot be tested is NaN."""
     features, groups = y.shape[1], test.design.groups()
     t, effect = np.full((2, features), np.nan)
-    moments = np.full((3, groups.max() + 1, features), np.nan)
+    moments = np.full((4, groups.max() + 1, features), np.nan)
     exceedances, maxima = np.zeros((len(test.schemes), features), np.int64), np.zeros((len(test.schemes), test.count))
     over = np.zeros((len(test.schemes), test.count, features), bool) if test.threshold else None
     for present, model, columns, r in testable_sets(test.design, y):

@@ -49,8 +49,11 @@ class Errors(NamedTuple):
 
 
 def l_moments(residuals: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
-    """(3, group, feature): the L-skewness, the L-scale and the size of each of `count` groups of rows."""
-    moments = np.full((3, count, residuals.shape[1]), np.nan)
+    """(4, group, feature): the L-skewness, the L-scale, the size and the tied share of each of `count` groups of rows.
+
+    The tied share is that of the rows that repeat the least or the greatest value, as the zeros of counts do.
+    """
+    moments = np.full((4, count, residuals.shape[1]), np.nan)
     for group in range(count):
         ordered = np.sort(residuals[groups == group], axis=0)
         size = len(ordered)
@@ -62,7 +65,20 @@ def l_moments(residuals: np.ndarray, groups: np.ndarray, count: int) -> np.ndarr
         moments[0, group] = (6 * two_below - 6 * below + 1) @ ordered / size / scale
         moments[1, group] = scale
         moments[2, group] = size
+        tied = np.maximum(*(np.count_nonzero(np.abs(ordered - end) < 1e-9, axis=0) for end in ordered[[0, -1]]))
+        moments[3, group] = np.where(tied > 1, tied / size, 0)
     return moments
+
+
+def chance_of_constant_group(moments: np.ndarray) -> np.ndarray:
+    """For each feature with a constant group, the chance of that, given how often the other features' values tie.
+
+    Such a group hides its variance, so t is large however little the means differ. It is zero for other features.
+    """
+    _, _, sizes, tied = moments
+    constant = tied == 1
+    usual = np.nan_to_num(mean_of_known(np.where(constant, np.nan, tied).T))[:, None]
+    return np.where(constant, usual ** np.nan_to_num(sizes), 0).max(axis=0)
 
 
 def redundancy(residuals: np.ndarray) -> float:
@@ -127,7 +143,7 @@ class _Estimates:
         skew, skew_error = _pooled(
             moments[0], noise * (1 + 4 * np.minimum(mean_of_known(skew.T)[:, None] ** 2, 0.25)), shared
         )
-        log_scale = np.log(moments[1])
+        log_scale = np.log(np.where(moments[3] == 1, np.nan, moments[1]))
         noise = 0.52 * np.exp(8.5 * np.minimum(skew**2, 0.25)) / sizes
         log_scale += noise / 2  # the logarithm of an unbiased estimate is biased
         relative_noise = noise * (1 - 2 / len(sizes)) + noise.sum(axis=0) / len(sizes) ** 2
@@ -185,4 +201,7 @@ def harmful_errors(
     _, harm_above = worst(estimates.likely, above)
     errors, harm = worst(estimates.likely, np.where(harm_below > harm_above, -above, above))
     _, harm_at_most = worst(estimates.possible, np.sign(t))
-    return errors, unprotected & (harm > harmless), unprotected & (harm_at_most > harmless)
+    # A group that is mostly one value may hide a tail, on the side where the other features have theirs.
+    usual_side = np.sign(estimates.skew.mean(axis=1, keepdims=True))
+    hidden = ((moments[3] > 0.5) & (usual_side * column * t < 0)).any(axis=0)
+    return errors, unprotected & (harm > harmless), unprotected & ((harm_at_most > harmless) | hidden)

@@ -207,3 +207,13 @@ def test_a_site_that_goes_with_the_label_is_adjusted_for_without_being_named(ste
     with pytest.raises(JobError, match="set blocks = false"):
         step(data)
     assert step.vary(blocks=False)(data)["adjusted_for"].item() in ("", None)
+
+
+def test_a_group_of_zeros_is_no_finding_where_zeros_are_common(rng):
+    group = np.arange(40) >= 8
+    values = np.where(group[:, None], rng.normal(1, 0.5, (40, 20)), 4.0 * (rng.random((40, 20)) < 0.25))
+    values[:8, 0] = 0
+    step = cd.GroupDifference(group="group", permutations=199)
+    assert step(vectors(values, group=group))["p_fwe"][0] > 0.5
+    values[:8, 1:] = rng.normal(1, 0.5, (8, 19))
+    assert step(vectors(values, group=group))["p_fwe"][0] <= 0.05
