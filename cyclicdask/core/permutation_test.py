@@ -15,6 +15,7 @@ from cyclicdask.kernels.resampling import Outcome, Test, adjusted, resample
 from cyclicdask.kernels.skewed_null import HeavyTail, SkewedFeatures, heavy_tail
 
 FEATURES_A_TASK = 1152
+FEATURES_COMPARED = 64
 HARMLESS_EXCESS = 1.05
 """The bootstrap counts for the network statistic if it puts this many times as many pairs over the threshold."""
 Blocks = Callable[[], Iterable[np.ndarray]]
@@ -36,7 +37,9 @@ class Tested(NamedTuple):
 def permutation_test(test: Test, blocks: Blocks, context: Context, pairs: FeatureMap | None = None) -> Tested:
     """Test every feature. With the test's `threshold`, `pairs` says which pair of channels each feature is."""
     outcomes: list[Outcome] = []
-    for block in blocks():
+    sample: dict[int, np.ndarray] = {}
+    for block, numbers in _numbered(blocks):
+        sample = _thinned(sample, block, numbers)
         parts = np.split(block, range(FEATURES_A_TASK, block.shape[1], FEATURES_A_TASK), axis=1)
         outcomes += context.map(functools.partial(resample, test), parts)
     t = np.concatenate([outcome.t for outcome in outcomes])
@@ -51,7 +54,7 @@ def permutation_test(test: Test, blocks: Blocks, context: Context, pairs: Featur
         p = np.maximum(p, by_ties)
         p_fwe = np.maximum(p_fwe, 1 - (1 - by_ties) ** np.count_nonzero(~np.isnan(t)))
         again = (lambda: [block]) if block.shape[1] == len(t) else blocks
-        errors, skewed, at_risk = _harmful_errors(test, moments, t, again)
+        errors, skewed, at_risk = _harmful_errors(test, moments, t, np.transpose(list(sample.values())))
         for tasks in _skewed_tasks(again, t, errors, skewed, test.count):
             tails += context.map(functools.partial(heavy_tail, test), tasks)
         if tails:
@@ -70,13 +73,20 @@ def _numbered(blocks: Blocks) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         done += block.shape[1]
 
 
+def _thinned(sample: dict[int, np.ndarray], block: np.ndarray, numbers: np.ndarray) -> dict[int, np.ndarray]:
+    """Evenly spaced features among those read so far, by number. Which they are does not depend on the blocks."""
+    spacing = 2 ** int(numbers.max(initial=0) // FEATURES_COMPARED).bit_length()
+    earlier = {number: values for number, values in sample.items() if number % spacing == 0}
+    return earlier | {
+        number: block[:, number - numbers[0]].copy() for number in numbers[numbers % spacing == 0].tolist()
+    }
+
+
 def _harmful_errors(
-    test: Test, moments: np.ndarray, t: np.ndarray, blocks: Blocks
+    test: Test, moments: np.ndarray, t: np.ndarray, sample: np.ndarray
 ) -> tuple[skewness.Errors, np.ndarray, np.ndarray]:
     tested = ~np.isnan(t)
-    numbers = np.flatnonzero(tested)
-    sample = numbers[:: 1 + len(numbers) // skewness.FEATURES_COMPARED]
-    shared = skewness.redundancy(np.hstack([block[:, np.isin(own, sample)] for block, own in _numbered(blocks)]))
+    shared = skewness.redundancy(sample)
     one_contrast = test.design.tested.shape[1] == 1
     weights = np.bincount(test.design.groups(), Model(test.design).contrast()) if one_contrast else None
     permuted = "permute" in test.schemes

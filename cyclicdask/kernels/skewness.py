@@ -34,7 +34,6 @@ SMALL_SAMPLE_BIAS = 1.5
 """A sample's L-skewness is too small by about this share over its size."""
 HARMLESS_INFLATION = 1.15
 MOST_SKEW = 0.85
-FEATURES_COMPARED = 64
 
 
 class Errors(NamedTuple):
