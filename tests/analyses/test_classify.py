@@ -75,7 +75,7 @@ def test_the_own_classifiers_equal_scikit_learn(rng):
     )
     x, y = rng.normal(size=(80, 200)), y[:80]
     x[:, :3] += y[:, None]
-    theirs = LinearSVC(penalty="l1", C=0.04, tol=1e-8, intercept_scaling=1e3, max_iter=10**5).fit(x, y)
+    theirs = LinearSVC(penalty="l1", C=0.04, tol=1e-8, intercept_scaling=1e3, max_iter=10**5, random_state=0).fit(x, y)
     np.testing.assert_allclose(_descend(x.T.copy(), 2.0 * y - 1, np.full(80, 0.04))[:-1], theirs.coef_[0], atol=2e-3)
 
 
