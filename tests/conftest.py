@@ -14,6 +14,7 @@ from hypothesis import HealthCheck, settings
 
 import cyclicdask as cd
 from tests.samples import EXAMPLES, write_scan
+from validation import recordings
 
 settings.register_profile(
     "quick", max_examples=40, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
@@ -24,7 +25,7 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session")
 def data():
     """Real public recordings, which may not be redistributed."""
-    folder = Path(os.environ.get("CYCLICDASK_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")).resolve()
+    folder = recordings.FOLDER.resolve()
     if not folder.is_dir():
         pytest.skip(f"no real recordings at {folder}; set CYCLICDASK_TEST_DATA")
     return folder

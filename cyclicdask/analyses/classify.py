@@ -205,8 +205,7 @@ class Classify(AdjustingStep, FeatureStep):
             values, of_row = cohort.data.take(rows.tolist()).read("values")[0], units.of_row[rows]
         else:
             values, of_row = units.read(cohort.data, features.entries), None
-        confounds = nuisance.confounds(self.target, units.levels(self.target)[1])
-        return Problem(recipe, values, of_row, features.entries, nuisance.families, confounds)
+        return Problem(recipe, values, of_row, features.entries, nuisance.families, nuisance.confounds())
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
         cohort = self.comparable(cohort)

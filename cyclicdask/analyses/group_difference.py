@@ -95,9 +95,7 @@ class GroupDifference(AdjustingStep, FeatureStep):
         seed = int(context.rng(self.kind).integers(2**62))
         threshold = self.network_threshold and self.network_threshold**2
         test = Test(plan.design, plan.schemes, self.permutations, seed, threshold, self.variance == "welch")
-        found = permutation_test(
-            test, lambda: map(plan.responses, plan.units.blocks(cohort.data, features)), context, features
-        )
+        found = permutation_test(test, lambda: plan.responses(cohort.data, features), context, features)
         q = false_discovery_rates(found.p)
         signed = plan.design.tested.shape[1] == 1
         values: dict[str, Any] = {

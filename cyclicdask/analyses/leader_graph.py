@@ -122,12 +122,10 @@ class LeaderGraph(AdjustingStep):
             plan = study(self, cohort.table, cohort.table.levels(self.group)[0])
         except JobError as error:
             return p, f"no pair is called flipped, as the groups cannot be tested: {error}"
-        among = features
-        if "pairs" in context.given:
-            among = FeatureMap(features.shape, np.flatnonzero(~np.tri(len(p), dtype=bool)), -1)
+        among = FeatureMap.of_stack(cohort.data, upper=True) if "pairs" in context.given else features
         test = Test(plan.design, plan.schemes, self.permutations, int(context.rng(self.kind).integers(2**62)))
         if len(features):
-            found = permutation_test(test, lambda: map(plan.responses, plan.units.blocks(cohort.data, among)), context)
+            found = permutation_test(test, lambda: plan.responses(cohort.data, among), context)
             p = features.fold(found.p_fwe[np.isin(among.entries, features.entries)])
         return p, plan.description
 

@@ -64,7 +64,7 @@ class Wilks(AdjustingStep, FeatureStep):
         units, left_out, nuisance = self.check(cohort.table)
         features = FeatureMap.of_stack(cohort.data)
         labels = units.levels(self.group)[1]
-        confounds = nuisance.confounds(self.group, labels)
+        confounds = nuisance.confounds()
         halves = draw_subjects(nuisance.families, labels, 0.5, self.subsamples, context.rng(self.kind))
         task, parts = functools.partial(_best, labels, np.vstack([np.ones(len(units), bool), halves]), self.top), []
         for block in units.blocks(cohort.data, features):

@@ -46,13 +46,9 @@ class Nuisance:
         """(unit, term): an indicator for each block, and the centred regressors."""
         return np.hstack([indicators(self.blocks), *(x - x.mean(axis=0) for x in self.regressors.values())])
 
-    def confounds(self, label: str, codes: np.ndarray) -> np.ndarray | None:
-        """The `matrix`, to regress out of features; None if there is nothing to adjust for. It must leave a label."""
-        if not self.names():
-            return None
-        if span(indicators(codes), span(self.matrix())).shape[1] < codes.max():
-            self.refuse(label)
-        return self.matrix()
+    def confounds(self) -> np.ndarray | None:
+        """The `matrix`, to regress out of features; None if there is nothing to adjust for."""
+        return self.matrix() if self.names() else None
 
     def clause(self) -> str:
         """Such as `, adjusted for site, age`, to end a finding with."""
@@ -156,5 +152,7 @@ class AdjustingStep(FamilyStep):
         units, left_out = grouped_units(table, label, parameter, fewest, also, self.needed_columns(table))
         codes = units.levels(label)[1]
         nuisance = self.nuisance(table, units, indicators(codes), varies_within(units.table.subjects(), codes))
-        nuisance.confounds(label, codes)
+        confounds = nuisance.confounds()
+        if confounds is not None and span(indicators(codes), span(confounds)).shape[1] < codes.max():
+            nuisance.refuse(label)
         return units, left_out, nuisance

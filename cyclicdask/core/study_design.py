@@ -1,6 +1,6 @@
 """From the scan table to the units and the linear model of a comparison."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from cyclicdask.core.adjustment import AdjustingStep, Nuisance
 from cyclicdask.core.covariates import is_numeric, regressors, require_numbers_or_categories
 from cyclicdask.core.feature_step import level_index, reasons_to_leave_out, require_groups
-from cyclicdask.core.features import Units
+from cyclicdask.core.features import FeatureMap, Units
+from cyclicdask.core.stack import Stack
 from cyclicdask.core.table import Cell, ScanTable
 from cyclicdask.errors import JobError, count
 from cyclicdask.kernels.contrasts import Design, Model, indicators, span
@@ -27,9 +28,10 @@ class Study:
     left_out: np.ndarray
     description: str
 
-    def responses(self, values: np.ndarray) -> np.ndarray:
-        """From (unit, feature) to the rows of the model."""
-        return values if self.minus is None else values[self.minus[0]] - values[self.minus[1]]
+    def responses(self, stack: Stack, features: FeatureMap) -> Iterator[np.ndarray]:
+        """The (row, feature) values that the model is of, in runs of features that fit in memory."""
+        for values in self.units.blocks(stack, features):
+            yield values if self.minus is None else values[self.minus[0]] - values[self.minus[1]]
 
 
 def study(

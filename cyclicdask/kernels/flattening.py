@@ -43,7 +43,7 @@ def local_means(x: np.ndarray, kept: np.ndarray, widths: np.ndarray) -> np.ndarr
     return sums * (weights / np.maximum(totals, 1))
 
 
-def standardised(x: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def z_scores(x: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The z-scores of the kept rows, with zero in the others; and each channel's standard deviation."""
     centred = np.where(kept[:, None], x - x[kept].mean(axis=0), 0)
     deviations = np.sqrt(np.einsum("tc,tc->c", centred, centred) / np.count_nonzero(kept))

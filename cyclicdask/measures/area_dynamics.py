@@ -16,7 +16,7 @@ from cyclicdask.core.validation import Channels, Off, Pairs
 from cyclicdask.errors import ScanError
 from cyclicdask.kernels.area_curves import area_curve
 from cyclicdask.kernels.areas import end_matched
-from cyclicdask.kernels.flattening import flattened, has_enough_cycles, standardised
+from cyclicdask.kernels.flattening import flattened, has_enough_cycles, z_scores
 from cyclicdask.kernels.missing import Usable, stretches, usable
 from cyclicdask.kernels.persistence_events import persistence_events
 from cyclicdask.kernels.slope_events import slope_events
@@ -160,7 +160,7 @@ class AreaDynamics(ScanStep):
         from cyclicdask.kernels.burst_surrogates import burst_surrogates  # scipy.fft is slow to import
 
         assert self.surrogates
-        scores, _ = standardised(x.values, x.kept)
+        scores, _ = z_scores(x.values, x.kept)
         paths = np.ascontiguousarray(scores.T)
         spans = span_grid(self.spans[0], min(self.spans[1], np.diff(runs).max() - 1))
         flat, time_scales = flattened(scores, x.kept)

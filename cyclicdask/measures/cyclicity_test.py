@@ -14,7 +14,7 @@ from cyclicdask.core.result import Result
 from cyclicdask.core.step import Context, ScanStep
 from cyclicdask.errors import ScanError, count
 from cyclicdask.kernels.conditioning import centred
-from cyclicdask.kernels.flattening import flattened, has_enough_cycles, standardised
+from cyclicdask.kernels.flattening import flattened, has_enough_cycles, z_scores
 from cyclicdask.kernels.gap_filling import filled
 from cyclicdask.kernels.missing import frozen, usable
 from cyclicdask.kernels.skew_spectrum import leading_modes, reaching
@@ -87,11 +87,11 @@ def _steady(x: np.ndarray, kept: np.ndarray) -> np.ndarray | None:
     """
     moving = np.append(True, (x[1:] != x[:-1]).any(axis=1))
     kept = kept[moving]
-    scores, deviations = standardised(centred(frozen(x[moving]), kept, True), kept)
+    scores, deviations = z_scores(centred(frozen(x[moving]), kept, True), kept)
     flat, time_scales = flattened(scores, kept, STEP_WEIGHT)
     if not has_enough_cycles(kept, time_scales):
         return None
-    flat, _ = filled(standardised(flat, kept)[0], kept, time_scales)
+    flat, _ = filled(z_scores(flat, kept)[0], kept, time_scales)
     return frozen(flat * deviations)
 
 

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from cyclicdask.core.findings import LEVEL
 from cyclicdask.errors import UsageError
 from cyclicdask.plot.canvas import GREY, ORANGE, PALETTE, axes, heatmap, legend, literal, name_ticks, nth_colour, title
 from cyclicdask.plot.embeddings import embedding
@@ -27,7 +28,6 @@ from cyclicdask.plot.picking import (
 )
 from cyclicdask.plot.timeline import SECONDS, clock, time_image
 
-ALPHA = 0.05
 MOST_ANNOTATED = 20
 
 
@@ -168,9 +168,9 @@ def force_correspondence(result: StepResult, *, ax: Axes | None = None) -> Axes:
     data, ax = having(result, "correspondence", ()), axes(ax)
     match, p = (data[name].values.ravel() for name in ("correspondence", "p"))
     match, p = match[np.isfinite(match)].clip(-1, 1), p[np.isfinite(match)]
-    parts, colours = [match[p <= ALPHA], match[p > ALPHA]], [ORANGE, GREY]
+    parts, colours = [match[p <= LEVEL], match[p > LEVEL]], [ORANGE, GREY]
     ax.hist(parts, np.linspace(-1, 1, 21).tolist(), stacked=True, color=colours, edgecolor="white")
-    labels = [f"p {sign} {ALPHA} ({len(part):,})" for sign, part in zip("≤>", parts, strict=True)]
+    labels = [f"p {sign} {LEVEL} ({len(part):,})" for sign, part in zip("≤>", parts, strict=True)]
     chance = ax.axvline(0, color="black", linestyle="--", linewidth=0.8)
     legend(ax, [*zip((Patch(color=colour) for colour in colours), labels, strict=True), (chance, "chance")])
     ax.set(xlabel="Correspondence with changes in the force", ylabel="Ramps" if "peak" in data.coords else "Count")
