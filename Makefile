@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 NEWER = $(VENV)/3.13
 # The tests that lean most on zarr, xarray, NumPy and pandas, whose newest releases need a newer Python.
-NEWER_TESTS = tests/test_contract.py tests/core tests/engine/test_ingest.py tests/engine/test_run.py \
+NEWER_TESTS = tests/test_contract.py tests/api/test_direct.py tests/model tests/engine/test_ingest.py tests/engine/test_run.py \
 	tests/reporting/test_export.py $(patsubst %,tests/store/test_%.py,cohort_view formats guarantees results_view upkeep)
 
 .PHONY: demo test test-3.13 lint validate bench docs

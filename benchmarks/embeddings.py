@@ -15,7 +15,7 @@ from sklearn.datasets import make_swiss_roll
 from threadpoolctl import threadpool_limits
 
 import cyclicdask as cd
-from cyclicdask.kernels.trustworthiness import EXACT_UP_TO, PROBES
+from cyclicdask.steps.embeddings.methods.trustworthiness import EXACT_UP_TO, PROBES
 
 CHANNELS, NEIGHBORS = 32, 15
 OTHERS = ("pca", "ica", "nmf", "spectral", "lle", "modified_lle", "isomap", "mds", "tsne")

@@ -16,7 +16,7 @@ from sampling import FILES
 from threadpoolctl import threadpool_limits
 
 import cyclicdask as cd
-from cyclicdask.core.step import CohortStep
+from cyclicdask.model.step import CohortStep
 
 
 @dataclass

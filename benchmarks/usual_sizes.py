@@ -9,9 +9,9 @@ from harness import CYCLICDASK, call, duration, process, row
 from routes import Case, compare_all
 
 import cyclicdask as cd
-from cyclicdask.core.bands import BANDS
-from cyclicdask.kernels.jit import exact_kernel
-from cyclicdask.kernels.lanes import WIDTH, load, minimum, store
+from cyclicdask.numerics.bands import BANDS
+from cyclicdask.numerics.jit import exact_kernel
+from cyclicdask.numerics.lanes import WIDTH, load, minimum, store
 
 HCP, SHORT = (whole, 1, 68, 1200), (whole, 1, 37, 211)
 LEAD = cd.LeadMatrix()

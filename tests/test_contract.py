@@ -5,9 +5,9 @@ import pytest
 import xarray as xr
 
 import cyclicdask as cd
-from cyclicdask.core.step import CohortStep
 from cyclicdask.errors import ScanError
 from cyclicdask.jobs.catalogue import kinds, step_class
+from cyclicdask.model.step import CohortStep
 
 STEPS = {
     "preprocess": cd.Preprocess(band=(0.008, 0.2), gsr=True, keep=True),

@@ -19,10 +19,9 @@ def loaded(script):
 @pytest.mark.parametrize("kind", kinds())
 def test_a_step_loads_no_other_and_no_heavy_library(kind):
     modules = loaded(f"from cyclicdask.jobs.catalogue import step_class; step_class({kind!r})")
-    steps = {
-        name.rpartition(".")[2] for name in modules if name.startswith(("cyclicdask.measures.", "cyclicdask.analyses."))
+    assert {name.rpartition(".")[2] for name in modules if name.startswith("cyclicdask.steps.")} & set(kinds()) == {
+        kind
     }
-    assert steps == {kind}
     assert not modules & HEAVY
 
 

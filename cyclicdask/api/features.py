@@ -8,11 +8,11 @@ import xarray as xr
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from cyclicdask.core.direct import call_expansion
-from cyclicdask.core.features import FeatureMap
-from cyclicdask.core.output import Output
-from cyclicdask.core.step import ScanStep, SegmentStep
+from cyclicdask.api.direct import call_expansion
 from cyclicdask.errors import UsageError, suggestion
+from cyclicdask.model.output import Output
+from cyclicdask.model.step import ScanStep, SegmentStep
+from cyclicdask.steps.cleaning.features import FeatureMap
 
 
 class Features(TransformerMixin, BaseEstimator):

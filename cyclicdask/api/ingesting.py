@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from cyclicdask.api.messages import announce_wait, log_notes
 from cyclicdask.engine.batching import Progress, silent
-from cyclicdask.engine.executors import check_choice, executor_for
+from cyclicdask.engine.choosing import check_choice, executor_for
 from cyclicdask.engine.ingest import IngestSummary, Request, ingest_files, ingest_recordings
 from cyclicdask.engine.read_task import Harvest
 from cyclicdask.errors import ReadError, UsageError, suggestion

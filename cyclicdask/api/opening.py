@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from cyclicdask.core.table import Cell
+from cyclicdask.model.table import Cell
 from cyclicdask.store.records import ResultsRecord
 from cyclicdask.store.store import FORMAT, Location, Store
 from cyclicdask.store.tables import channel_union, scan_table

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from cyclicdask.api.messages import announce_wait
-from cyclicdask.core.selection import select
-from cyclicdask.core.validation import plain
 from cyclicdask.engine.merge import without
 from cyclicdask.errors import UsageError, suggestion
+from cyclicdask.model.selection import select
+from cyclicdask.model.validation import plain
 from cyclicdask.store.store import Location, Store
 from cyclicdask.store.tables import scan_table
 

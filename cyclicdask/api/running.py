@@ -7,7 +7,7 @@ from cyclicdask.api.garbage import seldom_collecting
 from cyclicdask.api.messages import announce_wait, log_notes
 from cyclicdask.engine import run as engine
 from cyclicdask.engine.batching import Progress, silent
-from cyclicdask.engine.executors import executor_for
+from cyclicdask.engine.choosing import executor_for
 from cyclicdask.engine.plan import Plan
 from cyclicdask.engine.run import RunSummary
 from cyclicdask.jobs.files import JobLike, loaded

@@ -4,8 +4,6 @@ import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from cyclicdask.core.sheet import fold_segments
-from cyclicdask.core.step import CohortStep, Context, ScanStep, SegmentStep
 from cyclicdask.engine.batching import Progress, run_batches
 from cyclicdask.engine.executors import Executor, mapped
 from cyclicdask.engine.ledger import Ledger
@@ -13,6 +11,8 @@ from cyclicdask.engine.scan_task import ChainStep, Order, Outcome, compute_scans
 from cyclicdask.engine.threads import single_threaded
 from cyclicdask.errors import CyclicdaskError, DamagedError, UsageError, listing
 from cyclicdask.jobs.graph import Node
+from cyclicdask.labels.sheet import fold_segments
+from cyclicdask.model.step import CohortStep, Context, ScanStep, SegmentStep
 from cyclicdask.store.folder import new_token
 from cyclicdask.store.work import Batch, Entry
 

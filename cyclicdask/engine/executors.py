@@ -1,20 +1,15 @@
 """Where tasks run: on Dask's threads, or on a distributed cluster."""
 
-import contextlib
 import functools
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
 import psutil
 
-from cyclicdask.core.memory import reuse_memory
+from cyclicdask.engine.memory import reuse_memory
 from cyclicdask.engine.threads import single_threaded
-from cyclicdask.errors import CyclicdaskError, UsageError
-from cyclicdask.store.folder import Folder
-
-if TYPE_CHECKING:
-    from distributed import Client
+from cyclicdask.errors import CyclicdaskError
 
 DASK_IMPORT_SECONDS = 0.07
 Finished = Callable[[int, Any], None]
@@ -84,25 +79,3 @@ class Threads:
 
         with single_threaded():
             dask.threaded.get(graph, list(graph), num_workers=CPU_COUNT, callbacks=[(None, None, None, after, None)])
-
-
-def check_choice(client: "Client | None", workers: int | None, scheduler: str | None) -> None:
-    if sum(choice is not None for choice in (client, workers, scheduler)) > 1:
-        raise UsageError("give only one of a client, a number of workers and a scheduler.")
-    if workers is not None and workers < 1:
-        raise UsageError(f"the number of workers is {workers}. Give 1 or more, or leave it out to use threads.")
-
-
-@contextlib.contextmanager
-def executor_for(
-    folder: Folder, client: "Client | None", workers: int | None, scheduler: str | None
-) -> Iterator[Executor]:
-    """A local cluster is started when the first task needs it, so a rerun does not wait for one."""
-    check_choice(client, workers, scheduler)
-    if client is None and workers is None and scheduler is None:
-        yield Threads()
-        return
-    from cyclicdask.engine.cluster import Cluster
-
-    with contextlib.ExitStack() as stack:
-        yield Cluster(stack, folder, client, workers, scheduler)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cyclicdask.core.step import CohortStep, ScanStep
 from cyclicdask.engine.ledger import Ledger
 from cyclicdask.jobs.graph import Node
+from cyclicdask.model.step import CohortStep, ScanStep
 
 Findings = dict[Node, str]
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from cyclicdask.core.outline import describe_rate
 from cyclicdask.engine.batching import Progress, run_batches
 from cyclicdask.engine.executors import Executor
 from cyclicdask.engine.merge import Merged, differs, merge
 from cyclicdask.engine.read_task import Collector, FileOrder, Harvest, read_files, stamps
 from cyclicdask.errors import UsageError, count, listing
+from cyclicdask.model.outline import describe_rate
 from cyclicdask.readers.formats import format_of
 from cyclicdask.readers.participants import doubts
 from cyclicdask.readers.source import Recording, Source

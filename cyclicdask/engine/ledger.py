@@ -4,14 +4,14 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from cyclicdask.core.axes import Axes
-from cyclicdask.core.hashing import digest
-from cyclicdask.core.result import Result
-from cyclicdask.core.stack import Cohort, Stack
-from cyclicdask.core.step import CohortStep
-from cyclicdask.core.table import Cell
 from cyclicdask.engine.plan import Plan
 from cyclicdask.jobs.graph import Node
+from cyclicdask.model.axes import Axes
+from cyclicdask.model.hashing import digest
+from cyclicdask.model.result import Result
+from cyclicdask.model.stack import Cohort, Stack
+from cyclicdask.model.step import CohortStep
+from cyclicdask.model.table import Cell
 from cyclicdask.store.records import Receipt
 from cyclicdask.store.work import Entry, entries_of, finished, layouts_of, read_runs
 

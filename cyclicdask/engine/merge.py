@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cyclicdask.core.scan import numbered
-from cyclicdask.core.table import natural_order
 from cyclicdask.engine.read_task import Harvest
+from cyclicdask.model.scan import numbered
+from cyclicdask.model.table import natural_order
 from cyclicdask.store.records import CohortRecord, Origin, ScanRecord, Table
 
 ATLAS_SIZE = 20

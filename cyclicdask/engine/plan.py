@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from cyclicdask.core.hashing import digest
-from cyclicdask.core.outline import Outline
-from cyclicdask.core.scan import ROLES
-from cyclicdask.core.selection import select
-from cyclicdask.core.step import CohortStep, ScanStep
-from cyclicdask.core.sweeps import sweep_labels
-from cyclicdask.core.table import ScanTable
 from cyclicdask.errors import JobError, UsageError
 from cyclicdask.jobs.graph import Link, Node, sweep_dims
 from cyclicdask.jobs.job import Job
+from cyclicdask.labels.sweeps import sweep_labels
+from cyclicdask.model.hashing import digest
+from cyclicdask.model.outline import Outline
+from cyclicdask.model.scan import ROLES
+from cyclicdask.model.selection import select
+from cyclicdask.model.step import CohortStep, ScanStep
+from cyclicdask.model.table import ScanTable
 from cyclicdask.store.records import ScanRecord
 from cyclicdask.store.series import StoredScan
 from cyclicdask.store.store import Store

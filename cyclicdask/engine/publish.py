@@ -10,14 +10,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
-from cyclicdask.core.hashing import digest
-from cyclicdask.core.table import MOTION, ScanTable
 from cyclicdask.engine.batching import Progress, run_batches
 from cyclicdask.engine.executors import Executor, Threads, WorkerDiedError, mapped
 from cyclicdask.engine.findings import Findings
 from cyclicdask.engine.ledger import Ledger
 from cyclicdask.engine.sheets import Part, lay_out
 from cyclicdask.errors import DamagedError, UsageError, count
+from cyclicdask.model.hashing import digest
+from cyclicdask.model.table import MOTION, ScanTable
 from cyclicdask.store.folder import Folder, new_token
 from cyclicdask.store.records import ResultsRecord, StepRecord
 from cyclicdask.store.snapshot import Group, are_sound, checksum, root_metadata

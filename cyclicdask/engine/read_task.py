@@ -6,10 +6,10 @@ from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from cyclicdask.core.hashing import digest
-from cyclicdask.core.scan import Scan
-from cyclicdask.core.table import scan_label
 from cyclicdask.errors import ReadError
+from cyclicdask.model.hashing import digest
+from cyclicdask.model.scan import Scan
+from cyclicdask.model.table import scan_label
 from cyclicdask.readers.formats import lookup_table, read_recordings
 from cyclicdask.readers.source import AmbiguityError, Recording, Source
 from cyclicdask.store.records import Origin, Pack, Quality, ScanRecord

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from cyclicdask.core.result import Result
-from cyclicdask.core.scan import Scan
-from cyclicdask.core.step import Context, ScanStep
 from cyclicdask.errors import ClusterLostError, CyclicdaskError, DamagedError, StoreError
+from cyclicdask.model.result import Result
+from cyclicdask.model.scan import Scan
+from cyclicdask.model.step import Context, ScanStep
 from cyclicdask.store.folder import Folder
 from cyclicdask.store.records import Receipt
 from cyclicdask.store.series import StoredScan, series_reader

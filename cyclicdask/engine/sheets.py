@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cyclicdask.core.axes import TYPES, Axes
-from cyclicdask.core.hashing import digest
-from cyclicdask.core.output import CHANNEL_DIMS
-from cyclicdask.core.sheet import (
+from cyclicdask.engine.ledger import Ledger
+from cyclicdask.jobs.graph import Node
+from cyclicdask.labels.sheet import (
     Variable,
     attributes,
     axis_coordinates,
@@ -18,10 +17,11 @@ from cyclicdask.core.sheet import (
     merge_coordinates,
     scan_coordinates,
 )
-from cyclicdask.core.sweeps import SWEPT
-from cyclicdask.core.table import ScanTable, column_array
-from cyclicdask.engine.ledger import Ledger
-from cyclicdask.jobs.graph import Node
+from cyclicdask.labels.sweeps import SWEPT
+from cyclicdask.model.axes import TYPES, Axes
+from cyclicdask.model.hashing import digest
+from cyclicdask.model.output import CHANNEL_DIMS
+from cyclicdask.model.table import ScanTable, column_array
 from cyclicdask.store.folder import Folder
 from cyclicdask.store.snapshot import Arrays, Declared, Group
 from cyclicdask.store.tables import channel_coordinates

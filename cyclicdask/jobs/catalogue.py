@@ -1,21 +1,16 @@
-"""The steps that exist: one for each file in `measures` and `analyses`, imported when first used."""
+"""The steps that exist: each is imported when first used."""
 
 import functools
 import importlib
-import pkgutil
 
-from cyclicdask import analyses, measures
-from cyclicdask.core.step import Step
 from cyclicdask.errors import UsageError, suggestion
+from cyclicdask.model.step import Step
+from cyclicdask.steps import KINDS_BY_FIELD
 
 
 @functools.cache
 def _modules() -> dict[str, str]:
-    return {
-        module.name: f"{package.__name__}.{module.name}"
-        for package in (measures, analyses)
-        for module in pkgutil.iter_modules(package.__path__)
-    }
+    return {kind: f"cyclicdask.steps.{field}.{kind}" for field, own in KINDS_BY_FIELD.items() for kind in own}
 
 
 def kinds() -> list[str]:

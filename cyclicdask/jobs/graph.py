@@ -6,11 +6,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cyclicdask.core.feature_step import FeatureStep
-from cyclicdask.core.output import SERIES, Output
-from cyclicdask.core.step import CohortStep, ScanStep, SegmentStep, Step
-from cyclicdask.core.sweeps import sweep_labels
 from cyclicdask.errors import JobError, listing, suggestion
+from cyclicdask.labels.sweeps import sweep_labels
+from cyclicdask.model.output import SERIES, Output
+from cyclicdask.model.step import CohortStep, ScanStep, SegmentStep, Step
+from cyclicdask.steps.groups.design.feature_step import FeatureStep
 
 MOST_NODES = 2000
 Swept = tuple[str, str]

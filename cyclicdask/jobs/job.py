@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer, field_validator
 
-from cyclicdask.core.selection import Selection
-from cyclicdask.core.step import Step
-from cyclicdask.core.validation import explain, plain
 from cyclicdask.errors import JobError, UsageError, suggestion
 from cyclicdask.jobs.catalogue import kinds, step_class
 from cyclicdask.jobs.graph import Node, expand
+from cyclicdask.model.selection import Selection
+from cyclicdask.model.step import Step
+from cyclicdask.model.validation import explain, plain
 
 STEP_NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
 _JOB_NAME = re.compile(r'[^.\x00-\x1f/\\:*?"<>|][^\x00-\x1f/\\:*?"<>|]{0,79}')

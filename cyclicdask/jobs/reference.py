@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from pydantic.fields import FieldInfo
 
-from cyclicdask.core.step import WIRING, Step
-from cyclicdask.core.validation import Off, choices
+from cyclicdask.model.step import WIRING, Step
+from cyclicdask.model.validation import Off, choices
 
 
 def summary(model: type[Step]) -> str:

@@ -7,9 +7,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from cyclicdask.core.scan import Event
 from cyclicdask.errors import UsageError
-from cyclicdask.kernels.grouped import mean_of_known
+from cyclicdask.model.scan import Event
+from cyclicdask.numerics.grouped import mean_of_known
 from cyclicdask.plot.canvas import axes, key, legend, title
 from cyclicdask.plot.errorbars import errorbars
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from cyclicdask.core.output import PAIR
+from cyclicdask.model.output import PAIR
 from cyclicdask.plot.canvas import axes, name_ticks, title
 from cyclicdask.plot.categories import category_image, mode_colours, mode_labels, sequence_image
 from cyclicdask.plot.errorbars import errorbars

@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from cyclicdask.errors import count
-from cyclicdask.kernels.ellipse import fit_ellipses
 from cyclicdask.plot.canvas import (
     BLUE,
     GREY,
@@ -42,6 +41,7 @@ from cyclicdask.plot.picking import (
     only,
 )
 from cyclicdask.plot.verdicts import OrderVerdict, verdict_of
+from cyclicdask.steps.cyclicity.order.ellipse import fit_ellipses
 
 COUNTS = ("channel", "position")
 CONSTELLATION = (

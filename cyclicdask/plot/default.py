@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from cyclicdask.core.output import PAIR
 from cyclicdask.errors import count
+from cyclicdask.model.output import PAIR
 from cyclicdask.plot.canvas import (
     BLUE,
     ORANGE,

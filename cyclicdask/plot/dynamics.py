@@ -7,10 +7,10 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from cyclicdask.core.findings import LEVEL, p_text
-from cyclicdask.core.output import PAIR
-from cyclicdask.core.scan import Event
 from cyclicdask.errors import UsageError
+from cyclicdask.model.findings import LEVEL, p_text
+from cyclicdask.model.output import PAIR
+from cyclicdask.model.scan import Event
 from cyclicdask.plot.canvas import BLUE, GREY, ORANGE, axes, key, legend, title, with_units
 from cyclicdask.plot.matrices import matrix_panel
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
@@ -71,7 +71,7 @@ def area_curve(result: StepResult, *, scan: object = None, pair: str | None = No
 
 def _persistence(curve: np.ndarray) -> np.ndarray:
     """The (birth, death) levels of the detrended curve's sublevel sets, then of its superlevel sets."""
-    from cyclicdask.kernels.persistence_events import sublevel_pairs  # few reports need numba
+    from cyclicdask.steps.cyclicity.events.persistence_events import sublevel_pairs  # few reports need numba
 
     times = np.flatnonzero(np.isfinite(curve))
     if len(times) < 2:

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from cyclicdask.core.output import PAIR
 from cyclicdask.errors import UsageError, count
+from cyclicdask.model.output import PAIR
 from cyclicdask.plot.canvas import (
     GREY,
     ORANGE,

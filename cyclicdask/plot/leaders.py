@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from cyclicdask.core.findings import LEVEL
-from cyclicdask.core.output import PAIR
 from cyclicdask.errors import count
+from cyclicdask.model.findings import LEVEL
+from cyclicdask.model.output import PAIR
 from cyclicdask.plot.canvas import (
     BLUE,
     ORANGE,

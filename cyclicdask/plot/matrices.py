@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from cyclicdask.core.output import PAIR
 from cyclicdask.errors import UsageError, suggestion
+from cyclicdask.model.output import PAIR
 from cyclicdask.plot.canvas import axes, axis_label, matrix_size, named_heatmap, title, words
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
 from cyclicdask.plot.picking import StepResult, cohort_mean, first_of, first_scan, known, one, only

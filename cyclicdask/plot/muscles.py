@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from cyclicdask.core.findings import LEVEL
 from cyclicdask.errors import UsageError
+from cyclicdask.model.findings import LEVEL
 from cyclicdask.plot.canvas import GREY, ORANGE, PALETTE, axes, heatmap, legend, literal, name_ticks, nth_colour, title
 from cyclicdask.plot.embeddings import embedding
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
@@ -48,7 +48,7 @@ def _cluster_key(clusters: set[int]) -> list[tuple[Patch, str]]:
 
 def _magnitude(force: xr.DataArray, data: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
     """Times, and the magnitude over the channels that are no moments, in the scan of `data`."""
-    from cyclicdask.core.forces import without_moments  # few reports need numba
+    from cyclicdask.steps.emg.forces import without_moments  # few reports need numba
 
     scan = data["scan"].item() if "scan" in data.coords else None
     own = choose(force.to_dataset(name="force"), "force", scan=scan)

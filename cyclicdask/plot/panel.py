@@ -7,7 +7,7 @@ from typing import Any
 import xarray as xr
 from matplotlib.figure import Figure
 
-from cyclicdask.core.scan import Event
+from cyclicdask.model.scan import Event
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,9 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
-from cyclicdask.core.networks import membership, scalp_regions
-from cyclicdask.core.output import PAIR
 from cyclicdask.errors import UsageError, count, suggestion
+from cyclicdask.model.output import PAIR
 from cyclicdask.plot.canvas import (
     BLUE,
     DIVERGING,
@@ -33,6 +32,7 @@ from cyclicdask.plot.canvas import (
 from cyclicdask.plot.matrices import is_directed
 from cyclicdask.plot.panel import Panel, Surroundings, panel_of
 from cyclicdask.plot.picking import StepResult, cohort_mean, first_of, only
+from cyclicdask.steps.groups.networks import membership, scalp_regions
 
 SALIENT = ("weight", "t", "selected_share", "matrix")
 VIEWS = {"axial": "xy", "coronal": "xz", "sagittal": "yz"}

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from cyclicdask.core.scan import Event
+from cyclicdask.model.scan import Event
 from cyclicdask.plot.canvas import PALETTE, name_ticks, title
 from cyclicdask.plot.picking import SCANS, StepResult, dataset, naming
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from cyclicdask.core.findings import LEVEL, order_verdict
+from cyclicdask.model.findings import LEVEL, order_verdict
 from cyclicdask.plot.panel import Surroundings
 from cyclicdask.plot.picking import StepResult, dataset, of_group, parameter
 

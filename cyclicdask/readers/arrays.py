@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from cyclicdask.core.scan import Block, numbered
 from cyclicdask.errors import ReadError, listing, suggestion
+from cyclicdask.model.scan import Block, numbered
 from cyclicdask.readers.source import AmbiguityError, Orientation, Recording, Source, Variable
 
 NAME_LISTS = ("channels", "channel", "channel_names", "ch_names", "names", "labels", "label")

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from cyclicdask.core.confounds import DISPLACEMENT
-from cyclicdask.core.scan import Block, Events, Scan
-from cyclicdask.core.table import Cell
-from cyclicdask.core.timing import agreed_rate
 from cyclicdask.errors import ReadError
-from cyclicdask.kernels.quality import flaws, framewise_displacement
+from cyclicdask.labels.timing import agreed_rate
+from cyclicdask.model.confounds import DISPLACEMENT
+from cyclicdask.model.scan import Block, Events, Scan
+from cyclicdask.model.table import Cell
 from cyclicdask.readers import companions
 from cyclicdask.readers.formats import stem
+from cyclicdask.readers.quality import flaws, framewise_displacement
 from cyclicdask.readers.roles import sort_channels
 from cyclicdask.readers.source import LONGEST_TR, AmbiguityError, Options, Recording, Source
 

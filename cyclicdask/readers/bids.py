@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from cyclicdask.core.table import Cell
 from cyclicdask.errors import UsageError, listing
+from cyclicdask.model.table import Cell
 from cyclicdask.readers.formats import extension
 from cyclicdask.readers.source import Source
 

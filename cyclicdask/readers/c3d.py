@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cyclicdask.core.scan import Block, Events, Role
 from cyclicdask.errors import ReadError
+from cyclicdask.model.scan import Block, Events, Role
 from cyclicdask.readers.source import Recording, Source, needs
 
 _FORCE_UNITS = frozenset({"n", "nm", "nmm", "n.m", "n.mm", "n-m", "n-mm", "kn"})

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cyclicdask.core.scan import ROLES, numbered
-from cyclicdask.core.table import Cell
 from cyclicdask.errors import ReadError, suggestion
+from cyclicdask.model.scan import ROLES, numbered
+from cyclicdask.model.table import Cell
 from cyclicdask.readers.source import ChannelTable
 from cyclicdask.readers.tables import read_table, typed
 

@@ -15,8 +15,8 @@ import numpy as np
 from nibabel.arrayproxy import ArrayProxy
 from nibabel.cifti2 import LabelAxis
 
-from cyclicdask.core.scan import Block
 from cyclicdask.errors import ReadError
+from cyclicdask.model.scan import Block
 from cyclicdask.readers.regions import Regions, remembered
 from cyclicdask.readers.source import AmbiguityError, Recording, Source
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from cyclicdask.core.confounds import DISPLACEMENT
-from cyclicdask.core.scan import Block, Event, Events, Role
 from cyclicdask.errors import ReadError
-from cyclicdask.kernels.quality import framewise_displacement
+from cyclicdask.model.confounds import DISPLACEMENT
+from cyclicdask.model.scan import Block, Event, Events, Role
 from cyclicdask.readers.plain_text import number, read_utf8
+from cyclicdask.readers.quality import framewise_displacement
 from cyclicdask.readers.source import Source, as_read_error
 from cyclicdask.readers.tables import read_table
 

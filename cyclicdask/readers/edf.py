@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cyclicdask.core.scan import Block, Events
 from cyclicdask.errors import ReadError
+from cyclicdask.model.scan import Block, Events
 from cyclicdask.readers.source import Recording, Source
 
 VOLTS = {"uv": 1e-6, "µv": 1e-6, "μv": 1e-6, "mv": 1e-3, "nv": 1e-9}

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from cyclicdask.core.scan import ROLES, Block, Events, numbered
-from cyclicdask.core.table import IDENTITY, Cell
-from cyclicdask.core.unlabel import cells, timing
 from cyclicdask.errors import ReadError
+from cyclicdask.labels.unlabel import cells, timing
+from cyclicdask.model.scan import ROLES, Block, Events, numbered
+from cyclicdask.model.table import IDENTITY, Cell
 from cyclicdask.readers.arrays import chosen_variables, variable_channels
 from cyclicdask.readers.source import AmbiguityError, Recording, Source, Variable
 
@@ -160,7 +160,14 @@ def recordings(data: xr.Dataset | xr.DataArray, source: Source) -> Iterator[Reco
         if len(blocks[0].values) or len(first.dims) < 4:  # a grid of subjects and sessions may have holes
             blocks = [blocks[0], *(block for block in blocks[1:] if len(block.values))]
             unnamed = len(described) > 1 and "subject" not in identity
-            yield Recording(blocks, "its metadata", _events(data, part), identity, columns, part if unnamed else None)
+            yield Recording(
+                blocks,
+                "its metadata",
+                _events(data, part),
+                identity=identity,
+                columns=columns,
+                part=part if unnamed else None,
+            )
 
 
 def read(source: Source) -> Iterator[Recording]:

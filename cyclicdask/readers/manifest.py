@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from cyclicdask.core.table import IDENTITY
-from cyclicdask.core.validation import explain
 from cyclicdask.errors import ReadError
+from cyclicdask.model.table import IDENTITY
+from cyclicdask.model.validation import explain
 from cyclicdask.readers.options import parse_variable
 from cyclicdask.readers.source import LONGEST_TR, Options, Orientation, Source
 from cyclicdask.readers.tables import read_table, typed

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cyclicdask.core.scan import Block
 from cyclicdask.errors import ReadError
+from cyclicdask.model.scan import Block
 from cyclicdask.readers.arrays import NAME_LISTS, recordings, variable_channels
 from cyclicdask.readers.mat_files import load_variables
 from cyclicdask.readers.source import LimitError, Recording, Source

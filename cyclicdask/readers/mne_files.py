@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cyclicdask.core.scan import Block, Event, Events, Role
+from cyclicdask.model.scan import Block, Event, Events, Role
 from cyclicdask.readers.source import Recording, Source, needs
 
 _BRAIN = frozenset({"eeg", "mag", "grad", "seeg", "ecog", "dbs", "csd", "hbo", "hbr"})

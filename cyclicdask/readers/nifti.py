@@ -8,8 +8,8 @@ import nibabel
 import numpy as np
 from nibabel.affines import apply_affine
 
-from cyclicdask.core.scan import Block
 from cyclicdask.errors import ReadError
+from cyclicdask.model.scan import Block
 from cyclicdask.readers import cifti
 from cyclicdask.readers.channel_table import named_by, read_channel_table
 from cyclicdask.readers.formats import lookup_table

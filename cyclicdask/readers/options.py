@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from cyclicdask.core.scan import ROLES, Role
 from cyclicdask.errors import UsageError, suggestion
+from cyclicdask.model.scan import ROLES, Role
 from cyclicdask.readers.source import LONGEST_TR, Source, Variable
 
 Rates = float | str | Sequence[str] | Mapping[str, float] | None

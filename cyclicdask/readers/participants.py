@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cyclicdask.core.table import Cell
 from cyclicdask.errors import ReadError
+from cyclicdask.model.table import Cell
 from cyclicdask.readers.plain_text import number
 from cyclicdask.readers.tables import read_table, typed
 

@@ -7,9 +7,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from cyclicdask.core.confounds import matching
-from cyclicdask.core.scan import Block, Role
 from cyclicdask.errors import ReadError, listing
+from cyclicdask.model.confounds import matching
+from cyclicdask.model.scan import Block, Role
 from cyclicdask.readers.channel_table import named_by
 from cyclicdask.readers.source import Options, Recording
 

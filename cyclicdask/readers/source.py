@@ -2,15 +2,17 @@
 
 import contextlib
 import importlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
-from cyclicdask.core.scan import Block, Events, Role
-from cyclicdask.core.table import Cell
+import numpy as np
+
 from cyclicdask.errors import CyclicdaskError, ReadError
+from cyclicdask.model.scan import Block, Event, Events, Role, Sensor
+from cyclicdask.model.table import Cell
 
 MOST_CHANNELS = 5_000
 MOST_VALUES = 2_000_000_000
@@ -82,16 +84,54 @@ class Source:
 
 @dataclass(slots=True)
 class Recording:
-    """Blocks as the file has them; the role `signal` is provisional. `notes` are for the user."""
+    """What a file says about one scan. A reader reports it and interprets nothing.
+
+    Rows are those of the first block.
+
+    Attributes
+    ----------
+    blocks
+        The samples, as (time, channel). The role `signal` is provisional: types and names settle it later.
+    rate_from
+        Where the rate was found, for messages.
+    sensors
+        One for each channel of the blocks, in order; or none at all.
+    marks
+        The file's own annotations as they are worded, in seconds from the first sample. Bad spans and joins may be
+        among them.
+    joins
+        The first row of each stretch that does not follow on from the row before it.
+    join_times
+        For each of `joins`, the seconds from the first sample, if `marks` count the time that passed in the pauses.
+    censored
+        For each row, whether the file says that it is not to be used.
+    times
+        Each row's time stamp in seconds, as written. It gives the rate, and the clock that a table of events uses.
+    triggers
+        Each row's trigger code, where the format packs it with other things. Plain trigger channels are found anyway.
+    part
+        Which of the file's unnamed scans this is.
+    notes
+        Remarks for the user.
+    electrodes
+        Whether the channels' names follow the customs of EEG and MEG.
+    """
 
     blocks: list[Block]
     rate_from: str = "its header"
     events: Events | None = None
+    sensors: Sequence[Sensor] = ()
+    marks: Sequence[Event] = ()
+    joins: Sequence[int] = ()
+    join_times: Sequence[float] = ()
+    censored: np.ndarray | None = None
+    times: np.ndarray | None = None
+    triggers: np.ndarray | None = None
     identity: dict[str, Cell] = field(default_factory=dict)
     columns: dict[str, Cell] = field(default_factory=dict)
-    part: int | None = None  # which of the file's unnamed scans this is
+    part: int | None = None
     notes: list[str] = field(default_factory=list)
-    electrodes: bool = False  # whether names follow the customs of EEG and MEG
+    electrodes: bool = False
 
 
 def needs(module: str, extra: str) -> ModuleType:

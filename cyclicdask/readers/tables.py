@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cyclicdask.core.table import Cell
 from cyclicdask.errors import ReadError, suggestion
+from cyclicdask.model.table import Cell
 from cyclicdask.readers.plain_text import MISSING_WORDS, number, read_utf8
 from cyclicdask.readers.source import as_read_error
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cyclicdask.core.scan import Block, numbered
-from cyclicdask.core.timing import rate_of_times
 from cyclicdask.errors import ReadError, listing
-from cyclicdask.kernels.cells import EMPTY, NUMBER, TEXT
+from cyclicdask.labels.timing import rate_of_times
+from cyclicdask.model.scan import Block, numbered
+from cyclicdask.readers.cells import EMPTY, NUMBER, TEXT
 from cyclicdask.readers.plain_text import read_utf8
 from cyclicdask.readers.source import AmbiguityError, Orientation, Recording, Source
 from cyclicdask.readers.text_grid import TextGrid, read_grid

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cyclicdask.errors import ReadError
-from cyclicdask.kernels.cells import BLANKS, EMPTY, MISSING, NUMBER, TEXT, sort_lines, split_cells
+from cyclicdask.readers.cells import BLANKS, EMPTY, MISSING, NUMBER, TEXT, sort_lines, split_cells
 from cyclicdask.readers.plain_text import MISSING_WORDS, number
 
 _UNIT = re.compile(r"[\[(]?([mµμunkf]?(s|sec|v|t|n|nm|hz)|a\.?u\.?|%|)[\])]?", re.IGNORECASE)

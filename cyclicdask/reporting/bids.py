@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cyclicdask.core.output import PAIR
-from cyclicdask.core.table import IDENTITY, ScanTable
+from cyclicdask.model.output import PAIR
+from cyclicdask.model.table import IDENTITY, ScanTable
 from cyclicdask.reporting.cells import cell, line, rows
 from cyclicdask.reporting.files import plain_names, written
 from cyclicdask.store.published import PublishedArray, PublishedStep

@@ -4,7 +4,7 @@ import functools
 
 import xarray as xr
 
-from cyclicdask.core.scan import Event
+from cyclicdask.model.scan import Event
 from cyclicdask.plot.gallery import panels
 from cyclicdask.plot.panel import Panel, Surroundings
 from cyclicdask.reporting.publication import Publication, swept

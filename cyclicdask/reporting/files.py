@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from cyclicdask.core.hashing import digest
+from cyclicdask.model.hashing import digest
 
 
 @contextlib.contextmanager

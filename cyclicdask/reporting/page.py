@@ -7,9 +7,9 @@ from typing import Any
 
 import jinja2
 
-from cyclicdask.core.sweeps import sweep_label
 from cyclicdask.errors import count
 from cyclicdask.jobs import catalogue, reference
+from cyclicdask.labels.sweeps import sweep_label
 from cyclicdask.plot.gallery import render
 from cyclicdask.reporting.citations import REFERENCES, cited
 from cyclicdask.reporting.figures import step_panels

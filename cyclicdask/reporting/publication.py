@@ -4,8 +4,8 @@ import functools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from cyclicdask.core.sweeps import SWEPT
-from cyclicdask.core.table import ScanTable
+from cyclicdask.labels.sweeps import SWEPT
+from cyclicdask.model.table import ScanTable
 from cyclicdask.store.published import PublishedStep, read_snapshot
 from cyclicdask.store.records import CohortRecord, ResultsRecord
 from cyclicdask.store.store import Store

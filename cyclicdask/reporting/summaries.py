@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from cyclicdask.core.findings import LEVEL
-from cyclicdask.core.table import ScanTable
 from cyclicdask.errors import listing
+from cyclicdask.model.findings import LEVEL
+from cyclicdask.model.table import ScanTable
 from cyclicdask.reporting.publication import swept
 from cyclicdask.store.tables import QUALITY
 

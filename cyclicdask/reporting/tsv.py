@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from cyclicdask.core.table import ScanTable
+from cyclicdask.model.table import ScanTable
 from cyclicdask.reporting.cells import cells, line
 from cyclicdask.reporting.files import plain_names, whole, written
 from cyclicdask.store.published import PublishedArray, PublishedStep

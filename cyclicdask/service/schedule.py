@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 
 from cyclicdask.api.ingesting import check_ingest
-from cyclicdask.engine.executors import check_choice
+from cyclicdask.engine.choosing import check_choice
 from cyclicdask.errors import UsageError, suggestion
 from cyclicdask.jobs.files import JobLike, loaded
 from cyclicdask.jobs.settings import Overrides

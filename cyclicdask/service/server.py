@@ -13,7 +13,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from cyclicdask.api.messages import logger
-from cyclicdask.engine.executors import check_choice
+from cyclicdask.engine.choosing import check_choice
 from cyclicdask.errors import StoreError, UsageError
 from cyclicdask.service.handle import Status, status_of, supervision
 from cyclicdask.service.schedule import queue_due

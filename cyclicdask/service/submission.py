@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from secrets import token_hex
 from typing import Any
 
-from cyclicdask.engine.executors import check_choice
+from cyclicdask.engine.choosing import check_choice
 from cyclicdask.engine.plan import Plan
 from cyclicdask.errors import UsageError
 from cyclicdask.jobs.files import JobLike, loaded

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from cyclicdask.core.bands import BANDS, Band, band_pairs, mode_names
 from cyclicdask.errors import UsageError, suggestion
+from cyclicdask.numerics.bands import BANDS, Band, band_pairs, mode_names
 
 MODES = ("4-8", "4-8:30-45", "none", "13-20")
 

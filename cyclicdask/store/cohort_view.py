@@ -3,9 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from cyclicdask.core.hashing import digest
-from cyclicdask.core.scan import Events
-from cyclicdask.core.sheet import Variable, merge_coordinates, scan_coordinates
+from cyclicdask.labels.sheet import Variable, merge_coordinates, scan_coordinates
+from cyclicdask.model.hashing import digest
+from cyclicdask.model.scan import Events
 from cyclicdask.store.folder import Folder
 from cyclicdask.store.on_demand import lazy_variable
 from cyclicdask.store.packs import PackReader

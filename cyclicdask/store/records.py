@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import google_crc32c
 from pydantic import BaseModel, ConfigDict, Field
 
-from cyclicdask.core.result import Layout
-from cyclicdask.core.scan import Role
-from cyclicdask.core.table import Cell
 from cyclicdask.errors import DamagedError
+from cyclicdask.model.result import Layout
+from cyclicdask.model.scan import Role
+from cyclicdask.model.table import Cell
 from cyclicdask.store.folder import Folder, new_token
 
 

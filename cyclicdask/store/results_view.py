@@ -2,7 +2,7 @@
 
 import xarray as xr
 
-from cyclicdask.core.output import PAIR
+from cyclicdask.model.output import PAIR
 from cyclicdask.store.folder import Folder
 from cyclicdask.store.on_demand import lazy_variable
 from cyclicdask.store.published import PublishedArray, PublishedStep, read_snapshot

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cyclicdask.core.hashing import digest
-from cyclicdask.core.scan import Block, Events, Scan
+from cyclicdask.model.hashing import digest
+from cyclicdask.model.scan import Block, Events, Scan
 from cyclicdask.store.arrays import Files, array_metadata, chunk_files, group_metadata, metadata_file, whole_grid
 from cyclicdask.store.folder import Folder, new_token
 from cyclicdask.store.packs import PackReader, pack

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import google_crc32c
 import numpy as np
 
-from cyclicdask.core.sheet import Variable
 from cyclicdask.errors import DamagedError
+from cyclicdask.labels.sheet import Variable
 from cyclicdask.store.arrays import (
     MISSING_TEXT,
     Files,

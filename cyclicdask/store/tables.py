@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cyclicdask.core.participants import match_identifiers
-from cyclicdask.core.sheet import Variable
-from cyclicdask.core.table import IDENTITY, Cell, ScanTable, column_array
+from cyclicdask.labels.sheet import Variable
+from cyclicdask.model.table import IDENTITY, Cell, ScanTable, column_array
+from cyclicdask.store.participants import match_identifiers
 from cyclicdask.store.records import CohortRecord, Quality, Table
 
 QUALITY = ("samples", "duration", "channels", *Quality._fields, "duplicate_of")

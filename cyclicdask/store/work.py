@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from cyclicdask.core.result import Layout, Result, Run
 from cyclicdask.errors import DamagedError
+from cyclicdask.model.result import Layout, Result, Run
 from cyclicdask.store.folder import Folder, new_token
 from cyclicdask.store.packs import PackReader, pack
 from cyclicdask.store.records import Pack, Receipt, create_record, read_record

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import cyclicdask as cd
 from cyclicdask import plot
-from cyclicdask.core.output import PAIR
 from cyclicdask.errors import UsageError
+from cyclicdask.model.output import PAIR
 from cyclicdask.plot.canvas import PALETTE
 from cyclicdask.plot.gallery import panels, render
 from cyclicdask.plot.panel import Surroundings

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 
 import cyclicdask as cd
 from cyclicdask import plot
-from cyclicdask.core.findings import p_text
-from cyclicdask.core.output import PAIR
+from cyclicdask.model.findings import p_text
+from cyclicdask.model.output import PAIR
 from cyclicdask.plot.canvas import PALETTE
 from cyclicdask.plot.gallery import panels
 from cyclicdask.plot.panel import Surroundings

@@ -2,9 +2,9 @@ import pandas as pd
 import pytest
 
 import cyclicdask as cd
-from cyclicdask.core.participants import match_identifiers
 from cyclicdask.errors import UsageError
 from cyclicdask.readers.participants import doubts
+from cyclicdask.store.participants import match_identifiers
 from tests.samples import walk, write_scan
 
 TABLE = pd.DataFrame(

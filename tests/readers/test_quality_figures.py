@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from cyclicdask.kernels.missing import classify
-from cyclicdask.kernels.quality import flaws
+from cyclicdask.numerics.missing import classify
+from cyclicdask.readers.quality import flaws
 
 
 @pytest.mark.parametrize("shape", [(1, 3), (2, 1), (40, 5), (211, 37), (9000, 31), (333, 401)])

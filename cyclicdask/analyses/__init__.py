@@ -1,1 +1,0 @@
-"""Cohort steps. A file is named after its step's kind."""

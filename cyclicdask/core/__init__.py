@@ -1,1 +1,0 @@
-"""What every layer shares: scans, steps, their results and how results line up."""

@@ -1,1 +1,0 @@
-"""Per-scan steps. A file is named after its step's kind."""

@@ -1,0 +1,1 @@
+"""Steps, scans and results: all that the author of a step needs."""

@@ -1,0 +1,95 @@
+"""What a step computes for one scan, one segment or one cohort: plain arrays and their labels."""
+
+import functools
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cyclicdask.model.extent import EXTENT
+from cyclicdask.model.scan import Block
+
+Label = str | int | float
+_type_string = functools.cache(operator.attrgetter("str"))
+
+
+class Layout(NamedTuple):
+    """A result without its numbers. Each variable is a name, a NumPy type string and a shape."""
+
+    variables: tuple[tuple[str, str, tuple[int, ...]], ...]
+    labels: tuple[tuple[str, tuple[Label, ...]], ...]
+    rate: float | None
+    start: float
+
+
+@dataclass(slots=True)  # never changed, but a frozen one takes four times as long to make
+class Result:
+    """`labels["channel"]` also labels `channel_a` and `channel_b`; a dimension without labels is numbered.
+
+    A `time` dimension has `rate` samples a second and begins `start` such samples into the scan.
+    `origin` is the second at which its segment begins, if it is of one.
+    """
+
+    values: Mapping[str, Any]
+    labels: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    rate: float | None = None
+    start: float = 0.0
+    origin: float = 0.0
+
+    @classmethod
+    def of_block(cls, block: Block) -> "Result":
+        return cls({"series": block.values}, {"channel": block.channels}, block.rate)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return np.asarray(self.values[name])
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return self.labels["channel"]
+
+    def derive(self, **values: Any) -> "Result":
+        """Other variables over the same channels, with no time."""
+        return Result(values, {"channel": self.channels})
+
+    def holding(self, values: Mapping[str, Any]) -> "Result":
+        """Other variables with the same labels and clock."""
+        return Result(values, self.labels, self.rate, self.start, self.origin)
+
+    def renamed(self, names: Mapping[str, str]) -> "Result":
+        """The variables `names.values()`, under the names `names.keys()`, with the extent that they rest on."""
+        values = {new: self.values[old] for new, old in names.items() if old in self.values}
+        if values:
+            values |= {name: self.values[name] for name in EXTENT if name in self.values}
+        return self.holding(values)
+
+    def within(self, segment: "Result") -> "Result":
+        return Result(self.values, self.labels, self.rate, self.start, segment.origin)
+
+    def on_own_clock(self) -> "Result":
+        """With `start` counted from `origin`. It is rounded, so that a step's segments share a layout."""
+        start = round(self.start / self.rate - self.origin, 9) * self.rate + 0.0 if self.rate else self.start
+        return Result(self.values, self.labels, self.rate, start)
+
+    def layout(self) -> Layout:
+        variables = []
+        for name, value in self.values.items():
+            array = np.asarray(value)
+            variables.append((name, _type_string(array.dtype), array.shape))
+        return Layout(tuple(variables), tuple(self.labels.items()), self.rate, float(self.start))
+
+
+@dataclass(slots=True)
+class Run:
+    """So many results of one layout. Each of the values has a leading axis over them."""
+
+    size: int
+    stacked: Result
+
+    @classmethod
+    def of(cls, result: Result) -> "Run":
+        return cls(1, result.holding({name: result[name][None] for name in result.values}))
+
+    def __getitem__(self, row: int) -> Result:
+        return self.stacked.holding({name: values[row, ...] for name, values in self.stacked.values.items()})

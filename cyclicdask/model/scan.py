@@ -1,0 +1,115 @@
+"""One recording, as readers make it and the store keeps it."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from cyclicdask.model.hashing import digest
+
+Role = Literal["signal", "force", "confound", "other"]
+ROLES: tuple[Role, ...] = get_args(Role)
+Event = tuple[float, float, str]
+"""An onset and a duration in seconds, and a condition."""
+
+
+class Sensor(NamedTuple):
+    """What a file says about one channel. None means that it does not say.
+
+    `type` is in lower case, in the words of MNE-Python: `eeg`, `mag`, `grad`, `emg`, `eog`, `ecg`, `stim`, `misc`
+    and so on, and `force` and `motion` beside them. `unit` is that of the stored values. `position` is x, y and z
+    in millimetres. `bad` means that the file marks the channel as faulty.
+    """
+
+    type: str | None = None
+    unit: str | None = None
+    position: tuple[float, float, float] | None = None
+    bad: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Channels of one role that were sampled together, as (time, channel). A rate of None is unknown."""
+
+    values: np.ndarray
+    channels: tuple[str, ...]
+    rate: float | None = None
+    role: Role = "signal"
+
+    @classmethod
+    def joined(cls, blocks: Sequence["Block"]) -> "Block":
+        """Blocks of one length, rate and role, side by side."""
+        if len(blocks) == 1:
+            return blocks[0]
+        values = np.concatenate([block.values for block in blocks], axis=1)
+        return cls(values, tuple(name for block in blocks for name in block.channels), blocks[0].rate, blocks[0].role)
+
+    def split(self, roles: Sequence[Role]) -> list["Block"]:
+        """A block for each role, given one for each channel; the signal comes first."""
+        if len(set(roles)) == 1:
+            return [Block(self.values, self.channels, self.rate, roles[0])]
+        blocks = []
+        for role in sorted(set(roles), key=ROLES.index):
+            columns = [i for i, own in enumerate(roles) if own == role]
+            together = columns[-1] - columns[0] < len(columns)
+            values = self.values[:, slice(columns[0], columns[-1] + 1) if together else columns]
+            blocks.append(Block(values, tuple(self.channels[i] for i in columns), self.rate, role))
+        return blocks
+
+    def samples_digest(self) -> str:
+        """The same for the same numbers, whatever their type and however a missing one is spelt."""
+        values = self.values.astype(np.float64, copy=False)
+        return digest(np.where(np.isnan(values), np.nan, values) if np.isnan(values.max(initial=0)) else values)
+
+
+@dataclass(frozen=True, slots=True)
+class Events:
+    """Task events; times are seconds from the scan's first sample."""
+
+    onset: np.ndarray
+    duration: np.ndarray
+    condition: tuple[str, ...]
+
+    @classmethod
+    def of(cls, events: Sequence[Event]) -> "Events | None":
+        """None if there are none."""
+        if not events:
+            return None
+        onset, duration, condition = zip(*sorted(events), strict=True)
+        return cls(np.array(onset, float), np.array(duration, float), condition)
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    """The signal is what steps analyse. Auxiliary channels start with it, and may have their own rate."""
+
+    signal: Block
+    auxiliary: tuple[Block, ...] = field(default=())
+    events: Events | None = None
+
+    def keys(self) -> tuple[str, str]:
+        """A key of all that a step can read, and one of the signal's numbers alone."""
+        blocks = [(b.samples_digest(), b.channels, b.rate, b.role) for b in (self.signal, *self.auxiliary)]
+        events = self.events and (self.events.onset, self.events.duration, self.events.condition)
+        return digest(blocks, events), blocks[0][0]
+
+    def names(self, role: Role) -> list[str]:
+        return [name for block in self.auxiliary if block.role == role for name in block.channels]
+
+    def sampled(self, name: str, samples: int, rate: float | None, start: float) -> np.ndarray:
+        """An auxiliary channel at the times of a series that was derived from the signal; NaN if it is absent."""
+        for block in self.auxiliary:
+            if name in block.channels:
+                values = block.values[:, block.channels.index(name)].astype(np.float64)
+                own = block.rate or self.signal.rate
+                at = (start + np.arange(samples)) * (own / rate if own and rate else 1)
+                return np.interp(at, np.arange(len(values)), values)
+        return np.full(samples, np.nan)
+
+
+@functools.lru_cache(maxsize=32)
+def numbered(count: int) -> tuple[str, ...]:
+    """The names of unnamed channels."""
+    return tuple(map(str, range(count)))

@@ -1,0 +1,268 @@
+"""The base classes of steps. One frozen model is the call, the job entry, the schema and the cache key."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
+
+import cyclicdask
+from cyclicdask.errors import JobError, ScanError, suggestion
+from cyclicdask.model.extent import EXTENT, SCALED_DURATION
+from cyclicdask.model.findings import tests_passed
+from cyclicdask.model.hashing import digest
+from cyclicdask.model.kept_rows import extent_of
+from cyclicdask.model.outline import Outline
+from cyclicdask.model.output import SERIES, Dependence, Output, Shape
+from cyclicdask.model.result import Result
+from cyclicdask.model.scan import Scan
+from cyclicdask.model.selection import Selection
+from cyclicdask.model.stack import Cohort
+from cyclicdask.model.validation import explain, plain
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+WIRING = frozenset({"input", "keep", "sweep"})
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What a step may use beside its input.
+
+    `given` holds, by parameter, what was borrowed from a cohort step, or a scan's companions. `map` calls a
+    picklable function on items, on the workers if there are any, and keeps their order.
+    """
+
+    seed: int = 0
+    scan: Scan | None = None
+    given: Mapping[str, Any] = field(default_factory=dict)
+    map: Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]] = map
+
+    def rng(self, *stream: str | int) -> "np.random.Generator":
+        """A generator that depends on the job's seed and the name of the stream, and on nothing else."""
+        return np.random.default_rng([self.seed, int(digest(*stream), 16)])
+
+
+@dataclass(frozen=True, slots=True)
+class Borrow:
+    """A parameter that may name a cohort step: the variable needed, and how to take a value from its result."""
+
+    variable: str
+    take: Callable[[Result], Any]
+
+
+class Step(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
+
+    kind: ClassVar[str]
+    version: ClassVar[int] = 1
+    takes: ClassVar[Shape] = SERIES
+    outputs: ClassVar[dict[str, Output]]
+    borrows: ClassVar[dict[str, Borrow]] = {}
+
+    input: str | None = Field(None, description="The step to read, or `step.variable`. Default: the stored series.")
+    keep: bool = Field(False, description="Store this step's series even though another step reads it.")
+    sweep: dict[str, tuple[Any, ...]] = Field({}, description="Values to try, by parameter; each is a dimension.")
+
+    def __init__(self, /, **settings: Any) -> None:
+        settings = plain(settings)
+        if settings.get("kind") == self.kind:
+            del settings["kind"]
+        sweep = settings.get("sweep")
+        if isinstance(sweep, dict):
+            self._check_sweep(sweep)
+            settings |= {name: values[0] for name, values in sweep.items()}
+        try:
+            super().__init__(**settings)
+        except ValidationError as error:
+            raise explain(error, type(self), settings) from None
+
+    @classmethod
+    def _check_sweep(cls, sweep: Mapping[str, Any]) -> None:
+        parameters = [name for name in cls.model_fields if name not in WIRING]
+        for name, values in sweep.items():
+            if name not in parameters:
+                raise JobError(("sweep", name), f"unknown parameter. {suggestion(name, parameters)}")
+            if not isinstance(values, tuple) or not values:
+                raise JobError(("sweep", name), f"got {values!r}. Give a list of the values to try.")
+
+    def vary(self, **changes: Any) -> Self:
+        """This step, without its sweep, with some parameters changed."""
+        settings = {name: getattr(self, name) for name in self.model_fields_set - {"sweep"}}
+        return type(self)(**(settings | changes))
+
+    def parameters(self) -> dict[str, Any]:
+        """The settings that decide the result, as JSON values."""
+        return self.model_dump(mode="json", exclude=set(WIRING))
+
+    def sources(self) -> tuple[str | None, ...]:
+        """What `input` names."""
+        return (self.input,)
+
+    def declared(self) -> dict[str, Output]:
+        """The outputs under these parameters."""
+        outputs = {}
+        for name, output in self.outputs.items():
+            if output.only_with is None or getattr(self, output.only_with):
+                dims = tuple(filter(None, [getattr(self, dim[1:-1]) if dim[0] == "{" else dim for dim in output.dims]))
+                outputs[name] = output if dims == output.dims else replace(output, dims=dims)
+        return outputs
+
+    def expansion(self, name: str) -> dict[str, "Step"]:
+        """Steps that do this one's work in a job, each after those that it reads. Only `name` is published."""
+        return {name: self}
+
+    def is_random(self) -> bool:
+        """Whether the result depends on the seed."""
+        return False
+
+    def plan(self, outline: Outline) -> Self:
+        """Raise `JobError` if the step cannot run on such input; else settle what depends on the cohort."""
+        return self
+
+    def remark(self, outline: Outline) -> str | None:
+        """What a user should know about a default that `plan` settles from the cohort."""
+        return None
+
+    def reshape(self, outline: Outline) -> Outline:
+        """The outline of this step's results."""
+        return outline
+
+    def __call__(self, data: Any, *, rate: float | None = None, seed: int = 0, **given: Any) -> "xr.Dataset":
+        """Compute without a store.
+
+        `given` takes `confounds`, `events`, `force`, `force_rate`, `raw` and other steps' results.
+        """
+        return cyclicdask.call(self, data, rate=rate, seed=seed, **given)
+
+
+class ScanStep(Step):
+    """From one scan's input to its result. After a `SegmentStep` it runs on each segment."""
+
+    version: ClassVar[int] = 2
+    reads_scan: ClassVar[bool] = False
+    """Whether it needs `context.scan`, for auxiliary channels or events."""
+    splits: ClassVar[bool] = False
+    """Whether `compute` hands its work to `context.map`, so that one heavy scan can use every worker."""
+
+    _blocks: Dependence | None = PrivateAttr(None)
+
+    def compute(self, data: Result, context: Context) -> Result:
+        raise NotImplementedError
+
+    def seconds(self, samples: int, channels: int) -> float:
+        """Rough seconds for a scan, to size batches."""
+        return 5e-5 + 2e-9 * samples * channels
+
+    def finding(self, read: Callable[[str], np.ndarray], unit: str) -> str | None:
+        """A line about all the results, which `run` prints. `read` gives an output for each scan or other `unit`."""
+        return tests_passed(read("p"), unit) if "p" in self.declared() else None
+
+    def coordinates(self) -> dict[str, Output]:
+        """What describes each result, beside its outputs."""
+        return EXTENT
+
+    def on_blocks(self, source: Dependence) -> Self:
+        """This step as it runs on segments that events have cut. `source` is how its input depends on their length."""
+        step = self.model_copy()
+        step._blocks = source
+        return step
+
+    def needs_durations(self) -> bool:
+        """Whether `plan` reads every scan's duration, which a direct call must then measure."""
+        return False
+
+    def companions(self) -> dict[str, Selection]:
+        """By parameter, a selection of the same subject's scans that `compute` also needs."""
+        return {}
+
+    def apply(self, pieces: Sequence[Result], context: Context) -> list[Result]:
+        """Run on a scan or its segments. A segment that fails is left empty, unless they all fail."""
+        results, failures = [], []
+        for piece in pieces:
+            try:
+                result = _with_extent(self.compute(piece, context), piece) if piece.values else piece
+                results.append(result.within(piece) if piece.origin else result)
+            except ScanError as failure:
+                results.append(Result({}))
+                failures.append(failure)
+        if failures and not any(result.values for result in results):
+            raise failures[0]
+        return results
+
+
+def _with_extent(result: Result, source: Result) -> Result:
+    """Add the extent of its input to a result, as far as the step did not state its own."""
+    if EXTENT.keys() <= result.values.keys():
+        return result
+    extent = extent_of(source.values, source.rate)
+    return result.holding({**result.values, **{name: extent[name] for name in EXTENT if name not in result.values}})
+
+
+class SegmentStep(ScanStep):
+    """From one scan's series to segments of it. Outputs without dimensions label the segments downstream."""
+
+    by_events: ClassVar[bool] = True
+    """Whether events decide where it cuts, so that its segments may differ in length."""
+
+    def segment_labels(self) -> list[str]:
+        """The outputs that label the segments."""
+        return [name for name, output in self.declared().items() if not output.dims]
+
+    def pieces(self, samples: int, rate: float | None) -> tuple[int, int]:
+        """Roughly how many segments a scan gives, and how long each is, to size batches."""
+        return 10, samples // 10
+
+    def cut(self, data: Result, context: Context) -> list[Result]:
+        raise NotImplementedError
+
+    def apply(self, pieces: Sequence[Result], context: Context) -> list[Result]:
+        segments = self.cut(pieces[0], context)
+        if not any("series" in segment.values for segment in segments):
+            raise ScanError("too many samples are censored in every one of its segments. Lower min_kept.")
+        scaled = {SCALED_DURATION: extent_of(pieces[0].values, pieces[0].rate)[SCALED_DURATION]}
+        return [segment.holding({**segment.values, **scaled}) for segment in segments]
+
+
+class CohortStep(Step):
+    """From all the scans' results to one. An output's `scan` dimension runs over the rows of the cohort."""
+
+    headline: ClassVar[str | None] = None
+    """An output without dimensions, which `run` prints in a table."""
+
+    def compute(self, cohort: Cohort, context: Context) -> Result:
+        raise NotImplementedError
+
+    def columns(self) -> list[str]:
+        """The columns of the scan table that the result depends on."""
+        return ["subject"]
+
+    def channel_columns(self) -> list[str]:
+        """The columns of the channel table that the result depends on, where the table has them."""
+        return []
+
+    def finding(self, result: Result) -> str | None:
+        """A line about a result, which `run` prints."""
+        return str(result["note"]) if "note" in result.values else None
+
+    def compares(self) -> str | None:
+        """A swept parameter whose values all arrive as inputs, and which is no dimension of the result."""
+        return None
+
+
+class ComparingStep(CohortStep):
+    """A cohort step that may read several measures. A direct call passes them as a dict, by name."""
+
+    input: str | Annotated[tuple[str, ...], Field(min_length=1)] | None = Field(  # type: ignore[assignment]
+        None, description="The step to read, or `step.variable`; or a list of them."
+    )
+
+    @property
+    def measures(self) -> str | None:
+        """The dimension of the inputs, if there are several."""
+        return "measure" if len(self.sources()) > 1 else None
+
+    def sources(self) -> tuple[str | None, ...]:
+        return tuple(dict.fromkeys(self.input)) if isinstance(self.input, tuple) else (self.input,)

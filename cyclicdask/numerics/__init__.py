@@ -1,0 +1,1 @@
+"""The few array routines that several fields share, and numba's options."""

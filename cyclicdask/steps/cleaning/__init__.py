@@ -1,0 +1,1 @@
+"""Cleaning a series, cutting it into segments, and preparing results for comparison."""

@@ -1,0 +1,111 @@
+"""Making results of unequal duration comparable, and cutting scans to one duration."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cyclicdask.model.extent import CLOSING_AREA, EXTENT, KEPT_DURATION, SCALED_DURATION
+from cyclicdask.model.outline import Outline
+from cyclicdask.model.result import Run
+from cyclicdask.model.stack import Stack
+from cyclicdask.model.table import ScanTable
+from cyclicdask.numerics.grouped import mean_of_known
+from cyclicdask.steps.cleaning.features import Units
+
+
+def read_extents(stack: Stack) -> dict[str, np.ndarray]:
+    """Each row's kept duration, kept share and scaled duration. They are NaN where a row has none."""
+    parts: dict[str, list[np.ndarray]] = {name: [np.empty(0)] for name in EXTENT}
+    for run in stack.load(stack.rows):
+        for name in EXTENT:
+            values = run.stacked.values.get(name, np.nan)
+            parts[name].append(np.full(run.size, values, float))
+    return {name: np.concatenate(arrays) for name, arrays in parts.items()}
+
+
+def kept_time_of_units(stack: Stack, units: Units) -> np.ndarray:
+    """The time that each unit's mean rests on. Where durations are not known, each row counts the same."""
+    durations = read_extents(stack)[KEPT_DURATION]
+    durations = np.where(durations > 0, durations, np.nan)
+    durations = np.nan_to_num(durations, nan=float(np.nan_to_num(mean_of_known(durations), nan=1)))
+    used = units.of_row >= 0
+    return np.bincount(units.of_row[used], durations[used])
+
+
+def per_second(stack: Stack, extents: dict[str, np.ndarray] | None = None) -> Stack:
+    """Give a variable that is proportional to duration as if each row had the mean duration. Others are unchanged.
+
+    Scaling by a sum, such as the quadratic variation, has already divided an area by the time of that sum. Closing a
+    short path takes area away, so where durations differ, that part is left out of the rows that state it.
+    `extents` are the stack's own, if they have been read already.
+    """
+    if stack.variable.duration != "proportional":
+        return stack
+    extents = extents or read_extents(stack)
+    duration = extents[KEPT_DURATION]
+    size = duration / np.nan_to_num(extents[SCALED_DURATION], nan=1)
+    known = size > 0
+    if not known.any() or _all_equal(size[known]):
+        return stack
+    factors = size[known].mean() / np.where(known, size, np.nan)
+    name = next(iter(stack.names.values()))
+    load = functools.partial(_scaled_runs, stack.load, name, not _all_equal(duration[known]))
+    return replace(stack, rows=list(zip(stack.rows, factors.tolist(), strict=True)), load=load)
+
+
+def _all_equal(values: np.ndarray) -> bool:
+    return bool(np.ptp(values) <= 1e-9 * values.max())
+
+
+def _scaled_runs(
+    load: Callable[[Sequence[Any]], Iterable[Run]], name: str, leave_open: bool, rows: Sequence[tuple[Any, float]]
+) -> Iterator[Run]:
+    factors = np.array([factor for _, factor in rows])
+    done = 0
+    for run in load([row for row, _ in rows]):
+        values = dict(run.stacked.values)
+        if name in values:
+            if leave_open:
+                values[name] = values[name] - values.get(CLOSING_AREA, 0)
+            values[name] = (values[name].T * factors[done : done + run.size]).T
+        done += run.size
+        yield Run(run.size, run.stacked.holding(values))
+
+
+def expected_extents(table: ScanTable) -> tuple[np.ndarray, np.ndarray]:
+    """The kept duration and the censored share that planning expects of each scan, from its quality figures."""
+    duration = np.array(table.columns["duration"], float)
+    if np.isnan(duration).any():
+        duration = np.array(table.columns["samples"], float)
+    censored = np.array(table.columns["censored_share"], float)
+    return duration * (1 - censored), censored
+
+
+def settled_duration(duration: float | str, outline: Outline, dropped: int = 0) -> float:
+    """The seconds that a `duration` parameter asks for. `dropped` samples at the start do not count."""
+    slowest, _ = outline.slowest_rate("duration")
+    if isinstance(duration, float):
+        return duration
+    kept, _ = expected_extents(outline.table)
+    rates = np.array(outline.table.columns.get("rate", slowest), float)
+    remaining = kept - dropped / rates
+    usable = remaining[remaining > 0]
+    return float(usable.min() if len(usable) else kept.max())
+
+
+def shortened(outline: Outline, duration: float) -> Outline:
+    """The outline of scans that are cut to so many seconds. What is censored of them is then no longer known."""
+    table = outline.table
+    if "duration" not in table.columns:
+        return outline
+    kept, _ = expected_extents(table)
+    columns = {"duration": np.minimum(kept, duration).tolist(), "censored_share": [0.0] * len(table)}
+    return replace(outline, table=table.with_columns(columns))
+
+
+def rows_for(kept: np.ndarray, samples: int) -> int:
+    """How many rows from the start hold so many kept samples; all of them if there are fewer."""
+    return min(int(np.searchsorted(np.cumsum(kept), samples)) + 1, len(kept))

@@ -1,0 +1,93 @@
+"""Per-scan results as rows of features, for the steps that compare scans."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cyclicdask.model.output import PAIR, Output
+from cyclicdask.model.stack import Stack
+from cyclicdask.model.table import Cell, ScanTable
+from cyclicdask.numerics.gathering import add_to_mean, runs_of
+from cyclicdask.numerics.missing import frozen
+
+BLOCK_VALUES = 2**25
+
+
+@dataclass(frozen=True, slots=True)
+class FeatureMap:
+    """Which entries of a variable are features: of a matrix that mirrors itself, those that repeat no other.
+
+    A channel is no pair with itself, so a pair matrix has no diagonal. A symmetric matrix of networks keeps it.
+    """
+
+    shape: tuple[int, ...]
+    entries: np.ndarray  # flat indices
+    mirror: int  # +1 or -1 when the lower triangle of the last two axes follows from the upper; else 0
+
+    @classmethod
+    def of(cls, output: Output, shape: tuple[int, ...], *, upper: bool = False) -> "FeatureMap":
+        mirror = -1 if output.antisymmetric else 1 if output.symmetric or upper else 0
+        used = np.ones(shape, bool)
+        if mirror:
+            used &= ~np.tri(shape[-1], k=-1, dtype=bool)
+        if mirror == -1 or output.dims[-2:] == PAIR:
+            used &= ~np.eye(shape[-1], dtype=bool)
+        return cls(shape, np.flatnonzero(used), mirror)
+
+    @classmethod
+    def of_stack(cls, stack: Stack, *, upper: bool = False) -> "FeatureMap":
+        name = next(iter(stack.names.values()))
+        return cls.of(stack.axes.outputs[name], stack.axes.shape(name), upper=upper)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def fold(self, values: np.ndarray, *, signed: bool = False) -> np.ndarray:
+        """Values along a last axis of features, back in the variable's shape. A `signed` one turns with its pair."""
+        full = np.full((*values.shape[:-1], math.prod(self.shape)), np.nan)
+        full[..., self.entries] = values
+        if self.mirror:
+            *outer, a, b = np.unravel_index(self.entries, self.shape)
+            full[..., np.ravel_multi_index((*outer, b, a), self.shape)] = values * (self.mirror if signed else 1)
+        return full.reshape((*values.shape[:-1], *self.shape))
+
+
+@dataclass(frozen=True, slots=True)
+class Units:
+    """Rows that are averaged together: a subject's scans at one value of each of some columns."""
+
+    of_row: np.ndarray  # -1 for a row that lacks a value
+    table: ScanTable  # each unit's first row
+
+    @classmethod
+    def by(cls, table: ScanTable, columns: Sequence[str], usable: np.ndarray | None = None) -> "Units":
+        codes = np.array([table.levels(name)[1] for name in ("subject", *columns)])
+        rows = np.flatnonzero((codes >= 0).all(axis=0) & (True if usable is None else usable))
+        rows = rows[np.lexsort(codes[::-1, rows])]
+        first = np.diff(codes[:, rows], prepend=-1).any(axis=0)
+        of_row = np.full(len(table), -1)
+        of_row[rows] = np.cumsum(first) - 1
+        return cls(of_row, table.take(rows[first].tolist()))
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def levels(self, column: str) -> tuple[tuple[Cell, ...], np.ndarray]:
+        return self.table.levels(column)
+
+    def read(self, stack: Stack, entries: np.ndarray) -> np.ndarray:
+        """(unit, feature): the mean over each unit's rows that have a finite value."""
+        rows = np.argsort(self.of_row, kind="stable")[np.count_nonzero(self.of_row < 0) :]
+        means, counts = np.empty((len(self), len(entries))), np.empty(len(entries))
+        units, runs = [-1, *self.of_row[rows].tolist(), -1], runs_of(entries)
+        for i, values in enumerate(stack.take(rows.tolist()).each(next(iter(stack.names)))):
+            before, unit, after = units[i : i + 3]
+            add_to_mean(frozen(values).ravel(), runs, means[unit], counts, unit != before, unit != after)
+        return means
+
+    def blocks(self, stack: Stack, features: FeatureMap) -> Iterator[np.ndarray]:
+        """`read`, in runs of features that fit in memory. Each is one pass over the stored results."""
+        for entries in np.array_split(features.entries, max(1, -(-len(self) * len(features) // BLOCK_VALUES))):
+            yield self.read(stack, entries)

@@ -1,0 +1,353 @@
+"""Cleaning a series (Shahsavarani et al. 2020, section 3.2; Abraham 2022, section 5.4)."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import compress
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from cyclicdask.errors import JobError, ScanError
+from cyclicdask.model.confounds import DISPLACEMENT, Confounds, require_confounds
+from cyclicdask.model.extent import KEPT_DURATION, SCALED_DURATION
+from cyclicdask.model.kept_rows import extent_of_rows
+from cyclicdask.model.outline import Outline, describe_rate
+from cyclicdask.model.output import Output
+from cyclicdask.model.result import Result
+from cyclicdask.model.scan import Scan
+from cyclicdask.model.selection import Selection
+from cyclicdask.model.step import Context, ScanStep
+from cyclicdask.model.validation import Channels, Off, Positive
+from cyclicdask.numerics.areas import end_matched
+from cyclicdask.numerics.conditioning import centred, moments, regress_out, standardise
+from cyclicdask.numerics.filter_design import band_sections
+from cyclicdask.numerics.filtering import resample
+from cyclicdask.numerics.missing import Usable, bridge_gaps, frozen, usable
+from cyclicdask.steps.cleaning.band_filters import filter_bands
+from cyclicdask.steps.cleaning.choice import take_channels
+from cyclicdask.steps.cleaning.durations import expected_extents, rows_for, settled_duration, shortened
+from cyclicdask.steps.cleaning.envelopes import envelope
+from cyclicdask.steps.cleaning.pass_bands import Edge, NamedBand
+
+GLOBAL_SIGNAL = "global_signal"
+FMRIPREP_OUTLIERS = ("motion_outlier*", "non_steady_state_outlier*")
+ROUNDING = 1e-12
+"""What is left of a channel is rounding error when it is this small beside the raw values."""
+
+
+class Preprocess(ScanStep):
+    """Clean a series. By default: detrend, centre, and scale by quadratic variation.
+
+    In order: drop initial samples; choose channels; censor; cut to a duration; centre and detrend; filter; resample;
+    regress out confounds and the global signal, both filtered like the data; centre; take the envelope; scale.
+    Censored rows are interpolated for filtering and censored again. A channel of which nothing is left becomes
+    missing. With `envelope`, each filter is padded so that steady activity stays flat to both ends.
+    """
+
+    kind = "preprocess"
+    reads_scan = True
+    outputs: ClassVar = {
+        "series": Output(("time", "channel"), "The cleaned series", bulky=True, duration="independent"),
+        "kept_samples": Output((), "Samples that are not censored"),
+        "live_channels": Output((), "Channels that are not missing"),
+        "global_signal": Output((), "What was regressed out: confound or channel mean", "text", only_with="gsr"),
+        "skipped": Output((), "Filters that the rate did not allow", "text", only_with="skip_above_nyquist"),
+    }
+
+    recipe: Literal["default", "published"] = Field(
+        "default",
+        description="`published` end-matches and scales first, and filters last with a phase-normalised Bessel.",
+    )
+    drop_initial: int = Field(0, ge=0, description="Samples to drop from the start.")
+    channels: Annotated[Channels | None, Off] = Field(None, description="Channels to use. Default: all signals.")
+    exclude: Annotated[Channels | None, Off] = Field(None, description="Channels to leave out.")
+    censor: bool | Channels = Field(
+        False,
+        description="Censor rows that these confounds flag; `true` means all of fMRIPrep's outlier columns.",
+    )
+    max_displacement: Annotated[Positive | None, Off] = Field(
+        None, description="Censor rows whose `framewise_displacement` confound is over this, in millimetres."
+    )
+    duration: Annotated[Positive | Literal["shortest"] | None, Off] = Field(
+        None,
+        description="Use at most this many seconds of kept samples, or as many as the `shortest` selected scan has.",
+    )
+    detrend: bool = Field(True, description="Remove each channel's least-squares line.")
+    band: Annotated[tuple[Edge, Edge] | None, Off, NamedBand] = Field(
+        None,
+        description="The pass band [low, high] in Hz; `false` for one edge leaves it open. "
+        "`emg` is the usual 20-450 Hz, and `dissertation` is Abraham's EMG band, all below 100 Hz.",
+    )
+    notch: Annotated[Positive | tuple[Positive, ...] | None, Off] = Field(
+        None, description="A frequency to remove, in Hz, or several."
+    )
+    skip_above_nyquist: bool = Field(
+        False, description="Leave out, and record, a high edge or a notch that a scan's rate does not allow."
+    )
+    filter: Literal["bessel", "butterworth"] = Field(
+        "bessel", description="Run forward and backward; each pass is 3 dB down at the edges."
+    )
+    order: int = Field(
+        default_factory=lambda settings: 9 if settings.get("recipe") == "published" else 4,
+        ge=1,
+        le=12,
+        description="The filter's order. Default: 4, or 9 under the published recipe.",
+    )
+    resample: Annotated[Positive | Literal["slowest"] | None, Off] = Field(
+        None, description="A new rate in Hz, or `slowest` for the lowest among the selected scans."
+    )
+    confounds: Annotated[Channels | None, Off] = Field(
+        None, description="Confound channels to regress out; `*` is a wildcard."
+    )
+    gsr: bool = Field(False, description="Regress out the `global_signal` confound, or else the channel mean.")
+    envelope: Annotated[Positive | None, Off] = Field(None, description="Rectify, then low-pass at this, in Hz.")
+    scale: Literal["quadratic_variation", "norm", "std", "max", "mvc", "none"] = Field(
+        "quadratic_variation", description="What each channel is divided by."
+    )
+    mvc: Annotated[Selection | None, Off] = Field(
+        None, description='Selects the subject\'s maximum-contraction scans, such as `{ task = "mvc" }`.'
+    )
+
+    @field_validator("scale", mode="before")
+    @classmethod
+    def _scale_off(cls, scale: Any) -> Any:
+        return "none" if scale is False or scale is None else scale
+
+    @field_validator("band")
+    @classmethod
+    def _ordered(cls, band: tuple[float | None, float | None] | None) -> Any:
+        if band and band[1] is not None and (band[0] or 0) >= band[1]:
+            raise ValueError("the low edge must be below the high one")
+        return (band[0] or None, band[1]) if band and any(band) else None
+
+    @model_validator(mode="after")
+    def _compatible(self) -> Self:
+        if self.recipe == "published" and (self.envelope or self.scale == "mvc"):
+            raise ValueError('the published recipe has no envelope or mvc scaling. Use recipe = "default".')
+        return self
+
+    def _notches(self) -> tuple[float, ...]:
+        return self.notch if isinstance(self.notch, tuple) else (self.notch,) if self.notch else ()
+
+    def _allowed(self, rate: float | None) -> tuple[Self, str]:
+        """This step without the filters that it skips at a rate, and their names."""
+        if not (self.skip_above_nyquist and rate):
+            return self, ""
+        low, high = self.band or (None, None)
+        skipped = [f"notch {notch:g} Hz" for notch in self._notches() if notch >= rate / 2]
+        if high and high >= rate / 2:
+            skipped, high = [f"band edge {high:g} Hz", *skipped], None
+        notches = tuple(notch for notch in self._notches() if notch < rate / 2)
+        return self.vary(band=(low, high), notch=notches or None), ", ".join(skipped)
+
+    def companions(self) -> dict[str, Selection]:
+        return {"mvc": self.mvc or {}} if self.scale == "mvc" else {}
+
+    def declared(self) -> dict[str, Output]:
+        """A block that is cleaned by itself is detrended and scaled over its own length."""
+        outputs = super().declared()
+        if self._blocks:
+            outputs["series"] = replace(outputs["series"], duration="other")
+        return outputs
+
+    def needs_durations(self) -> bool:
+        return self.duration == "shortest"
+
+    def seconds(self, samples: int, channels: int) -> float:
+        return 1e-4 + 3e-9 * samples * channels
+
+    def plan(self, outline: Outline) -> Self:
+        others = [name for names in outline.auxiliary.values() for name in names]
+        outline.require_channels(self.channels or (), "channels", others)
+        outline.require_channels(self.exclude or (), "exclude", others)
+        require_confounds(outline, self.confounds or (), "confounds")
+        require_confounds(outline, ["*"] if self.censor is True else self.censor or (), "censor")
+        require_confounds(outline, [DISPLACEMENT] if self.max_displacement else (), "max_displacement")
+        if self.scale == "mvc" and "mvc" not in outline.given and (not self.mvc or self.input):
+            raise JobError("mvc", 'needs the stored series as input, and a selector such as { task = "mvc" }.')
+        step = self
+        if self.resample == "slowest" and set(outline.rates) == {None}:
+            step = self.model_copy(update={"resample": None})
+        elif self.resample:
+            slowest, _ = outline.slowest_rate("resample")
+            step = self.model_copy(update={"resample": slowest}) if self.resample == "slowest" else self
+        if self.duration:
+            step = step.model_copy(update={"duration": settled_duration(self.duration, outline, self.drop_initial)})
+        if self.skip_above_nyquist and (self.band or self.notch):
+            allowed, _ = self._allowed(outline.slowest_rate("band" if self.band else "notch")[0])
+        else:
+            allowed = self
+        _below_nyquist(outline, "band", "band edge", [edge for edge in allowed.band or () if edge])
+        _below_nyquist(outline, "notch", "notch", list(allowed._notches()))
+        _below_nyquist(step.reshape(outline), "envelope", "envelope", [self.envelope] if self.envelope else [])
+        if not step.reshape(outline).channels:
+            raise JobError("exclude", "leaves no channel. Exclude fewer.")
+        return step
+
+    def remark(self, outline: Outline) -> str | None:
+        remarks = []
+        if self.resample == "slowest" and len(outline.rates) > 1:
+            slowest, _ = outline.slowest_rate("resample")
+            remarks.append(
+                f"every scan is resampled to {describe_rate(slowest)}, the rate of {outline.rates[slowest]}, which is "
+                "the slowest. A slower scan would change everyone's results; give `resample` in Hz to fix the rate."
+            )
+        if self.duration == "shortest":
+            seconds = settled_duration(self.duration, outline, self.drop_initial)
+            shortest = outline.table.labels[int(expected_extents(outline.table)[0].argmin())]
+            remarks.append(f"every scan is cut to {seconds:.6g} s, the duration of {shortest}, which is the shortest.")
+        return " Also, ".join(remarks) or None
+
+    def reshape(self, outline: Outline) -> Outline:
+        if isinstance(self.duration, float):
+            outline = shortened(outline, self.duration)
+        rates = outline.rates
+        if isinstance(self.resample, float):
+            rates = {self.resample: next(iter(rates.values()))}
+        return replace(outline, channels=self._chosen(outline.channels), rates=rates)
+
+    def _chosen(self, channels: tuple[str, ...]) -> tuple[str, ...]:
+        chosen = tuple(dict.fromkeys(self.channels)) if self.channels else channels
+        return tuple(name for name in chosen if name not in self.exclude) if self.exclude else chosen
+
+    def compute(self, data: Result, context: Context) -> Result:
+        assert context.scan is not None
+        channels = self._chosen(data.channels)
+        x = _columns(data, channels, context.scan)
+        x = self._censored(x, Confounds(context.scan, len(x), data.rate, data.start))[self.drop_initial :]
+        raw = usable(x)
+        if isinstance(self.duration, float) and data.rate:
+            raw = usable(x[: raw.first + rows_for(raw.kept, math.ceil(self.duration * data.rate - 1e-6))])
+        kept, start, rate = raw.kept, data.start + self.drop_initial + raw.first, data.rate
+        x, floor = centred(raw.values, kept, self.detrend), ROUNDING * raw.magnitude
+        nuisance, source = self._nuisance(raw, Confounds(context.scan, len(x), rate, start))
+        if nuisance is not None:
+            x = np.concatenate([x, centred(frozen(nuisance), kept, self.detrend)], axis=1)
+        if self.recipe == "default":
+            self._filter(x, kept, rate)
+        if rate and isinstance(self.resample, float) and not math.isclose(self.resample, rate, rel_tol=1e-6):
+            bridge_gaps(x, kept)
+            x, kept = resample(x, kept, self.resample / rate)
+            start, rate = start * self.resample / rate, self.resample
+        if isinstance(self.duration, float) and rate:
+            rows = rows_for(kept, math.floor(self.duration * rate + 1e-6))
+            x, kept = x[:rows], kept[:rows]
+        if nuisance is not None:
+            least = ROUNDING * np.abs(nuisance[raw.kept]).max(axis=0)
+            x = regress_out(x[:, : len(floor)], x[:, len(floor) :], kept, least)
+        if self.recipe == "published":
+            x = end_matched(frozen(x), kept)
+        x = self._scaled(x, kept, rate, floor, compress(channels, raw.live), context)
+        if self.recipe == "published":
+            self._filter(x, kept, rate)
+            x[~kept] = np.nan
+        live = np.count_nonzero(x[0] == x[0])
+        if not live:
+            raise ScanError("nothing is left of any channel after detrending and regression. Regress out less.")
+        values: dict[str, Any] = {
+            "series": raw.channels(x),
+            "kept_samples": np.count_nonzero(kept),
+            "live_channels": live,
+            **self._extent(kept, rate),
+        }
+        if self.skip_above_nyquist:
+            values["skipped"] = self._allowed(data.rate)[1]
+        return Result(values | ({"global_signal": source} if self.gsr else {}), {"channel": channels}, rate, start)
+
+    def _extent(self, kept: np.ndarray, rate: float | None) -> dict[str, float]:
+        """An unscaled series keeps the scaled duration of its input."""
+        extent = extent_of_rows(kept, rate)
+        summed_over = {"quadratic_variation": extent[KEPT_DURATION], "norm": np.count_nonzero(kept) / (rate or 1)}
+        if self.scale != "none":
+            extent[SCALED_DURATION] = summed_over.get(self.scale, np.nan)
+        return extent
+
+    def _censored(self, x: np.ndarray, confounds: Confounds) -> np.ndarray:
+        flags = confounds.raw(FMRIPREP_OUTLIERS if self.censor is True else self.censor or (), required=False)
+        rows = [flag > 0 for flag in flags]
+        if self.max_displacement:
+            rows.append(confounds.raw([DISPLACEMENT])[0] > self.max_displacement)
+        return np.where(np.any(rows, axis=0)[:, None], np.nan, x) if rows else x
+
+    def _nuisance(self, raw: Usable, confounds: Confounds) -> tuple[np.ndarray | None, str]:
+        """The regressors as columns, and where the global signal comes from."""
+        recorded = self.gsr and GLOBAL_SIGNAL in confounds.scan.names("confound")
+        columns = confounds.filled([*(self.confounds or ()), *[GLOBAL_SIGNAL] * recorded])
+        if self.gsr and not recorded:
+            columns.append(np.where(raw.kept[:, None], raw.values, 0).mean(axis=1))
+        return np.stack(columns, axis=1) if columns else None, "confound" if recorded else "channel mean"
+
+    def _filter(self, x: np.ndarray, kept: np.ndarray, rate: float | None) -> None:
+        allowed, _ = self._allowed(rate)
+        if not (rate and (allowed.band or allowed.notch)):
+            return
+        bridge_gaps(x, kept)
+        family = "bessel_phase" if (self.recipe, self.filter) == ("published", "bessel") else self.filter
+        filter_bands(x, rate, family, self.order, allowed.band, allowed._notches(), bool(self.envelope))
+
+    def _scaled(
+        self,
+        x: np.ndarray,
+        kept: np.ndarray,
+        rate: float | None,
+        floor: np.ndarray,
+        names: Iterable[str],
+        context: Context,
+    ) -> np.ndarray:
+        """Centre, take the envelope and scale."""
+        offset, deviation, variation = moments(x, kept)
+        if rate and self.envelope:
+            low_pass = band_sections(self.filter, self.order, None, self.envelope, rate)
+            x = envelope(x - offset, kept, low_pass, rate / self.envelope)
+            offset = np.zeros_like(offset)
+            _, deviation, variation = moments(x, kept)
+        match self.scale:
+            case "quadratic_variation":
+                size = variation
+            case "std":
+                size = deviation
+            case "norm":
+                size = np.linalg.norm(x[kept] - offset, axis=0)
+            case "max":
+                size = np.abs(x[kept] - offset).max(axis=0)
+            case "mvc":
+                size = self._contraction(list(names), context)
+            case "none":
+                size = np.ones_like(offset)
+        standardise(x, kept, offset, np.where(deviation > floor, size, 0.0))
+        return x
+
+    def _contraction(self, channels: list[str], context: Context) -> np.ndarray:
+        """Each channel's peak over the subject's maximum-contraction scans, cleaned in the same way."""
+        unscaled, peaks = self.vary(scale="none"), []
+        for scan in context.given["mvc"]:
+            cleaned = unscaled.compute(Result.of_block(scan.signal), Context(scan=scan))
+            peaks.append(take_channels(np.fmax.reduce(np.abs(cleaned["series"])), cleaned.channels, channels))
+        if not peaks:
+            raise ScanError(f"its subject has no scan with {self.mvc}. Ingest the maximum contraction.")
+        return np.fmax.reduce(peaks)
+
+
+def _below_nyquist(outline: Outline, parameter: str, what: str, frequencies: list[float]) -> None:
+    if frequencies:
+        rate, scan = outline.slowest_rate(parameter)
+        if max(frequencies) >= rate / 2:
+            relation = "above" if max(frequencies) > rate / 2 else "at"
+            text = (
+                f"{scan}{what} {max(frequencies):g} Hz is {relation} the Nyquist frequency ({rate / 2:.4g} Hz at "
+                f"{describe_rate(rate)}). Lower it, or check {'--tr or --rate' if scan else 'rate='}."
+            )
+            raise JobError(parameter, text)
+
+
+def _columns(data: Result, chosen: tuple[str, ...], scan: Scan) -> np.ndarray:
+    """The chosen channels, which may be auxiliary ones."""
+    if chosen == data.channels:
+        return data["series"]
+    x = take_channels(data["series"].astype(float, copy=False), data.channels, chosen)
+    for i, name in enumerate(chosen):
+        if name not in data.channels:
+            x[:, i] = scan.sampled(name, len(x), data.rate, data.start)
+    return x

@@ -1,0 +1,25 @@
+"""What the steps that cut a series into segments have in common."""
+
+from typing import Any
+
+import numpy as np
+
+from cyclicdask.model.kept_rows import extent_of_rows
+from cyclicdask.model.output import Output
+from cyclicdask.model.result import Result
+
+SEGMENT_OUTPUTS = {
+    "series": Output(("time", "channel"), "The segment", bulky=True, duration="independent"),
+    "start": Output((), "Time of the segment's first sample", units="s"),
+    "end": Output((), "Time just after its last", units="s"),
+}
+
+
+def segment(data: Result, first: int, stop: int, kept: np.ndarray, min_kept: float, **labels: Any) -> Result:
+    """Rows `first` to `stop`. With too few of them `kept`, the segment has its labels and no series."""
+    assert data.rate
+    values = {"start": (data.start + first) / data.rate, "end": (data.start + stop) / data.rate, **labels}
+    if np.count_nonzero(kept[first:stop]) >= min_kept * (stop - first):
+        values["series"] = data["series"][first:stop]
+        values |= extent_of_rows(kept[first:stop], data.rate)
+    return Result(values, data.labels, data.rate, data.start + first, values["start"])

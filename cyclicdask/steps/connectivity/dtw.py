@@ -1,0 +1,60 @@
+"""Dynamic time warping (Abraham 2022, Eq. 2.4; Shahsavarani et al. 2020, section 2.3)."""
+
+import functools
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from cyclicdask.model.output import PAIR, Output
+from cyclicdask.model.result import Result
+from cyclicdask.model.step import Context, ScanStep
+from cyclicdask.model.validation import Off
+from cyclicdask.numerics.lanes import WIDTH
+from cyclicdask.numerics.missing import bridge_gaps, usable
+from cyclicdask.steps.connectivity.warping import warping_costs
+
+SECONDS_A_CELL = 6e-11
+SECONDS_A_PART = 0.5
+
+
+def _costs(radius: int, squared: bool, part: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    return warping_costs(*part, radius, squared)
+
+
+class Dtw(ScanStep):
+    """The exact cost of the best monotone alignment of each pair in time.
+
+    With the squared cost and its final root, it equals dtaidistance's and tslearn's. Gaps are interpolated.
+    The time grows with the square of the length, or with the length times the radius.
+    """
+
+    kind = "dtw"
+    splits = True
+    outputs: ClassVar = {"matrix": Output(PAIR, "Warping distance", symmetric=True, per_rate=True)}
+
+    cost: Literal["squared", "absolute"] = Field("squared", description="Of matching two samples.")
+    radius: Annotated[Annotated[int, Field(ge=0)] | None, Off] = Field(
+        None, description="The Sakoe-Chiba radius: matched samples are at most this many apart."
+    )
+
+    def _radius(self, samples: int) -> int:
+        return samples if self.radius is None else min(self.radius, samples)
+
+    def seconds(self, samples: int, channels: int) -> float:
+        return 1e-4 + SECONDS_A_CELL * samples * min(samples, 2 * self._radius(samples) + 12) * channels**2 / 2
+
+    def compute(self, data: Result, context: Context) -> Result:
+        x = usable(data["series"])
+        bridge_gaps(values := x.values.copy(), x.kept)
+        series, (samples, size) = np.ascontiguousarray(values.T), values.shape
+        a, b = np.triu_indices(size, 1)
+        pairs, matrix = np.stack([a, b], axis=1), np.zeros((size, size))
+        count = WIDTH * (1 + int(len(pairs) / WIDTH * SECONDS_A_PART / self.seconds(samples, size)))
+        parts = []
+        for part in np.split(pairs, range(count, len(pairs), count)):  # each with just the channels that it needs
+            needed, local = np.unique(part, return_inverse=True)
+            parts.append((series if len(needed) == size else series[needed], local.reshape(part.shape)))
+        task = functools.partial(_costs, self._radius(samples), self.cost == "squared")
+        matrix[a, b] = matrix[b, a] = np.concatenate(list(context.map(task, parts)))
+        return data.derive(matrix=x.pairs(np.sqrt(matrix) if self.cost == "squared" else matrix))

@@ -1,0 +1,1 @@
+"""Cyclicity analysis: lead matrices, their spectra, and the order in which channels lead."""

@@ -1,0 +1,200 @@
+"""A cohort's cyclic order and its permutation-count matrix (Abraham 2022, section 4.3.3)."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from cyclicdask.errors import UsageError
+from cyclicdask.model.findings import LEVEL, order_verdict
+from cyclicdask.model.outline import Outline
+from cyclicdask.model.output import Output
+from cyclicdask.model.result import Result
+from cyclicdask.model.stack import Cohort
+from cyclicdask.model.step import Context
+from cyclicdask.model.validation import Channels, Off
+from cyclicdask.steps.cleaning.choice import DOMINANT_CHANNELS, FEWEST_DOMINANT, USED_SCANS, take_channels
+from cyclicdask.steps.cyclicity.order.modes import ModeStep, read_mode
+from cyclicdask.steps.cyclicity.order.phases import cut_at_largest_gap, phase, positions
+from cyclicdask.steps.cyclicity.order.templates import reweighted_templates, rotate_onto, template_of
+
+BOUNDS = (0.025, 0.975)
+ROWS_AT_ONCE = 1024
+NAMED_AT_EACH_END = 3
+MOST_PRINTED = 20
+
+
+class CyclicOrder(ModeStep):
+    """The order in which channels follow one another, and how often each scan puts each channel where.
+
+    With `template`, each scan's eigenvector is rotated onto the leading eigenvector of `Σ v v*`, and every
+    circle is cut in the middle of that template's largest gap. With `centre_of_mass`, the published rule, each
+    circle is cut at its own centre of mass, and channels are sorted by mean position.
+    A channel that a scan lacks keeps its usual place there, uncounted, so that the others do not shift.
+
+    Noise has an order too, so read `p` first. Each subject's `Im(v v*)` over all channels, before any are chosen, is
+    scaled to unit norm, and the norm of their sum is tested by flipping the subjects' signs, as reversing time would.
+    With `by`, a group's `p` is at least that of all the groups together, by Fisher's method.
+    """
+
+    kind = "cyclic_order"
+    version = 2
+    borrows: ClassVar = {"channels": DOMINANT_CHANNELS, "scans": USED_SCANS}
+    outputs: ClassVar = {
+        "counts": Output(("{by}", "channel", "position"), "Scans that have the channel at the position", "int"),
+        "order": Output(("{by}", "position"), "The channels from leader to follower", "text", needs_p=True),
+        "p": Output(("{by}",), "P-value for an order that the subjects share; NaN under six subjects", p_value=True),
+        "mean_position": Output(("{by}", "channel"), "Mean position over scans", needs_p=True),
+        "position_interval": Output(("{by}", "channel", "bound"), "95% bootstrap interval of its place in the order"),
+        "template": Output(("{by}", "channel"), "The cohort's constellation, cut at phase zero", "complex"),
+        "agreement": Output(
+            ("scan",), "|⟨v, template⟩|, or NaN if the scan was not used. It is as high without lags, and no evidence"
+        ),
+        "scans": Output(("{by}",), "Scans used", "int"),
+        "note": Output((), "Which channels and scans were used", "text"),
+    }
+
+    alignment: Literal["template", "centre_of_mass"] = Field("template", description="Where each circle is cut.")
+    channels: Annotated[Channels | str | None, Off] = Field(
+        None, description="Channel names, or the name of a `dominant_channels` step. Default: all."
+    )
+    scans: Annotated[str | None, Off] = Field(
+        None, description="The name of a `dominant_channels` step whose scans to use. Default: all."
+    )
+    by: Annotated[str | None, Off] = Field(None, description="A column; each of its values gets its own order.")
+    bootstraps: int = Field(200, ge=0, le=100_000, description="Resamples of subjects for the intervals.")
+
+    def columns(self) -> list[str]:
+        return [*super().columns(), *filter(None, [self.by])]
+
+    def plan(self, outline: Outline) -> Self:
+        outline.require_channels(self.channels if isinstance(self.channels, tuple) else (), "channels")
+        outline.require_column(self.by, "by")
+        return super().plan(outline)
+
+    def finding(self, result: Result) -> str:
+        lines = [str(result["note"])]
+        groups = [f"{self.by} = {level}: " for level in result.labels[self.by]] if self.by else [""]
+        for i, group in enumerate(groups):
+            p, order, intervals = (
+                result[name][i] if self.by else result[name] for name in ("p", "order", "position_interval")
+            )
+            lines.append(group + order_verdict(float(p)))
+            if not p > LEVEL:
+                places = dict(zip(result.channels, intervals, strict=True))
+                lines += _described([name for name in order.tolist() if name], places)
+        return "\n  ".join(lines)
+
+    def compute(self, cohort: Cohort, context: Context) -> Result:
+        everything, _ = read_mode(cohort.data, self.mode)
+        chosen = context.given.get("channels", self.channels)
+        channels = tuple(dict.fromkeys(chosen or cohort.data.channels))
+        vectors = take_channels(everything, cohort.data.channels, channels) if chosen else everything
+        selected = np.ravel(context.given.get("scans", True))
+        used = selected & (np.count_nonzero(~np.isnan(vectors), axis=1) >= 2)
+        subjects, agreement = self.families(cohort.table), np.full(len(vectors), np.nan)
+        groups, members = cohort.table.groups(self.by)
+        p = _protected(
+            [self.test_order(everything[own & selected], subjects[own & selected], context) for own in members]
+        )
+        parts = []
+        for member, own_p in zip(members, p, strict=True):
+            rows = member & used
+            part = self._order(vectors if rows.all() else vectors[rows], subjects[rows], np.array(channels), context)
+            agreement[rows] = part.pop("agreement")
+            parts.append(part | {"p": own_p})
+        size = max(np.count_nonzero(part["order"]) for part in parts)
+        if not size:
+            raise UsageError("no scan has two of the chosen channels. Choose others.")
+        values = {name: np.array([part[name] for part in parts]) if self.by else parts[0][name] for name in parts[0]}
+        values |= {name: values[name][..., :size] for name in ("counts", "order")}
+        which = f"{len(channels)} chosen channels" if chosen else f"all {len(channels)} channels"
+        if "channels" in context.given and not chosen:
+            which += f" (fewer than {FEWEST_DOMINANT} are dominant)"
+        note = f"{which}, in {np.count_nonzero(~np.isnan(agreement))} of {len(vectors)} scans"
+        return Result(values | {"agreement": agreement, "note": note}, {"channel": channels, "bound": BOUNDS, **groups})
+
+    def _order(self, vectors: np.ndarray, subjects: np.ndarray, names: np.ndarray, context: Context) -> dict[str, Any]:
+        """One group's outputs. A channel that none of its scans has gets no position."""
+        size, live = len(names), ~np.isnan(vectors).all(axis=0)
+        part: dict[str, Any] = {
+            "counts": np.zeros((size, size), np.int64),
+            "order": np.zeros_like(names),
+            "mean_position": np.full(size, np.nan),
+            "position_interval": np.full((size, len(BOUNDS)), np.nan),
+            "template": np.full(size, complex(np.nan, np.nan)),
+            "scans": len(vectors),
+            "agreement": np.nan,
+        }
+        if not len(vectors):
+            return part
+        v = vectors.compress(live, axis=1)
+        known = ~np.isnan(v)
+        v[~known] = 0
+        template = template_of(v)
+        if self.alignment == "template":
+            cut_at_largest_gap(template)
+            reference = template
+        else:
+            reference = np.ones(len(template))
+            template = rotate_onto(template[None], rotate_onto(v, reference).sum(axis=0))[0]
+        places, agreement = np.empty(v.shape, np.int32), np.empty(len(v))
+        for first in range(0, len(v), ROWS_AT_ONCE):
+            rows = slice(first, first + ROWS_AT_ONCE)
+            places[rows] = positions(phase(np.where(known[rows], rotate_onto(v[rows], reference), template)))
+            agreement[rows] = np.abs(v[rows] @ template.conj()) / np.linalg.norm(v[rows], axis=1)
+        counts = np.array([np.bincount(own[has], minlength=size) for own, has in zip(places.T, known.T, strict=True)])
+        part["counts"][live], mean_position = counts, counts @ np.arange(size) / counts.sum(axis=1)
+        ranking = phase(template) if self.alignment == "template" else mean_position
+        part["order"][: len(template)] = names[live][np.argsort(ranking, kind="stable")]
+        part["mean_position"][live], part["template"][live] = mean_position, template
+        part["agreement"] = np.minimum(agreement, 1)
+        if self.bootstraps and len(np.unique(subjects)) > 1:
+            values = v if self.alignment == "template" else np.where(known, places, mean_position)
+            again = self._resampled(values, template, subjects, context)
+            part["position_interval"][live] = np.quantile(again, BOUNDS, axis=0, method="inverted_cdf").T
+        return part
+
+    def _resampled(
+        self, values: np.ndarray, template: np.ndarray, subjects: np.ndarray, context: Context
+    ) -> np.ndarray:
+        """Each channel's place in the order of each bootstrap sample of subjects, from vectors or from places."""
+        distinct, subject = np.unique(subjects, return_inverse=True)
+        rng, count, rankings = context.rng(self.kind), len(distinct), []
+        for size in np.diff([*range(0, self.bootstraps, 100), self.bootstraps]):
+            weights = np.empty((size, len(subject)), np.float32)
+            for own in weights:
+                own[:] = np.bincount(rng.integers(count, size=count), minlength=count)[subject]
+            if self.alignment == "template":
+                rankings.append(phase(rotate_onto(reweighted_templates(values, weights, template), template)))
+            else:
+                rankings.append(weights @ values)
+        return positions(np.concatenate(rankings))
+
+
+def _protected(p: list[float]) -> np.ndarray:
+    """Raise each group's p-value to that of all the groups, so that more groups do not mean more false orders."""
+    tested = [own for own in p if not np.isnan(own)]
+    if len(tested) < 2:
+        return np.array(p)
+    from scipy.special import chdtrc
+
+    return np.maximum(p, chdtrc(2 * len(tested), -2 * np.log(tested).sum()))
+
+
+def _described(order: list[str], intervals: dict[str, np.ndarray]) -> list[str]:
+    """The order, without its middle if it is long, and how certain the places at its two ends are."""
+
+    def placed(names: list[str]) -> str:
+        return ", ".join("{} ({:.0f}-{:.0f})".format(name, *intervals[name]) for name in names)
+
+    half = MOST_PRINTED // 2
+    chain = " → ".join(order if len(order) <= MOST_PRINTED else [*order[:half], "…", *order[-half:]])
+    if not order or np.isnan(intervals[order[0]]).any():
+        return [chain] if order else []
+    ends = min(NAMED_AT_EACH_END, len(order) // 2)
+    return [
+        chain,
+        f"leaders, with 95% intervals of their positions from 0 to {len(order) - 1}: {placed(order[:ends])}",
+        f"followers: {placed(order[-ends:])}",
+    ]

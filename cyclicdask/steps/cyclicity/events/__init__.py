@@ -1,0 +1,1 @@
+"""Events in the area that a pair of channels sweeps over time."""

@@ -1,0 +1,85 @@
+"""The lead matrix (Abraham 2022, section 3.1; Zimmerman et al. 2019, Eq. 4)."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from cyclicdask.model.extent import CLOSING_AREA
+from cyclicdask.model.output import PAIR, Output
+from cyclicdask.model.result import Result
+from cyclicdask.model.step import Context, ScanStep
+from cyclicdask.numerics.areas import enclosed_areas, end_matched, swept_areas
+from cyclicdask.numerics.covariance import inverse_root, ledoit_wolf, matrix_function
+from cyclicdask.numerics.grouped import mean_of_known
+from cyclicdask.numerics.missing import usable
+
+
+class LeadMatrix(ScanStep):
+    """The signed area that each pair of channels encloses. Positive means that a leads b.
+
+    `A[a,b] = ½ Σ (a[t] b[t+1] − b[t] a[t+1])` over the closed path; one turn of (cos t, sin t) gives +π.
+
+    The area grows in proportion to the kept time, unless the series' scale was summed over that same time. In a task
+    block of a cycle or two, closing the path removes much of it. Blocks therefore carry that part as the coordinate
+    `closing_area`, which is taken off again when blocks of different lengths are compared.
+    """
+
+    kind = "lead_matrix"
+    outputs: ClassVar = {
+        "matrix": Output(
+            PAIR, "Signed area; positive when a leads b", antisymmetric=True, per_rate=True, duration="proportional"
+        )
+    }
+
+    closure: Literal["end_match", "chord"] = Field(
+        "end_match",
+        description="Subtract the line through the ends, or join them by a chord, which gives the Lévy area.",
+    )
+
+    whiten: bool = Field(
+        False,
+        description="Give `C^(-1/2) A C^(-1/2)` for the standardised channels, with C their Ledoit-Wolf covariance.",
+    )
+
+    def _has_closing_area(self) -> bool:
+        return self._blocks == "independent" and not self.whiten
+
+    def declared(self) -> dict[str, Output]:
+        """Whitening, a chord at each gap, and cleaning each block apart all depend on the length in other ways."""
+        plain = self._blocks is None and self.closure == "end_match" and not self.whiten
+        if plain or self._has_closing_area():
+            return dict(self.outputs)
+        return {"matrix": replace(self.outputs["matrix"], duration="other")}
+
+    def coordinates(self) -> dict[str, Output]:
+        closing = Output(PAIR, "The part of the area that comes from closing the path", coordinate=True)
+        return super().coordinates() | ({CLOSING_AREA: closing} if self._has_closing_area() else {})
+
+    def apply(self, pieces: Sequence[Result], context: Context) -> list[Result]:
+        results = super().apply(pieces, context)
+        if not self._has_closing_area() or not any(result.values for result in results):
+            return results
+        blocks = {i: usable(pieces[i]["series"]) for i, result in enumerate(results) if result.values}
+        centre = mean_of_known(np.concatenate([x.channels(x.values[x.kept]) for x in blocks.values()]))
+        for i, x in blocks.items():
+            closing = results[i]["matrix"] - x.pairs(swept_areas(x.values - centre[x.live], x.kept))
+            results[i] = results[i].holding({**results[i].values, CLOSING_AREA: closing})
+        return results
+
+    def seconds(self, samples: int, channels: int) -> float:
+        return 5e-5 + samples * channels * (1e-9 + 2e-11 * channels) + 3e-10 * channels**3 * self.whiten
+
+    def compute(self, data: Result, context: Context) -> Result:
+        x = usable(data["series"])
+        areas = enclosed_areas(x.values, x.kept, self.closure == "chord")
+        if not self.whiten:
+            return data.derive(matrix=x.pairs(areas))
+        samples = int(np.count_nonzero(x.kept))
+        path = end_matched(x.values, x.kept)
+        deviation = np.maximum(np.sqrt(np.einsum("tc,tc->c", path, path) / samples), 1e-9 * x.magnitude)
+        whitener = matrix_function(inverse_root, ledoit_wolf(path / deviation, samples)) / deviation
+        matrix = whitener @ areas @ whitener.T
+        return data.derive(matrix=x.pairs((matrix - matrix.T) / 2))

@@ -1,0 +1,137 @@
+"""Who leads whom in each group (Zimmerman et al. 2019, Figs. 7-8)."""
+
+from typing import Annotated, ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from cyclicdask.errors import JobError, UsageError
+from cyclicdask.model.findings import LEVEL, p_text
+from cyclicdask.model.outline import Outline
+from cyclicdask.model.output import PAIR, PAIR_MATRIX, Output
+from cyclicdask.model.result import Result
+from cyclicdask.model.stack import Cohort
+from cyclicdask.model.step import Borrow, Context
+from cyclicdask.model.validation import Off, Pairs
+from cyclicdask.numerics.binomial import at_least
+from cyclicdask.numerics.grouped import group_means
+from cyclicdask.steps.cleaning.features import FeatureMap, Units
+from cyclicdask.steps.groups.design.adjustment import AdjustingStep
+from cyclicdask.steps.groups.design.feature_step import LEFT_OUT, reasons_to_leave_out
+from cyclicdask.steps.groups.design.study_design import study
+from cyclicdask.steps.groups.permutation.graphs import earliest_layers, to_signs
+from cyclicdask.steps.groups.permutation.permutation_test import permutation_test
+from cyclicdask.steps.groups.permutation.resampling import Test
+
+
+def _best_pairs(result: Result) -> list[tuple[str, str]]:
+    if result["best"].shape != (len(result.labels.get("channel", ())),) * 2:
+        raise UsageError("the step named in `pairs` did not choose pairs. Give it a pair matrix.")
+    return [(result.channels[a], result.channels[b]) for a, b in np.argwhere(result["best"])]
+
+
+class LeaderGraph(AdjustingStep):
+    """How consistently each chosen pair has one direction in each group, and the layers that this implies.
+
+    Each channel is put one layer after the last that leads it. Channels on a cycle share a layer. That describes the
+    sample, and is no test. `flipped` is one: the groups must differ as in `group_difference`, and two of them must
+    have opposite directions, each by a sign test. Pairs that a step chose were chosen from all, so their `p` is
+    corrected over all pairs.
+    """
+
+    kind = "leader_graph"
+    version = 2
+    takes = PAIR_MATRIX
+    borrows: ClassVar = {"pairs": Borrow("best", _best_pairs)}
+    outputs: ClassVar = {
+        "consistency": Output(("{group}", *PAIR), "Mean over subjects of the sign; +1 if a always leads b"),
+        "flipped": Output(PAIR, "Whether groups differ significantly, and two have opposite directions", "bool"),
+        "p": Output(PAIR, "Family-wise p-value for a difference between the groups", only_with="group", p_value=True),
+        "layer": Output(("{group}", "channel"), "The earliest possible layer, from 0"),
+        "left_out": LEFT_OUT,
+        "note": Output((), "What `p` tests", "text", only_with="group"),
+    }
+
+    group: Annotated[str | None, Off] = Field(None, description="The column of group labels. Default: one group.")
+    pairs: Annotated[Pairs | str | None, Off] = Field(
+        None, description="Pairs of channel names, or the name of a `wilks` step for its best. Default: all."
+    )
+    permutations: int = Field(999, ge=1, le=1_000_000, description="For `p`.")
+
+    def label_column(self) -> str | None:
+        return self.group
+
+    def is_random(self) -> bool:
+        return bool(self.group)
+
+    def plan(self, outline: Outline) -> Self:
+        outline.require_column(self.group, "group")
+        outline.require_channels(
+            (name for pair in self.pairs for name in pair) if isinstance(self.pairs, tuple) else (), "pairs"
+        )
+        if outline.variable and not outline.variable.antisymmetric:
+            raise JobError("input", "is not antisymmetric, so it has no directions. Use a lead matrix or delays.")
+        self.needed_columns(outline.table)
+        return self
+
+    def finding(self, result: Result) -> str | None:
+        if not self.group:
+            return None
+        if np.isnan(result["p"]).all():
+            return str(result["note"])
+        flipped, pairs = np.count_nonzero(result["flipped"]) // 2, np.count_nonzero(~np.isnan(result["p"])) // 2
+        smallest = p_text(np.nanmin(result["p"]))
+        return (
+            f"{flipped:,} of {pairs:,} pairs flip their direction (for a difference, smallest family-wise {smallest})"
+        )
+
+    def compute(self, cohort: Cohort, context: Context) -> Result:
+        channels, labelled = cohort.data.channels, [*filter(None, [self.group])]
+        units = Units.by(cohort.table, labelled)
+        pairs = context.given.get("pairs", self.pairs)
+        chosen = np.full((len(channels),) * 2, pairs is None)
+        for a, b in pairs or ():
+            chosen[channels.index(a), channels.index(b)] = True
+        features = FeatureMap(chosen.shape, np.flatnonzero(np.triu(chosen | chosen.T, 1)), -1)
+        groups, members = units.table.groups(self.group)
+        codes = np.argmax(members, axis=0)
+        families = self.families_of_units(cohort.table, units)
+        means, leads = [], []
+        for block in units.blocks(cohort.data, features):
+            signs = to_signs(block)
+            means.append(group_means(signs, codes))
+            leads.append([_direction(group_means(signs[rows], families[rows])) for rows in members])
+        consistency = features.fold(np.hstack(means), signed=True)
+        directions = features.fold(np.hstack(leads), signed=True)
+        layers = np.array([earliest_layers(own > 0) for own in consistency])
+        p, note = self._differences(cohort, features, context) if self.group else (np.nan, "")
+        values = {
+            "consistency": consistency if self.group else consistency[0],
+            "flipped": (directions > 0).any(axis=0) & (directions < 0).any(axis=0) & (p <= LEVEL),
+            "layer": layers if self.group else layers[0],
+            "left_out": np.array(reasons_to_leave_out(cohort.table, ["subject", *labelled])),
+        }
+        return Result(values | ({"p": p, "note": note} if self.group else {}), {"channel": channels, **groups})
+
+    def _differences(self, cohort: Cohort, features: FeatureMap, context: Context) -> tuple[np.ndarray, str]:
+        """The family-wise p of the chosen pairs, and what was tested, or why nothing could be."""
+        assert self.group
+        cohort = self.comparable(cohort)
+        p = np.full(features.shape, np.nan)
+        try:
+            plan = study(self, cohort.table, cohort.table.levels(self.group)[0])
+        except JobError as error:
+            return p, f"no pair is called flipped, as the groups cannot be tested: {error}"
+        among = FeatureMap.of_stack(cohort.data, upper=True) if "pairs" in context.given else features
+        test = Test(plan.design, plan.schemes, self.permutations, int(context.rng(self.kind).integers(2**62)))
+        if len(features):
+            found = permutation_test(test, lambda: plan.responses(cohort.data, among), context)
+            p = features.fold(found.p_fwe[np.isin(among.entries, features.entries)])
+        return p, plan.description
+
+
+def _direction(signs: np.ndarray) -> np.ndarray:
+    """For each column of (family, pair), +1 or -1 if a one-sided sign test finds that direction, and else 0."""
+    leads, follows = np.count_nonzero(signs > 0, axis=0), np.count_nonzero(signs < 0, axis=0)
+    p = at_least(np.maximum(leads, follows).astype(float), leads + follows, 0.5)
+    return np.sign(leads - follows) * (p <= LEVEL)

@@ -1,0 +1,1 @@
+"""Surrogate series without lags, for tests within one scan."""

@@ -1,0 +1,1 @@
+"""Steps for EEG and MEG: complexity, coupling modes and hidden Markov models."""

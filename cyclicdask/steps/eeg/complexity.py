@@ -1,0 +1,158 @@
+"""Algorithmic complexity by the block decomposition method, as pybdm has it."""
+
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from pydantic import Field, model_validator
+
+from cyclicdask.errors import JobError, ScanError, UsageError
+from cyclicdask.model.kept_rows import extent_of_rows
+from cyclicdask.model.outline import Outline
+from cyclicdask.model.output import Output
+from cyclicdask.model.result import Result
+from cyclicdask.model.step import Context, ScanStep
+from cyclicdask.model.validation import Off, Positive
+from cyclicdask.numerics.grouped import mean_of_known
+from cyclicdask.numerics.missing import stretches, usable
+from cyclicdask.steps.cleaning.durations import rows_for, settled_duration, shortened
+from cyclicdask.steps.cleaning.sliding import Sliding, require_samples, slowed
+from cyclicdask.steps.eeg.block_decomposition import above, bdm, blocks, quantile_symbols
+from cyclicdask.steps.eeg.ctm_tables import BLOCK, ctm_table, table_path
+
+VALUES_AT_ONCE = 2**17
+
+
+class Complexity(ScanStep):
+    """Each channel's algorithmic complexity: `Σ over distinct blocks of CTM(block) + log2(its count)`.
+
+    A window, or the whole scan, is turned into symbols by its own thresholds and cut into blocks of 12, none of
+    which spans a gap. The value grows with the length and then saturates, so compare equal, short windows.
+    Needs the extra `bdm`.
+    """
+
+    kind = "complexity"
+    outputs: ClassVar = {
+        "bdm": Output(("{clock}", "channel"), "Block decomposition complexity", units="bit", per_rate=True),
+        "normalized": Output(("{clock}", "channel"), "From 0 for the simplest such string to 1 for the most complex"),
+        "mean_bdm": Output(("channel",), "Mean over the windows", units="bit", only_with="window", per_rate=True),
+    }
+
+    window: Annotated[Positive | None, Off] = Field(
+        None, description="Seconds in a sliding window, whose time is its middle. Default: one value for the scan."
+    )
+    step: Annotated[Positive | None, Off] = Field(None, description="Seconds between windows. Default: the window.")
+    binarize: Literal["median", "mean", "difference"] = Field(
+        "median", description="A sample is 1 if it is over the median, the mean, or the sample before it."
+    )
+    symbols: Literal[2, 4, 5, 6, 9] = Field(2, description="The alphabet's size; over 2, symbols are quantile bins.")
+    partition: Literal["ignore", "recursive", "correlated"] = Field(
+        "ignore", description="Drop the remainder, keep it as a shorter block, or let blocks overlap."
+    )
+    shift: int = Field(1, ge=1, le=BLOCK, description="Samples between the blocks of the `correlated` partition.")
+    duration: Annotated[Positive | Literal["shortest"] | None, Off] = Field(
+        None,
+        description="Use at most this many seconds of kept samples, or as many as the `shortest` selected scan has.",
+    )
+    min_kept: float = Field(1.0, gt=0, le=1, description="A window with a smaller share of kept samples gives NaN.")
+
+    @model_validator(mode="after")
+    def _compatible(self) -> Self:
+        if self.symbols > 2 and self.binarize != "median":
+            raise ValueError(f"binarize = {self.binarize!r} gives two symbols. Leave out either it or symbols.")
+        if self.step and not self.window and "window" not in self.sweep:
+            raise ValueError("step is the time between windows. Give a window too.")
+        return self
+
+    @property
+    def clock(self) -> str | None:
+        """The dimension of the windows, if there are any."""
+        return "time" if self.window else None
+
+    def seconds(self, samples: int, channels: int) -> float:
+        overlap = self.window / self.step if self.window and self.step else 1
+        return 1e-4 + 6e-9 * samples * channels * overlap
+
+    def plan(self, outline: Outline) -> Self:
+        try:
+            table_path(self.symbols)
+        except UsageError as error:
+            raise JobError((), str(error)) from None
+        if self.window:
+            require_samples(outline, "window", self.window, BLOCK - 0.5 + (self.binarize == "difference"))
+            require_samples(outline, "step", self.step or self.window, 1 - 1e-6)
+        if self.duration:
+            return self.model_copy(update={"duration": settled_duration(self.duration, outline)})
+        return self
+
+    def needs_durations(self) -> bool:
+        return self.duration == "shortest"
+
+    def declared(self) -> dict[str, Output]:
+        """Whole windows are all of one length, however long the scan is."""
+        outputs = super().declared()
+        if self.window and self.min_kept == 1:
+            return {name: replace(output, duration="independent") for name, output in outputs.items()}
+        return outputs
+
+    def reshape(self, outline: Outline) -> Outline:
+        if isinstance(self.duration, float):
+            outline = shortened(outline, self.duration)
+        return slowed(outline, self.step or self.window) if self.window else outline
+
+    def compute(self, data: Result, context: Context) -> Result:
+        x = usable(data["series"])
+        stop = None
+        if isinstance(self.duration, float) and data.rate:
+            stop = rows_for(x.kept, round(self.duration * data.rate))
+        values, kept = x.values[:stop], x.kept[:stop]
+        extent = extent_of_rows(kept, data.rate)
+        if not self.window:
+            found = self._measure(values.T, kept)
+            if np.isnan(found[0, 0]):
+                raise ScanError(f"none of its unbroken stretches of samples fills a block of {BLOCK}. Give it more.")
+            return data.derive(bdm=x.channels(found[0]), normalized=x.channels(found[1]), **extent)
+        assert data.rate
+        step = self.step or self.window
+        sliding = Sliding.over(kept, data.start + x.first, data.rate, self.window, step, self.min_kept)
+        found = x.channels(self._windows(values, kept, sliding))
+        outputs = {"bdm": found[0], "normalized": found[1], "mean_bdm": mean_of_known(found[0])}
+        return sliding.series(outputs | extent, {"channel": data.channels})
+
+    def _windows(self, x: np.ndarray, kept: np.ndarray, sliding: Sliding) -> np.ndarray:
+        """Windows without a gap have the same blocks, and are measured together."""
+        found = np.full((2, len(sliding.firsts), x.shape[1]), np.nan)
+        windows, masks = (sliding_window_view(array, sliding.length, axis=0) for array in (x, kept))
+        whole = masks[sliding.firsts].all(axis=1)
+        size, places = max(1, VALUES_AT_ONCE // windows[0].size), np.flatnonzero(whole)
+        batches = [places[first : first + size] for first in range(0, len(places), size)]
+        for batch in (*batches, *np.flatnonzero(sliding.valid & ~whole)[:, None]):
+            firsts = sliding.firsts[batch]
+            rows = np.empty((len(batch) * x.shape[1], sliding.length))
+            np.concatenate([windows[first] for first in firsts], out=rows)
+            found[:, batch] = self._measure(rows, masks[firsts[0]]).reshape(2, len(batch), -1)
+        return found
+
+    def _measure(self, rows: np.ndarray, kept: np.ndarray) -> np.ndarray:
+        """The complexity and its normalised value for each row of (row, time)."""
+        if self.binarize == "difference":
+            with np.errstate(invalid="ignore"):
+                rows, kept = np.diff(rows, axis=1), kept[1:] & kept[:-1]
+        sizes = np.diff(stretches(kept)).ravel()
+        if sizes.max(initial=0) < BLOCK:
+            return np.full((2, len(rows)), np.nan)
+        shift = self.shift if self.partition == "correlated" else BLOCK
+        starts, lengths = blocks(sizes, shift, self.partition == "recursive")
+        rows = rows if kept.all() else rows[:, kept]
+        table, size = ctm_table(self.symbols), max(8, VALUES_AT_ONCE // rows.shape[1])
+        parts = (self._strings(rows[first : first + size]) for first in range(0, len(rows), size))
+        found = np.concatenate([bdm(strings, starts, lengths, table) for strings in parts])
+        least, most = table.bounds(lengths)
+        return np.array([found, (found - least) / (most - least)])
+
+    def _strings(self, rows: np.ndarray) -> np.ndarray:
+        rows = np.require(rows, requirements=["C", "W"])
+        if self.binarize == "median":
+            return quantile_symbols(rows, self.symbols)
+        return above(rows, rows.mean(axis=1) if self.binarize == "mean" else np.zeros(len(rows)))

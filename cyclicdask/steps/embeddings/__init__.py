@@ -1,0 +1,1 @@
+"""Steps that embed time points or scans in a few dimensions."""

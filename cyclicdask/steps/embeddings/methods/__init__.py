@@ -1,0 +1,1 @@
+"""The methods of embedding, on plain arrays."""

@@ -1,0 +1,128 @@
+"""Telling two tasks apart in a nonlinear embedding and in principal components (Abraham 2022, section 5.6.1)."""
+
+import functools
+from typing import Annotated, ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from cyclicdask.errors import JobError, ScanError, UsageError, listing
+from cyclicdask.model.outline import Outline
+from cyclicdask.model.output import Output
+from cyclicdask.model.result import Result
+from cyclicdask.model.stack import Cohort, Stack
+from cyclicdask.model.step import CohortStep, Context
+from cyclicdask.model.table import ScanTable
+from cyclicdask.model.validation import ChannelName, Off
+from cyclicdask.steps.embeddings.embedder import Embedder
+from cyclicdask.steps.embeddings.methods.embedded import Settings
+from cyclicdask.steps.embeddings.methods.embeddings import embed
+from cyclicdask.steps.embeddings.pooling import pooled
+
+EMBEDDINGS, MODELS = ("nonlinear", "pca"), ("linear_svm", "quadratic_svm")
+Pool = tuple[Stack, np.ndarray, np.ndarray]
+"""Rows that are embedded together, the task of each, and the unit with which it is held out."""
+
+
+class Separability(Embedder, CohortStep):
+    """How well linear and quadratic SVMs tell two tasks apart, in a nonlinear embedding and in PCA.
+
+    Each subject's ramps, or other segments or scans, are pooled. Whole ramps are held out: the embedding, its
+    scaling and the SVM are fitted on the others, and the held-out points are then placed in it. If no subject has
+    both tasks, all are pooled and whole subjects are held out.
+    """
+
+    kind = "separability"
+    version = 4
+    outputs: ClassVar = {
+        "accuracy": Output(("embedding", "model"), "Balanced accuracy on held-out time points; chance is 0.5"),
+        "pool_accuracy": Output(("pool", "embedding", "model"), "The same for each subject"),
+        "nonlinear_wins": Output(
+            (), "Share of subjects and models in which the nonlinear one beats PCA; a tie is half"
+        ),
+        "pools": Output((), "Subjects that were tested, or 1 if all were pooled", "int"),
+    }
+
+    target: str = Field("task", description="The column that names the tasks.")
+    levels: Annotated[tuple[ChannelName, ChannelName] | None, Off] = Field(
+        None, description="The two tasks, if the column has more."
+    )
+    folds: int = Field(5, ge=2, description="Folds of held-out ramps; at most the ramps of the rarer task.")
+    samples: int = Field(1000, ge=20, le=20_000, description="Time points in a pool, drawn evenly from its ramps.")
+
+    def columns(self) -> list[str]:
+        return ["subject", self.target]
+
+    def _tasks(self, table: ScanTable) -> np.ndarray:
+        """0 or 1 for each row, and -1 for a row of neither task."""
+        table.require(self.target, "target")
+        levels, codes = table.levels(self.target)
+        names = [str(level) for level in levels]
+        chosen = self.levels or names
+        if len(set(chosen)) != 2 or not set(chosen) <= set(names):
+            text = f"needs two values of {self.target!r}, which has {listing(names)}. Name two, or another target."
+            raise JobError("levels", text)
+        return np.select([codes == names.index(name) for name in chosen], [0, 1], -1)
+
+    def plan(self, outline: Outline) -> Self:
+        if self.target not in outline.pending:
+            self._tasks(outline.table)
+        return self
+
+    def compute(self, cohort: Cohort, context: Context) -> Result:
+        task, (names, subject) = self._tasks(cohort.table), cohort.table.levels("subject")
+        own = {str(name): np.flatnonzero((subject == i) & (task >= 0)) for i, name in enumerate(names)}
+        within = {name: rows for name, rows in own.items() if len(set(task[rows])) == 2}
+        unit = np.arange(len(task)) if within else subject
+        pools = within or {"all": np.flatnonzero(task >= 0)}
+        items = [(cohort.data.take(rows), task[rows], unit[rows]) for rows in pools.values()]
+        outcomes = dict(zip(pools, context.map(functools.partial(_test, self), items), strict=True))
+        tested = {name: scores for name, scores in outcomes.items() if not isinstance(scores, str)}
+        if not tested:
+            raise UsageError(f"no subject can be tested: {next(iter(outcomes.values()))}")
+        accuracy = np.array(list(tested.values()))
+        values = {
+            "accuracy": accuracy.mean(axis=0),
+            "pool_accuracy": accuracy,
+            "nonlinear_wins": np.mean(1 + np.sign((accuracy[:, 0] - accuracy[:, 1]).round(12))) / 2,
+            "pools": len(tested),
+        }
+        return Result(values, {"pool": tuple(tested), "embedding": EMBEDDINGS, "model": MODELS})
+
+    def finding(self, result: Result) -> str | None:
+        ours, pca = (" and ".join(f"{value:.3f}" for value in row) for row in result["accuracy"])
+        return f"linear and quadratic SVMs score {ours} on {self.method}, and {pca} on pca; not tested against chance"
+
+
+def _predict(settings: Settings, train: np.ndarray, task: np.ndarray, test: np.ndarray) -> list[np.ndarray]:
+    """Each model's guesses."""
+    from sklearn.svm import SVC
+
+    fit = embed(train, settings)
+    centre, spread = fit.coordinates.mean(axis=0), fit.coordinates.std(axis=0)
+    known, new = ((x - centre) / np.where(spread > 0, spread, 1) for x in (fit.coordinates, fit.extend(test)))
+    models = (SVC(kernel="poly", degree=d, gamma="auto", coef0=1, class_weight="balanced") for d in (1, 2))
+    return [model.fit(known, task).predict(new) for model in models]
+
+
+def _test(step: Separability, pool: Pool) -> np.ndarray | str:
+    """(embedding, model) accuracies, or the reason why there are none."""
+    stack, task, unit = pool
+    try:
+        x, kept = pooled(stack, max(step.samples // len(stack), 1))
+        counts = kept.sum(axis=1)
+        task, unit = np.repeat(task, counts), np.repeat(unit, counts)
+        ranks = [np.unique(unit[task == level], return_inverse=True)[1] for level in (0, 1)]
+        folds, fold = min(step.folds, *(rank.max(initial=0) + 1 for rank in ranks)), np.empty(len(x), int)
+        if folds < 2:
+            return "each task needs two ramps of one subject, or else two subjects, so that one can be held out."
+        fold[task == 0], fold[task == 1] = ranks[0] % folds, ranks[1] % folds
+        # Fewer neighbours than a ramp has points would leave each ramp a graph of its own.
+        nonlinear = step.settings()._replace(neighbors=step.neighbors or max(int(counts.max()), step.components, 15))
+        guesses = np.empty((len(EMBEDDINGS), len(MODELS), len(x)), int)
+        for held in (fold == i for i in range(folds)):
+            for own, settings in zip(guesses, (nonlinear, nonlinear._replace(method="pca")), strict=True):
+                own[:, held] = _predict(settings, x[~held], task[~held], x[held])
+    except ScanError as error:
+        return str(error)
+    return np.mean([(guesses[..., task == level] == level).mean(axis=-1) for level in (0, 1)], axis=0)

@@ -1,0 +1,61 @@
+"""One search for neighbours that serves every setting of an embedding's sweep."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cyclicdask.errors import JobError
+from cyclicdask.model.output import Output
+from cyclicdask.steps.embeddings.embedder import Embedder
+from cyclicdask.steps.embeddings.methods.embedded import Settings
+from cyclicdask.steps.embeddings.methods.embeddings import Searches
+from cyclicdask.steps.embeddings.methods.neighbors import Neighbors
+
+Needs = tuple[tuple[Any, ...], ...]
+"""`Settings`, as a step's parameter."""
+SEARCH_OUTPUTS = {
+    "others": Output(("edge",), "Each distinct point's neighbours, search after search", "int", bulky=True),
+    "squared": Output(("edge",), "Their squared distances", bulky=True),
+    "searches": Output(("search", "field"), "Each search's cloud, 1 if by cosine, points and neighbours", "int"),
+}
+
+
+def needs(step: Embedder, name: str) -> Needs:
+    """Those settings of a sweep that differ in what they ask of a search."""
+    try:
+        variants = [
+            step.vary(**dict(zip(step.sweep, values, strict=True))).settings()
+            for values in itertools.product(*step.sweep.values())
+        ]
+    except JobError as error:
+        raise error.under("steps", name, "sweep") from None
+    return tuple({(v.method, v.metric, bool(v.sigma), v.neighbors, v.landmarks): v for v in variants}.values())
+
+
+def as_settings(given: Needs) -> Sequence[Settings]:
+    return list(itertools.starmap(Settings, given))
+
+
+def packed(clouds: Iterable[Searches]) -> dict[str, np.ndarray]:
+    """The `SEARCH_OUTPUTS` for several clouds of points."""
+    rows, others, squared = [], [np.empty(0, np.int32)], [np.empty(0)]
+    for cloud, searches in enumerate(clouds):
+        for cosine, found in searches.items():
+            rows.append((cloud, cosine, *found.others.shape))
+            others.append(found.others.ravel())
+            squared.append(found.squared.ravel())
+    table = np.array(rows, np.int64).reshape(-1, 4)
+    return {"others": np.concatenate(others), "squared": np.concatenate(squared), "searches": table}
+
+
+def unpacked(values: Mapping[str, Any]) -> dict[int, dict[bool, Neighbors]]:
+    """By cloud, the searches among a result's values, if it has any."""
+    clouds: dict[int, dict[bool, Neighbors]] = {}
+    first = 0
+    for cloud, cosine, points, count in np.asarray(values.get("searches", ())).tolist():
+        parts = (values[name][first : first + points * count].reshape(points, count) for name in Neighbors._fields)
+        clouds.setdefault(cloud, {})[bool(cosine)] = Neighbors(*parts)
+        first += points * count
+    return clouds

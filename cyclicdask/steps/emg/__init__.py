@@ -1,0 +1,1 @@
+"""Steps for EMG: force ramps and muscle synergies."""

@@ -1,0 +1,91 @@
+"""Clusters in an embedding, and whether they change when the force does (Abraham 2022, section 5.6)."""
+
+from collections.abc import Mapping
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from cyclicdask.errors import ScanError
+from cyclicdask.model.output import Output, Shape
+from cyclicdask.model.result import Result
+from cyclicdask.model.scan import Scan
+from cyclicdask.model.step import Context, ScanStep
+from cyclicdask.model.validation import Off, Positive
+from cyclicdask.numerics.missing import FEWEST_SAMPLES
+from cyclicdask.steps.emg.clustering import cluster
+from cyclicdask.steps.emg.force import against_shifts, profile_change
+from cyclicdask.steps.emg.forces import force_block
+
+
+class _Coordinates(Shape):
+    """Coordinates, with their `gain` if they come with one."""
+
+    def match(self, offered: Mapping[str, tuple[str, ...]], wanted: str | None = None) -> dict[str, str] | None:
+        found = super().match(offered, wanted)
+        return found | {"gain": "gain"} if found and "gain" in offered else found
+
+
+class Synergies(ScanStep):
+    """Cluster an embedding's time points by k-means, and compare the changes of cluster with those of the force.
+
+    A spectral embedding is clustered on its k leading eigenvectors, the constant one included, with rows
+    normalised. `correspondence` is how much the profile of forces and moments changes at the changes of cluster,
+    against every circular shift of these: 0 is chance, and 1 means that no shift fits better. It is NaN without a
+    force, a sampling rate or a change.
+    """
+
+    kind = "synergies"
+    version = 3
+    takes = _Coordinates("an embedding (time, component)", {"coordinates": ("time", "component")})
+    reads_scan = True
+    outputs: ClassVar = {
+        "cluster": Output(("time",), "Each time point's cluster, numbered from 0 as they appear"),
+        "change_time": Output(
+            ("change",), "Time in the scan of each new cluster's first sample; without a rate, its row"
+        ),
+        "correspondence": Output((), "Match with changes in the force profile: 0 is chance, and 1 the best"),
+        "p": Output((), "Share of circular shifts that match as well", p_value=True),
+        "clusters": Output((), "The number of clusters"),
+        "silhouette": Output((), "Their mean silhouette"),
+    }
+
+    k: Annotated[Annotated[int, Field(ge=1)] | None, Off] = Field(
+        None, description="The number of clusters. Default: that with the best silhouette."
+    )
+    max_k: int = Field(6, ge=2, description="The most clusters to try; in a spectral embedding, also its eigenvectors.")
+    window: Positive = Field(0.1, description="Seconds of force compared before and after each time.")
+    delay: float = Field(0.05, ge=0, allow_inf_nan=False, description="Seconds by which EMG precedes force.")
+
+    def seconds(self, samples: int, channels: int) -> float:
+        return 3e-3 + 2e-6 * samples
+
+    def compute(self, data: Result, context: Context) -> Result:
+        finite = np.isfinite(data["coordinates"])
+        present = finite.any(axis=0)
+        rows = np.flatnonzero(finite[:, present].all(axis=1) & present.any())
+        if len(rows) < FEWEST_SAMPLES:
+            raise ScanError(f"only {len(rows)} samples have coordinates, and {FEWEST_SAMPLES} are needed. Check them.")
+        gain = data["gain"][present] if "gain" in data.values and np.isfinite(data["gain"][0]) else None
+        most = self.max_k if gain is None else min(self.max_k, len(gain) + (gain[0] > 0))
+        choices = [self.k] if self.k else range(2, max(most, 2) + 1)
+        labels, silhouette = cluster(data["coordinates"][np.ix_(rows, present)], gain, choices)
+        changes, times = np.diff(labels, prepend=labels[0]) != 0, (data.start + rows) / (data.rate or 1)
+        series = np.full(rows[-1] + 1 - rows[0], np.nan)
+        series[rows - rows[0]] = labels
+        correspondence, p = self._match(changes, times, context.scan if data.rate else None)
+        values = {"cluster": series, "change_time": times[changes], "correspondence": correspondence, "p": p}
+        values |= {"clusters": labels.max() + 1.0, "silhouette": silhouette}
+        return Result(values, {}, data.rate, data.start + int(rows[0]))
+
+    def _match(self, changes: np.ndarray, times: np.ndarray, scan: Scan | None) -> tuple[float, float]:
+        found = force_block(scan, scan.names("force")) if scan and changes.any() else None
+        if found is None:
+            return np.nan, np.nan
+        force, recorded = found
+        rate = force.rate or 1.0
+        covered = np.interp(times * rate, np.arange(len(recorded)), recorded, right=0) > 0.5
+        if not changes[covered].any():
+            return np.nan, np.nan
+        profile = profile_change(force.values, rate, times[covered] + self.delay, max(self.window, 1 / rate))
+        return against_shifts(changes[covered], profile)

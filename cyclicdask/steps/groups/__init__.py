@@ -1,0 +1,1 @@
+"""Steps that compare, classify and identify the people in a cohort."""

@@ -1,0 +1,70 @@
+"""A classifier's scores on held-out rows, over many splits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cyclicdask.numerics.grouped import group_means, mean_of_known
+from cyclicdask.steps.connectivity.tangent_space import cohort_mean, tangent
+from cyclicdask.steps.groups.classification.confound_removal import without_confounds
+from cyclicdask.steps.groups.classification.folds import Recipe, fit_split
+from cyclicdask.steps.groups.classification.scores import metrics_of
+
+
+class Split(NamedTuple):
+    labels: np.ndarray
+    train: np.ndarray
+    test: np.ndarray
+    rng: np.random.Generator
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """`values` is (unit, feature); or, with `of_row`, each scan's covariance, to be put in a tangent space."""
+
+    recipe: Recipe
+    values: np.ndarray
+    of_row: np.ndarray | None
+    entries: np.ndarray
+    families: np.ndarray
+    confounds: np.ndarray | None
+
+    def features(self, train: np.ndarray) -> np.ndarray:
+        """(unit, feature), with all that is fitted taken from the `train` units."""
+        x = self.values
+        if self.of_row is not None:
+            fitted = np.flatnonzero(np.isin(self.of_row, train))
+            mean, whitener = cohort_mean(lambda function: function(self.values[row] for row in fitted))
+            x = np.array([tangent(matrix, mean, whitener).take(self.entries) for matrix in self.values])
+            x = group_means(x, self.of_row)
+        return x if self.confounds is None else without_confounds(x, self.confounds, train)
+
+
+class Evaluation(NamedTuple):
+    """Each split's (test row, class) scores; and, summed over the splits, the weights and the features in use."""
+
+    scores: list[np.ndarray]
+    weights: np.ndarray
+    used: np.ndarray
+
+
+def evaluate(problem: Problem, splits: Sequence[Split]) -> Evaluation:
+    scores = []
+    weights = used = np.zeros(())
+    for labels, train, test, rng in splits:
+        x = problem.features(train)
+        fitted = fit_split(problem.recipe, x, labels[train], problem.families[train], train, test, rng)
+        scores.append(fitted.scores)
+        weights = weights + fitted.weights
+        used = used + fitted.used
+    return Evaluation(scores, weights, used)
+
+
+def overall_metrics(splits: Sequence[Split], scores: Sequence[np.ndarray], positive: int, pooled: bool) -> np.ndarray:
+    """The mean of the splits' metrics, or the metrics of their `pooled` predictions."""
+    labels = [split.labels[split.test] for split in splits]
+    if pooled:
+        return metrics_of(np.concatenate(scores), np.concatenate(labels), positive)[0]
+    return mean_of_known(np.array([metrics_of(*own, positive)[0] for own in zip(scores, labels, strict=True)]))

@@ -1,0 +1,280 @@
+"""Predicting a label from any per-scan result (Zimmerman et al. 2019; Shahsavarani et al. 2020, section 3.5)."""
+
+import functools
+import importlib.util
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from cyclicdask.errors import JobError, UsageError
+from cyclicdask.model.findings import against_chance
+from cyclicdask.model.outline import Outline
+from cyclicdask.model.output import PAIR, Output
+from cyclicdask.model.result import Result
+from cyclicdask.model.selection import Value
+from cyclicdask.model.stack import Cohort
+from cyclicdask.model.step import Context
+from cyclicdask.model.table import MOTION, ScanTable
+from cyclicdask.model.validation import Off
+from cyclicdask.steps.cleaning.durations import kept_time_of_units
+from cyclicdask.steps.cleaning.features import FeatureMap, Units
+from cyclicdask.steps.groups.classification.confound_removal import propensity_strata
+from cyclicdask.steps.groups.classification.cross_validation import (
+    Evaluation,
+    Problem,
+    Split,
+    evaluate,
+    overall_metrics,
+)
+from cyclicdask.steps.groups.classification.folds import ModelName, Recipe, Reduction
+from cyclicdask.steps.groups.classification.scores import METRICS, metrics_of
+from cyclicdask.steps.groups.classification.selection import draw_subjects
+from cyclicdask.steps.groups.design.acquisition import NEGLIGIBLE_SPREAD
+from cyclicdask.steps.groups.design.adjustment import ADJUSTED_FOR, AdjustingStep, Nuisance
+from cyclicdask.steps.groups.design.covariates import CLEARLY_OVER_CHANCE, association, varies_within
+from cyclicdask.steps.groups.design.feature_step import LEFT_OUT, LIKE_INPUT, FeatureStep, level_index
+from cyclicdask.steps.groups.networks import sums_by_network
+from cyclicdask.steps.groups.permutation.contrasts import indicators
+from cyclicdask.steps.groups.permutation.shuffles import shuffles
+
+MOST_VALUES = 250_000_000
+SPLITS_A_TASK = 5
+SPLITS_A_PERMUTATION = 10
+_MEANINGS = (
+    "Mean of the classes' recalls",
+    "Share of correct predictions",
+    "Recall of the positive class; with more classes, their mean",
+    "Recall of the other class; with more classes, the mean over each against the rest",
+    "Area under the ROC curve; with more classes, the mean over each against the rest",
+)
+
+
+class Classify(AdjustingStep, FeatureStep):
+    """How well a label can be predicted for subjects that the model has never seen.
+
+    Scans are averaged within a subject and a label, and no subject or family is on both sides of a split. Regressing
+    out covariates, imputing, scaling, the reduction, augmentation and a tangent space's mean are all fitted on each
+    training set alone. Where the kept time or motion goes with the label, each subject's features are also scaled to
+    one norm, so that noise does not give the label away.
+
+    Headline outputs are means over the splits; splits overlap, so their spread is no confidence interval. With
+    `leave_out` they are those of all the predictions together.
+    """
+
+    kind = "classify"
+    version = 2
+    headline = "balanced_accuracy"
+    refits = True
+    outputs: ClassVar = {
+        **{name: Output((), meaning) for name, meaning in zip(METRICS, _MEANINGS, strict=True)},
+        "chance": Output((), "The balanced accuracy of guessing"),
+        "confusion": Output(("true", "predicted"), "Mean number of test subjects"),
+        "p": Output(
+            (), "Share of permuted labels with as high a balanced accuracy; NaN without `permutations`", p_value=True
+        ),
+        "positive": Output((), "The positive class, where there are two", "text"),
+        **{f"split_{name}": Output(("split",), f"`{name}` of each split") for name in METRICS},
+        "split_confusion": Output(("split", "true", "predicted"), "`confusion` of each split", "int"),
+        "tested": Output(("scan", "split"), "Whether the scan's subject was in the test set", "bool"),
+        "weight": Output(
+            (LIKE_INPUT,), "Mean weight toward the positive class, per standard deviation; with more classes, its size"
+        ),
+        "selected_share": Output((LIKE_INPUT,), "Share of splits that use the feature"),
+        "network_weight": Output(
+            ("network_a", "network_b"), "Absolute weights summed by the channel table's `network`"
+        ),
+        "adjusted_for": ADJUSTED_FOR,
+        "left_out": LEFT_OUT,
+    }
+
+    target: str = Field(description="The column to predict.")
+    model: ModelName = Field("linear_svm", description="`cnn` needs the extra `deep`.")
+    reduce: Annotated[Reduction | None, Off] = Field(
+        default_factory=lambda settings: None if settings.get("model") in ("sparse_svm", "cnn") else "pca",
+        description="How features are reduced first. Default: `pca`, but none for `sparse_svm` and `cnn`.",
+    )
+    components: Annotated[Annotated[int, Field(ge=1)] | None, Off] = Field(
+        None,
+        description="How many are left. Default: 10 for `pca` with `lda` or `qda` and for `stable_wilks`; else 20.",
+    )
+    repeats: int = Field(100, ge=1, le=10_000, description="Random splits, stratified by the label.")
+    test_size: float = Field(0.3, gt=0, lt=1, description="The share of subjects to test on.")
+    leave_out: Annotated[str | None, Off] = Field(
+        None, description="A column, such as site: test on each of its values in turn instead."
+    )
+    balance: bool = Field(False, description="Weight the classes equally in training.")
+    augment: Annotated[Literal["vae"] | None, Off] = Field(
+        None, description="`vae` doubles each class with samples from its own autoencoder. Needs the extra `deep`."
+    )
+    permutations: int = Field(0, ge=0, le=100_000, description="Label permutations for `p`, each on up to 10 splits.")
+    positive: Annotated[Value | None, Off] = Field(None, description="The positive class. Default: the last, sorted.")
+
+    def is_random(self) -> bool:
+        return True
+
+    def label_column(self) -> str:
+        return self.target
+
+    def columns(self) -> list[str]:
+        return [*super().columns(), *filter(None, [self.leave_out])]
+
+    def channel_columns(self) -> list[str]:
+        return ["network"]
+
+    def check(self, table: ScanTable) -> tuple[Units, np.ndarray, Nuisance]:
+        if self.leave_out:
+            table.require(self.leave_out, "leave_out")
+        units, left_out, nuisance = self.labelled_units(table, "target", 3, [*filter(None, [self.leave_out])])
+        names, labels = units.levels(self.target)
+        self._positive(units)
+        for _, train, _, _ in self._splits(units, nuisance, labels, 1, Context()):
+            if (sizes := np.bincount(labels[train], minlength=len(names))).min() < 2:
+                cause = "leave_out" if self.leave_out else "test_size"
+                text = (
+                    f"leaves {sizes.min()} subjects with {self.target} = {names[sizes.argmin()]} to train on, and two "
+                    "are needed. Split another way."
+                )
+                raise JobError(cause, text)
+        return units, left_out, nuisance
+
+    def plan(self, outline: Outline) -> Self:
+        if self.model == "cnn" and self._reads.dims != PAIR:
+            raise JobError("model", "the network needs a pair matrix as input. Choose another model.")
+        if (self.model == "cnn" or self.augment) and importlib.util.find_spec("torch") is None:
+            raise JobError(
+                "augment" if self.augment else "model", "needs PyTorch. Install cyclicdask with the extra `deep`."
+            )
+        return super().plan(outline)
+
+    def finding(self, result: Result) -> str:
+        p = float(result["p"])
+        verdict = "untested without `permutations`" if np.isnan(p) else against_chance(p)
+        text = f"balanced accuracy {result['balanced_accuracy']:.3f} where chance is {result['chance']:.3f}, {verdict}"
+        if positive := str(result["positive"]):
+            text += f"; sensitivity {result['sensitivity']:.3f} for {self.target} = {positive}"
+        if adjusted_for := str(result["adjusted_for"]):
+            text += f"; adjusted for {adjusted_for}"
+        return text
+
+    def _positive(self, units: Units) -> int:
+        names = units.levels(self.target)[0]
+        return len(names) - 1 if self.positive is None else level_index(names, self.positive, self.target, "positive")
+
+    def _splits(
+        self, units: Units, nuisance: Nuisance, labels: np.ndarray, count: int, context: Context, permutation: int = 0
+    ) -> list[Split]:
+        families = nuisance.families
+        if self.leave_out:
+            tests = np.array(units.table.groups(self.leave_out)[1])
+        else:
+            rng = context.rng(self.kind, "splits", permutation)
+            tests = draw_subjects(families, labels, self.test_size, count, rng)
+        return [
+            Split(
+                labels,
+                np.flatnonzero(~np.isin(families, families[test])),
+                np.flatnonzero(test),
+                context.rng(self.kind, permutation, i),
+            )
+            for i, test in enumerate(tests)
+        ]
+
+    def _noise_goes_with_label(self, cohort: Cohort, units: Units, nuisance: Nuisance) -> bool:
+        """Less kept time, and more motion, make a unit's features noisier."""
+        causes = [nuisance.regressors[MOTION][:, :1]] if MOTION in nuisance.regressors else []
+        if self.adjust_duration:
+            causes.append(np.log(kept_time_of_units(cohort.data, units))[:, None])
+        label = indicators(units.levels(self.target)[1])
+        found = [association(cause, label, np.zeros(len(units), np.int64)) for cause in causes]
+        return any(own.times_chance > CLEARLY_OVER_CHANCE and own.spread > NEGLIGIBLE_SPREAD for own in found)
+
+    def _problem(self, cohort: Cohort, units: Units, nuisance: Nuisance, features: FeatureMap) -> Problem:
+        if len(units) * len(features) > MOST_VALUES:
+            raise UsageError(
+                f"{len(units):,} subjects × {len(features):,} features are over the limit of {MOST_VALUES:,} "
+                "values. Choose fewer channels."
+            )
+        small = self.reduce == "stable_wilks" or (self.reduce == "pca" and self.model in ("lda", "qda"))
+        recipe = Recipe(
+            self.model,
+            self.reduce,
+            self.components or (10 if small else 20),
+            self.balance,
+            bool(self.augment),
+            self._noise_goes_with_label(cohort, units, nuisance),
+            functools.partial(features.fold, signed=True),
+        )
+        if self._reads.fitted:
+            rows = np.flatnonzero(units.of_row >= 0)
+            values, of_row = cohort.data.take(rows.tolist()).read("values")[0], units.of_row[rows]
+        else:
+            values, of_row = units.read(cohort.data, features.entries), None
+        return Problem(recipe, values, of_row, features.entries, nuisance.families, nuisance.confounds())
+
+    def compute(self, cohort: Cohort, context: Context) -> Result:
+        cohort = self.comparable(cohort)
+        units, left_out, nuisance = self.check(cohort.table)
+        names, labels = units.levels(self.target)
+        features = FeatureMap.of_stack(cohort.data)
+        positive = self._positive(units)
+        splits = self._splits(units, nuisance, labels, self.repeats, context)
+        task = functools.partial(evaluate, self._problem(cohort, units, nuisance, features))
+        parts = list(context.map(task, [splits[i : i + SPLITS_A_TASK] for i in range(0, len(splits), SPLITS_A_TASK)]))
+        scores = [own for part in parts for own in part.scores]
+        each = [metrics_of(own, labels[split.test], positive) for own, split in zip(scores, splits, strict=True)]
+        metrics, confusions = map(np.array, zip(*each, strict=True))
+        weights = np.sum([part.weights for part in parts], axis=0) / len(splits)
+        binary = len(names) == 2
+        weight = weights[:, positive] - weights[:, 1 - positive] if binary else np.linalg.norm(weights, axis=1)
+        networks, network_weight = sums_by_network(cohort, features, np.abs(weight), self._reads.dims)
+        values: dict[str, Any] = {
+            **dict(zip(METRICS, overall_metrics(splits, scores, positive, bool(self.leave_out)), strict=True)),
+            **{f"split_{name}": column for name, column in zip(METRICS, metrics.T, strict=True)},
+            "chance": 1 / len(names),
+            "positive": str(names[positive]) if binary else "",
+            "confusion": confusions.mean(axis=0),
+            "split_confusion": confusions,
+            "p": self._p(units, nuisance, splits, scores, task, context) if self.permutations else np.nan,
+            "tested": np.transpose([np.isin(units.of_row, split.test) for split in splits]),
+            "weight": features.fold(weight, signed=binary),
+            "selected_share": features.fold(np.sum([part.used for part in parts], axis=0) / len(splits)),
+            "network_weight": network_weight,
+            "adjusted_for": ", ".join(nuisance.names()),
+            "left_out": left_out,
+        }
+        sites = {"split": units.levels(self.leave_out)[0]} if self.leave_out else {}
+        return self.result(cohort, values, true=names, predicted=names, network_a=networks, network_b=networks, **sites)
+
+    def _strata(self, units: Units, nuisance: Nuisance, labels: np.ndarray) -> np.ndarray:
+        """Labels are permuted within subjects where they vary there; else among subjects who are otherwise alike."""
+        if varies_within(units.table.subjects(), labels):
+            return units.table.subjects()
+        keys = [nuisance.blocks]
+        if self.leave_out:
+            keys.append(units.levels(self.leave_out)[1])
+        if nuisance.regressors:
+            keys.append(propensity_strata(labels, nuisance.matrix(), nuisance.families))
+        return np.unique(keys, axis=1, return_inverse=True)[1].ravel()
+
+    def _p(
+        self,
+        units: Units,
+        nuisance: Nuisance,
+        splits: list[Split],
+        scores: list[np.ndarray],
+        task: Callable[[list[Split]], Evaluation],
+        context: Context,
+    ) -> float:
+        def accuracy(splits: list[Split], scores: list[np.ndarray]) -> float:
+            return overall_metrics(splits, scores, 0, bool(self.leave_out))[0]
+
+        labels = splits[0].labels
+        count = len(splits) if self.leave_out else min(self.repeats, SPLITS_A_PERMUTATION)
+        strata = self._strata(units, nuisance, labels)
+        draws = shuffles(strata, nuisance.families, self.permutations, context.rng(self.kind, "labels"))
+        runs = [self._splits(units, nuisance, labels[draw], count, context, i) for i, draw in enumerate(draws, 1)]
+        null = np.array([accuracy(run, own.scores) for run, own in zip(runs, context.map(task, runs), strict=True)])
+        below = null < accuracy(splits[:count], scores[:count]) - 1e-12
+        return float(1 + np.count_nonzero(~below)) / (1 + self.permutations)

@@ -1,0 +1,1 @@
+"""The design of a comparison: its units, its covariates and what it adjusts for."""

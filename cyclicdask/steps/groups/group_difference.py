@@ -1,0 +1,130 @@
+"""Permutation tests between groups, for every pair or channel."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from cyclicdask.errors import JobError, count
+from cyclicdask.model.findings import LEVEL, p_text
+from cyclicdask.model.outline import Outline
+from cyclicdask.model.output import PAIR, Output
+from cyclicdask.model.result import Result
+from cyclicdask.model.selection import Value
+from cyclicdask.model.stack import Cohort
+from cyclicdask.model.step import Context
+from cyclicdask.model.table import ScanTable
+from cyclicdask.model.validation import Off, Positive
+from cyclicdask.numerics.grouped import false_discovery_rates
+from cyclicdask.steps.cleaning.features import FeatureMap
+from cyclicdask.steps.groups.design.adjustment import ADJUSTED_FOR, AdjustingStep
+from cyclicdask.steps.groups.design.feature_step import LEFT_OUT, LIKE_INPUT, FeatureStep
+from cyclicdask.steps.groups.design.study_design import Study, study
+from cyclicdask.steps.groups.permutation.permutation_test import Tested, permutation_test
+from cyclicdask.steps.groups.permutation.resampling import Test
+
+EACH = (LIKE_INPUT,)
+
+
+class GroupDifference(AdjustingStep, FeatureStep):
+    """Where groups differ, by two-sided permutation tests with the subject as the unit.
+
+    The statistic is Welch's t (HC2 with covariates or a numeric group), for the first level minus the second; for
+    more levels it is the root of Welch's F. Residuals of the covariates are permuted, which holds if the groups' errors
+    are alike, and sign-flipped, which holds if they are symmetric. Where they are skewed, they are also drawn from a
+    model with each group's own scale and skew. The largest p is reported. `variance = "pooled"` is the classical
+    test, by permutation alone. One-sample tests, and paired tests of two levels, flip signs and do not permute. A
+    paired test of more levels, or of a number, has the classical statistic, and permutes within subjects.
+    """
+
+    kind = "group_difference"
+    version = 2
+    outputs: ClassVar = {
+        "t": Output(EACH, "The test statistic"),
+        "effect_size": Output(EACH, "Hedges' g; Cohen's f for more levels; the partial correlation for a number"),
+        "p": Output(EACH, "Uncorrected p-value", p_value=True),
+        "q": Output(EACH, "Benjamini-Hochberg adjusted p-value", p_value=True),
+        "p_fwe": Output(EACH, "Family-wise corrected p-value, by the maximum statistic", p_value=True),
+        "p_network": Output(
+            EACH, "Family-wise p-value of the pair's component", only_with="network_threshold", p_value=True
+        ),
+        "subjects": Output(EACH, "Subjects with a value, counted once for each level that they are averaged at"),
+        "adjusted_for": ADJUSTED_FOR,
+        "left_out": LEFT_OUT,
+        "note": Output((), "What was tested", "text"),
+    }
+
+    group: Annotated[str | None, Off] = Field(
+        None, description="A column of levels, or of numbers with over two values. Default: test the mean against zero."
+    )
+    levels: Annotated[Annotated[tuple[Value, ...], Field(min_length=2)] | None, Off] = Field(
+        None, description="The levels to compare, in order. Default: all, sorted."
+    )
+    paired: bool | None = Field(
+        None,
+        description="Compare within subjects. Default: if one has several levels, or if half have several numbers.",
+    )
+    permutations: int = Field(5000, ge=1, le=1_000_000, description="The smallest p is 1 / (1 + permutations).")
+    variance: Literal["welch", "pooled"] = Field(
+        "welch", description="Whether groups may differ in variance and in skew."
+    )
+    network_threshold: Annotated[Positive | None, Off] = Field(
+        None, description="The |t| over which pairs form components, for the network-based statistic."
+    )
+
+    def is_random(self) -> bool:
+        return True
+
+    def label_column(self) -> str | None:
+        return self.group
+
+    def check(self, table: ScanTable) -> Study:
+        return study(self, table, self.levels or (), self.paired, self.variance == "welch")
+
+    def plan(self, outline: Outline) -> Self:
+        if self.network_threshold and self._reads.dims != PAIR:
+            raise JobError("network_threshold", "needs a pair matrix as input. Leave it out.")
+        if self.group is None and (self.paired or self.levels):
+            raise JobError("group", "is required with `paired` or `levels`. Name the column to compare by.")
+        return super().plan(outline)
+
+    def compute(self, cohort: Cohort, context: Context) -> Result:
+        cohort = self.comparable(cohort)
+        plan = self.check(cohort.table)
+        features = FeatureMap.of_stack(cohort.data)
+        seed = int(context.rng(self.kind).integers(2**62))
+        threshold = self.network_threshold and self.network_threshold**2
+        test = Test(plan.design, plan.schemes, self.permutations, seed, threshold, self.variance == "welch")
+        found = permutation_test(test, lambda: plan.responses(cohort.data, features), context, features)
+        q = false_discovery_rates(found.p)
+        signed = plan.design.tested.shape[1] == 1
+        values: dict[str, Any] = {
+            "t": features.fold(found.t, signed=signed),
+            "effect_size": features.fold(found.effect, signed=signed),
+            "p": features.fold(found.p),
+            "q": features.fold(q),
+            "p_fwe": features.fold(found.p_fwe),
+            "subjects": features.fold(found.subjects),
+            "adjusted_for": ", ".join(plan.nuisance.names()),
+            "left_out": plan.left_out,
+            "note": f"{plan.description}: {_summary(found, q)}",
+        }
+        if found.p_network is not None:
+            values["p_network"] = features.fold(found.p_network)
+        return self.result(cohort, values)
+
+
+def _summary(found: Tested, q: np.ndarray) -> str:
+    """The result of each correction."""
+    tests = np.count_nonzero(~np.isnan(found.t))
+    text = f"{np.count_nonzero(found.p_fwe <= LEVEL):,} of {tests:,} tests at a family-wise p ≤ {LEVEL}"
+    if not tests:
+        return text
+    text += f" (smallest {p_text(np.nanmin(found.p_fwe))}); {np.count_nonzero(q <= LEVEL):,} at q ≤ {LEVEL}"
+    if found.p_network is None:
+        return text
+    smallest = np.nanmin(found.p_network)
+    if smallest > LEVEL:
+        return f"{text}; no significant network component (smallest {p_text(smallest)})"
+    pairs = count(int(np.count_nonzero(found.p_network <= LEVEL)), "pair")
+    return f"{text}; {pairs} in a significant network component ({p_text(smallest)})"

@@ -1,0 +1,125 @@
+"""Identifying people across the values of a column: who can be tested, and how good the guesses are."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from cyclicdask.errors import JobError
+from cyclicdask.model.findings import against_chance
+from cyclicdask.model.output import Output
+from cyclicdask.model.result import Result
+from cyclicdask.model.step import CohortStep, Context
+from cyclicdask.model.table import ScanTable
+from cyclicdask.steps.cleaning.features import Units
+from cyclicdask.steps.groups.design.families import SITE_COLUMNS, candidate_columns, chosen_column
+from cyclicdask.steps.groups.identification import matthews
+
+Guesses = dict[tuple[int, int], tuple[np.ndarray, np.ndarray]]
+"""For each gallery and probe level: the subjects that were tested, and whom each was taken for."""
+
+MATCHING_OUTPUTS = {
+    "accuracy": Output((), "Share of correct identifications"),
+    "chance": Output((), "The share expected by chance"),
+    "rk": Output((), "Multi-class Matthews coefficient of the confusion matrix"),
+    "p": Output((), "Share of permuted identities with as many correct", p_value=True),
+    "confusion": Output(("true", "predicted"), "Times that one subject was taken for another", "int"),
+    "accuracy_between": Output(("train", "test"), "Accuracy for each gallery and probe"),
+    "subjects": Output((), "Subjects that were tested", "int"),
+}
+
+
+class MatchingStep(CohortStep):
+    """A cohort step that identifies people."""
+
+    headline = "accuracy"
+
+    across: str = Field("session", description="The column whose values are matched against each other.")
+    permutations: int = Field(999, ge=1, le=1_000_000, description="For `p`.")
+    blocks: bool | str = Field(
+        True,
+        description="A column within which identities are permuted, so that knowing a person's site is no evidence. "
+        "`true` takes a column called `site` or `site_id`, if there is one.",
+    )
+
+    def is_random(self) -> bool:
+        return True
+
+    def columns(self) -> list[str]:
+        return ["subject", self.across, *candidate_columns(self.blocks, SITE_COLUMNS)]
+
+    def finding(self, result: Result) -> str:
+        return (
+            f"accuracy {result['accuracy']:.3f} where chance is {result['chance']:.3f}, {against_chance(result['p'])}"
+        )
+
+    def matched_units(self, table: ScanTable, most: int) -> Units:
+        """A unit for each subject at each value of `across`. There may be `most` of them."""
+        table.require(self.across, "across")
+        chosen_column(table, self.blocks, SITE_COLUMNS, "blocks")
+        units = Units.by(table, [self.across])
+        repeated = np.count_nonzero(np.bincount(units.table.subjects()) > 1)
+        if repeated < 2:
+            text = f"{repeated} subjects have scans at two values of {self.across!r}, and two are needed."
+            raise JobError("across", f"{text} Name another column.")
+        if len(units) > most:
+            raise JobError((), f"there are {len(units):,} scans to match, and the limit is {most:,}. Select fewer.")
+        return units
+
+    def matching_outputs(self, guesses: Guesses, units: Units, context: Context) -> dict[str, Any]:
+        """The values of `MATCHING_OUTPUTS`."""
+        levels, level = units.levels(self.across)
+        subjects = units.table.subjects()
+        column = chosen_column(units.table, self.blocks, SITE_COLUMNS, "blocks")
+        blocks = units.levels(column)[1] if column else np.zeros(len(units), np.int64)
+        confusion = np.zeros((subjects.max() + 1,) * 2, np.int64)
+        between = np.full((len(levels),) * 2, np.nan)
+        by_chance = 0.0
+        for (train, test), (true, predicted) in guesses.items():
+            confusion[true, predicted] += 1
+            between[train, test] = np.mean(true == predicted)
+            by_chance += len(true) / np.count_nonzero(level == train)
+        return {
+            "accuracy": accuracy(guesses),
+            "chance": by_chance / confusion.sum(),
+            "rk": matthews(confusion),
+            "p": _p(guesses, subjects, level, blocks, self.permutations, context.rng(self.kind)),
+            "confusion": confusion,
+            "accuracy_between": between,
+            "subjects": np.count_nonzero(confusion.sum(axis=1)),
+        }
+
+
+def accuracy(guesses: Guesses) -> float:
+    hits = [true == predicted for true, predicted in guesses.values()]
+    return float(np.concatenate(hits).mean()) if hits else np.nan
+
+
+def _p(
+    guesses: Guesses,
+    subjects: np.ndarray,
+    levels: np.ndarray,
+    blocks: np.ndarray,
+    permutations: int,
+    rng: np.random.Generator,
+) -> float:
+    """Identities are permuted within each level and block, once for both directions, as these are not independent.
+
+    Where every level has everyone, only the differences between their permutations count, so the first needs none.
+    """
+    observed, reached = sum(np.sum(a == b) for a, b in guesses.values()), 0
+    shape = levels.max() + 1, subjects.max() + 1
+    first_is_fixed = len(subjects) == shape[0] * shape[1] and not np.ptp(blocks)
+    cells = np.unique([levels, blocks], axis=1).T[int(first_is_fixed) :]
+    for size in np.diff([*range(0, permutations, 250), permutations]):
+        renamed = np.empty((*shape, size), np.int32)
+        renamed[0] = np.arange(shape[1])[:, None]
+        for level, block in cells:
+            own = subjects[(levels == level) & (blocks == block)]
+            renamed[level, own] = rng.permuted(np.tile(own, (size, 1)), axis=1).T
+        hits = sum(
+            (renamed[test][true] == renamed[train][guess]).sum(axis=0)
+            for (train, test), (true, guess) in guesses.items()
+        )
+        reached += int(np.count_nonzero(hits >= observed))
+    return (1 + reached) / (1 + permutations)
