@@ -4,12 +4,13 @@ import csv
 import functools
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from cyclicdask.errors import ReadError
 from cyclicdask.readers.cells import BLANKS, EMPTY, MISSING, NUMBER, TEXT, sort_lines, split_cells
-from cyclicdask.readers.plain_text import MISSING_WORDS, number
+from cyclicdask.readers.plain_text import MISSING_WORDS, number, read_utf8
 
 _UNIT = re.compile(r"[\[(]?([mµμunkf]?(s|sec|v|t|n|nm|hz)|a\.?u\.?|%|)[\])]?", re.IGNORECASE)
 _WORD_OPENING = np.array([chr(byte).lower() in "abcdefghjklmopqrstuvwxyz" for byte in range(256)])
@@ -231,3 +232,11 @@ def read_grid(text: bytes) -> TextGrid:
     if header is None:
         return TextGrid(values, kinds, words, rows, None, False, lines.cells(rows[0]))
     return TextGrid(values, kinds, words, rows, _fitted(*header, values, kinds), header[0] in lines.comments, [])
+
+
+def read_numbers(path: Path) -> tuple[np.ndarray, list[str] | None]:
+    """Read a table that holds only numbers. Return its values, and its header if it has one."""
+    grid = read_grid(read_utf8(path))
+    for (row, _), word in grid.words.items():
+        raise ReadError(f"line {grid.lines[row] + 1} holds {word[:40]!r} where a number belongs. Correct it.")
+    return grid.values, grid.header
