@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from cyclicdask.errors import ReadError
-from cyclicdask.model.scan import Block, Event, Events, Role, Sensor
+from cyclicdask.model.scan import Block, Event, Sensor
 from cyclicdask.readers.source import Recording, Source, needs
 
 _SPOILING = re.compile(r"(.*/)?(bad|edge|boundary)", re.IGNORECASE)
+_WANTED_PACKAGE = re.compile(r"(?:pip install |No module named ')([\w-]+)")
 _OTHER_CONTENTS = {
     "ica": "an ICA solution",
     "cov": "a covariance matrix",
@@ -145,32 +146,90 @@ def continuations(path: Path) -> list[Path]:
     return parts[1:]
 
 
-_BRAIN = frozenset({"eeg", "mag", "grad", "seeg", "ecog", "dbs", "csd", "hbo", "hbr"})
+def _open_fif(mne: Any, path: Path) -> list[Any]:
+    """Open a FIF file by what it holds, whatever it is called. Projectors are not applied."""
+    kind, following = _fif_outline(path)
+    if following is not None:
+        _, absent = _fif_outline([path, *continuations(path)][-1])
+        if absent is not None:
+            raise ReadError(f"it is split, and its part {absent.name} is missing. Put it beside it, under that name.")
+    if kind == "raw":
+        return [mne.io.read_raw_fif(path, verbose="error")]
+    if kind == "epochs":
+        return [mne.read_epochs(path, proj=False, preload=False, verbose="error")]
+    if kind == "evoked":
+        evokeds = mne.read_evokeds(path, proj=False, verbose="error")
+        return [evoked for evoked in evokeds if evoked.kind == "average"]
+    if kind == "shielded":
+        raise ReadError("it was recorded with active shielding, which distorts it. Run MaxFilter on it first.")
+    contents = _OTHER_CONTENTS.get(mne.what(path), "settings, such as a calibration or projectors")
+    raise ReadError(f"it is a FIF file with no recording in it, only {contents}. Leave it out with --pattern.")
+
+
+def _open_eeglab(mne: Any, source: Source) -> Any:
+    """Open a continuous or an epoched EEGLAB file. MNE may load it at once, so its size in bytes is checked first."""
+    parts = [source.path, source.path.with_suffix(".fdt")]
+    source.check_size(sum(part.stat().st_size for part in parts if part.is_file()) // 4, 1)
+    try:
+        return mne.io.read_raw_eeglab(source.path, verbose="error")
+    except TypeError as error:
+        if "trials" not in str(error):
+            raise
+    return mne.read_epochs_eeglab(source.path, verbose="error")
+
+
+def _open_kit(mne: Any, path: Path) -> Any:
+    """Open a continuous or an epoched KIT file. The epochs of such a file have no conditions."""
+    from mne.io.kit.kit import get_kit_info
+
+    try:
+        return mne.io.read_raw_kit(path, verbose="error")
+    except TypeError as error:
+        if "epochs" not in str(error):
+            raise
+    count = get_kit_info(path, allow_unknown_format=False, verbose="error")[1]["n_epochs"]
+    events = np.column_stack([np.arange(count), np.zeros(count, int), np.ones(count, int)])
+    return mne.read_epochs_kit(path, events, {"epoch": 1}, verbose="error")
+
+
+def _open_cnt(mne: Any, path: Path) -> Any:
+    """Open a `.cnt` file. Two makers use that extension, and only ANT Neuro's files are RIFF containers."""
+    with path.open("rb") as file:
+        is_ant = file.read(4) in (b"RIFF", b"RF64")
+    reader = mne.io.read_raw_ant if is_ant else mne.io.read_raw_cnt
+    return reader(path, verbose="error")
+
+
+def _open(mne: Any, source: Source) -> list[Any]:
+    """Open a file or folder as MNE's objects. Their samples are left on disk where MNE can do so."""
+    name = source.path.name.lower()
+    if name.endswith((".fif", ".fif.gz")):
+        return _open_fif(mne, source.path)
+    if name.endswith(".set"):
+        return [_open_eeglab(mne, source)]
+    if name.endswith((".con", ".sqd")):
+        return [_open_kit(mne, source.path)]
+    if name.endswith(".cnt"):
+        return [_open_cnt(mne, source.path)]
+    return [mne.io.read_raw(source.path, verbose="error")]
 
 
 def read(source: Source) -> Iterator[Recording]:
-    """Channels marked bad are not signals. Spans marked bad, and the first sample after a join, are censored."""
-    raw = needs("mne", "eeg").io.read_raw(source.path, verbose="error")
-    source.check_size(raw.n_times, len(raw.ch_names))
-    types, rate = raw.get_channel_types(), float(raw.info["sfreq"])
-    wanted = _BRAIN & set(types) or {"emg"} & set(types) or {"misc"}
-    x, notes = raw.get_data(verbose="error").T, []
-    roles: list[Role] = [
-        "signal" if kind in wanted and name not in raw.info["bads"] else "other"
-        for name, kind in zip(raw.ch_names, types, strict=True)
-    ]
-    signals = np.flatnonzero(np.array(roles) == "signal")
-    marks: list[Event] = []
-    for mark in raw.annotations:
-        onset, text = float(mark["onset"] - raw.first_time), str(mark["description"])
-        first = max(round(onset * rate), 0)
-        if text.lower().startswith("bad"):
-            x[first : max(round((onset + mark["duration"]) * rate), first + 1), signals] = np.nan
-            notes.append("spans annotated as bad are censored")
-        elif not text.lower().startswith(("boundary", "new segment", "edge")):
-            marks.append((onset, float(mark["duration"]), text))
-        elif first > 1:
-            x[first : first + 1, signals] = np.nan
-            notes.append("the first sample after each break in the recording is censored")
-    blocks = Block(x, tuple(raw.ch_names), rate).split(roles)
-    yield Recording(blocks, events=Events.of(marks), notes=notes, electrodes=True)
+    """Read a file or folder through MNE-Python. A file of several evoked responses gives a scan for each."""
+    mne = needs("mne", "eeg")
+    try:
+        instances = _open(mne, source)
+    except NotImplementedError as error:
+        raise ReadError(f"MNE-Python does not read this kind of file ({error}). Export it as EDF or FIF.") from None
+    except (ImportError, RuntimeError) as error:
+        wanted = _WANTED_PACKAGE.search(str(error))
+        if wanted is None:
+            raise
+        raise ReadError(f"MNE-Python needs the package {wanted[1]} to read it. Install that package.") from None
+    for part, instance in enumerate(instances):
+        source.check_size(*shape_of(instance))
+        recording = recording_of(instance)
+        if len(instances) > 1:
+            recording.part = part
+            recording.columns["condition"] = instance.comment
+        yield recording
