@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cyclicdask.engine.memory import reuse_memory
 from cyclicdask.errors import UsageError, suggestion
 from cyclicdask.labels.label import label
 from cyclicdask.labels.sheet import by_segment, fold_segments
@@ -216,7 +215,6 @@ def _call_single(step: Step, data: Any, rate: float | None, seed: int, given: di
         raise UsageError(f"rate is {rate}. Give samples per second, such as 0.5 for a TR of 2 s.")
     if step.sweep:
         raise UsageError("only a job sweeps. In a direct call, loop over the values.")
-    reuse_memory()
     if isinstance(step, CohortStep):
         return _call_cohort(step, data, rate, seed, given)
     assert isinstance(step, ScanStep)

@@ -3,7 +3,6 @@
 import contextlib
 from typing import Any
 
-from cyclicdask.api.garbage import seldom_collecting
 from cyclicdask.api.messages import announce_wait, log_notes
 from cyclicdask.engine import run as engine
 from cyclicdask.engine.batching import Progress, silent
@@ -34,7 +33,7 @@ def run(
     is a `distributed.Client`, a number of `workers` for a cluster on this machine, or a `scheduler`'s address.
     A scan that fails is left out, and named in the summary. A wrong job raises `UsageError`, and changes nothing.
     """
-    with seldom_collecting(), contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as stack:
         with loaded(job, settings) as checked:
             plan = Plan(opened := Store.open(store), checked)
             log_notes({}, [f"skipped the step {name!r}: {reason}" for name, reason in plan.skipped.items()])

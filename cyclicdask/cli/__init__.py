@@ -1,6 +1,5 @@
 """The command line: parse, call the API once, print. Commands import what they need when they run."""
 
-import gc
 import logging
 import os
 import sys
@@ -8,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from cyclicdask.api.garbage import seldom_collecting, spare_imports
 from cyclicdask.cli import cohort, jobs, presenting, service, upkeep
 from cyclicdask.errors import CyclicdaskError
 from cyclicdask.version import __version__
@@ -52,14 +50,10 @@ class _ToStderr(logging.Handler):
 def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every installed package
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # tasks use no more, and the others would spin at start-up
-    spare_imports()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.getLogger("cyclicdask").addHandler(_ToStderr())
     try:
-        with seldom_collecting():
-            app(prog_name="cyclicdask")
+        app(prog_name="cyclicdask")
     except (CyclicdaskError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(getattr(error, "exit_status", 1))
-    finally:
-        gc.freeze()  # the interpreter's last collection would free nothing that the exit does not

@@ -54,5 +54,5 @@ def run_batches(
 
     if items:
         progress(0, len(items))
-        suspects = attempt(batches(items, seconds, executor.slots(sum(seconds))))
+        suspects = attempt(batches(items, seconds, executor.slots()))
     return [verdict for item, _ in suspects for verdict in attempt([[item]])]

@@ -16,7 +16,7 @@ from distributed.comm import CommClosedError
 from distributed.protocol.pickle import dumps
 from distributed.system import MEMORY_LIMIT
 
-from cyclicdask.engine.executors import Finished, WorkerDiedError, perform
+from cyclicdask.engine.executors import OnFinished, WorkerDiedError, perform
 from cyclicdask.errors import ClusterLostError, CyclicdaskError, UnreachableError, UsageError
 from cyclicdask.store.folder import Folder
 from cyclicdask.version import __version__
@@ -109,7 +109,7 @@ class Cluster:
                     "worker the S3 credentials."
                 )
 
-    def slots(self, seconds: float) -> int:
+    def slots(self) -> int:
         return self._slots
 
     def reconnect(self) -> bool:
@@ -128,7 +128,7 @@ class Cluster:
                 return True
         return False
 
-    def each(self, function: Callable[[Any], Any], items: Sequence[Any], finished: Finished) -> None:
+    def each(self, function: Callable[[Any], Any], items: Sequence[Any], finished: OnFinished) -> None:
         if not items:
             return
         # Receipts prevent repeated work. A key that is reused would return a result that may since be withdrawn.

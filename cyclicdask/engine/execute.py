@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from cyclicdask.engine.batching import Progress, run_batches
 from cyclicdask.engine.executors import Executor, mapped
-from cyclicdask.engine.ledger import Ledger
-from cyclicdask.engine.scan_task import ChainStep, Order, Outcome, compute_scans
+from cyclicdask.engine.finished_work import FinishedWork
+from cyclicdask.engine.scan_task import BatchReport, ChainStep, Order, compute_scans
 from cyclicdask.engine.threads import single_threaded
 from cyclicdask.errors import CyclicdaskError, DamagedError, UsageError, listing
 from cyclicdask.jobs.graph import Node
@@ -22,7 +22,7 @@ WORKING_COPIES = 3
 
 
 @dataclass(slots=True)
-class Tally:
+class RunStatus:
     """Rows in which a step ran, reasons for those that are left out, and the cohort steps that ran."""
 
     computed: set[int] = field(default_factory=set)
@@ -62,20 +62,20 @@ def _depth_first(nodes: Sequence[Node]) -> list[Node]:
     return below(None)
 
 
-def _link(ledger: Ledger, node: Node, places: dict[Node | None, int | None]) -> ChainStep:
+def _link(work: FinishedWork, node: Node, places: dict[Node | None, int | None]) -> ChainStep:
     assert isinstance(node.step, ScanStep)
     source = node.inputs[0]
     return ChainStep(
-        ledger.plan.title(node), node.step, places[source.node], source.names,
-        ledger.given[node], ledger.signatures[node], tuple(node.outputs), node.cut_by is not None,
+        work.plan.title(node), node.step, places[source.node], source.names,
+        work.given[node], work.signatures[node], tuple(node.outputs), node.cut_by is not None,
     )  # fmt: skip
 
 
-def _orders(ledger: Ledger, nodes: list[Node], chain: list[ChainStep]) -> list[Order]:
-    plan = ledger.plan
+def _orders(work: FinishedWork, nodes: list[Node], chain: list[ChainStep]) -> list[Order]:
+    plan = work.plan
     todo: dict[int, dict[int, str]] = {}
     for i, node in enumerate(nodes):
-        for row in ledger.missing(node):
+        for row in work.missing(node):
             todo.setdefault(row, {})[i] = plan.keys[node][row]
     # A series is cheaper to make again than to read, even where it is kept.
     remade = [any(output.bulky for output in node.step.outputs.values()) for node in nodes]
@@ -89,7 +89,7 @@ def _orders(ledger: Ledger, nodes: list[Node], chain: list[ChainStep]) -> list[O
                     run.add(source)
                     i = source
                 else:
-                    have[source] = ledger.entries(nodes[source])[plan.keys[nodes[source]][row]]
+                    have[source] = work.entries(nodes[source])[plan.keys[nodes[source]][row]]
         companions = {
             i: {name: [plan.stored(scan) for scan in scans] for name, scans in plan.companions[nodes[i]][row].items()}
             for i in run
@@ -113,16 +113,18 @@ def _seconds(nodes: Sequence[Node], order: Order) -> tuple[float, float]:
     return total, divisible
 
 
-def _run_chain(ledger: Ledger, stage: list[Node], executor: Executor, tally: Tally, progress: Progress) -> None:
-    plan, nodes = ledger.plan, _depth_first(stage)
+def _run_chain(
+    work: FinishedWork, stage: list[Node], executor: Executor, status: RunStatus, progress: Progress
+) -> None:
+    plan, nodes = work.plan, _depth_first(stage)
     places: dict[Node | None, int | None] = {None: None, **{node: i for i, node in enumerate(nodes)}}
-    chain = [_link(ledger, node, places) for node in nodes]
+    chain = [_link(work, node, places) for node in nodes]
     orders, seconds, damaged = [], [], set()
-    for order in _orders(ledger, nodes, chain):
+    for order in _orders(work, nodes, chain):
         block, _, channels = order.scan.blocks[0]
         needed = WORKING_COPIES * 8 * block.rows * len(channels)
         if needed > executor.memory:
-            tally.failures[order.row] = (
+            status.failures[order.row] = (
                 f"its {block.rows:,} samples of {len(channels)} channels need about {needed / 1e9:.2g} GB, and a "
                 f"worker has {executor.memory / 1e9:.2g} GB. Use fewer, larger workers."
             )
@@ -130,17 +132,16 @@ def _run_chain(ledger: Ledger, stage: list[Node], executor: Executor, tally: Tal
             orders.append(order)
             seconds.append(_seconds(nodes, order))
 
-    def finished(outcome: Outcome) -> None:
-        ledger.record(outcome.receipts)
-        tally.failures |= outcome.failures
+    def finished(outcome: BatchReport) -> None:
+        work.record(outcome.receipts)
+        status.failures |= outcome.failures
         damaged.update(outcome.damaged)
 
-    tally.computed.update(order.row for order in orders)
+    status.computed.update(order.row for order in orders)
     task = functools.partial(compute_scans, plan.store.folder, chain, plan.job.seed, new_token())
     title = listing(dict.fromkeys(node.owner for node in stage), 4)
     # A scan that would outlast a worker's share is led from here, with its parts spread over all the workers.
-    work = sum(total for total, _ in seconds)
-    share = work / executor.slots(work) / 2
+    share = sum(total for total, _ in seconds) / executor.slots() / 2
     heavy = [order for order, (_, divisible) in zip(orders, seconds, strict=True) if divisible > share]
     light = {
         order.row: (order, total)
@@ -149,7 +150,7 @@ def _run_chain(ledger: Ledger, stage: list[Node], executor: Executor, tally: Tal
     }
     items, costs = [order for order, _ in light.values()], [total for _, total in light.values()]
     for order, reason in run_batches(executor, task, items, costs, finished, functools.partial(progress, title)):
-        tally.failures[order.row] = reason
+        status.failures[order.row] = reason
     for done, order in enumerate(heavy, len(items)):
         progress(title, done, len(orders))
         with single_threaded():
@@ -158,38 +159,38 @@ def _run_chain(ledger: Ledger, stage: list[Node], executor: Executor, tally: Tal
         raise DamagedError("results of an earlier run are damaged.", min(damaged))
 
 
-def _run_cohort_step(ledger: Ledger, node: Node, executor: Executor, progress: Progress) -> None:
+def _run_cohort_step(work: FinishedWork, node: Node, executor: Executor, progress: Progress) -> None:
     assert isinstance(node.step, CohortStep)
     progress(node.name, 0, 1)
-    context = Context(ledger.plan.job.seed, given=ledger.given[node], map=functools.partial(mapped, executor))
+    context = Context(work.plan.job.seed, given=work.given[node], map=functools.partial(mapped, executor))
     try:
         with single_threaded():
-            result = node.step.compute(ledger.cohort(node), context)
+            result = node.step.compute(work.cohort(node), context)
     except UsageError as error:
         raise CyclicdaskError(f"step {node.name!r}: {error} The work before it is kept.") from None
     if node.cut_by:
-        result = fold_segments(result, node.outputs, [len(entry) for entry in ledger.scan_entries(node.cut_by)])
-    batch = Batch(ledger.plan.store.folder, new_token())
-    batch.add(ledger.signatures[node], ledger.cohort_key(node), [result])
-    ledger.record(batch.flush())
+        result = fold_segments(result, node.outputs, [len(entry) for entry in work.scan_entries(node.cut_by)])
+    batch = Batch(work.plan.store.folder, new_token())
+    batch.add(work.signatures[node], work.cohort_key(node), [result])
+    work.record(batch.flush())
     progress(node.name, 1, 1)
 
 
-def execute(ledger: Ledger, executor: Executor, tally: Tally, progress: Progress) -> bool:
+def execute(work: FinishedWork, executor: Executor, status: RunStatus, progress: Progress) -> bool:
     """Returns False if a scan failed after a cohort step had used it; the caller then starts again without it."""
     cohort_seen = False
-    for stage in stages(ledger.plan.nodes):
+    for stage in stages(work.plan.nodes):
         for node in stage:
-            ledger.open(node)
+            work.open(node)
         if stage[0].per_scan:
-            _run_chain(ledger, stage, executor, tally, progress)
-            rows = [row for row in ledger.rows if row not in tally.failures]
-            if len(rows) < len(ledger.rows) and (cohort_seen or not rows):
+            _run_chain(work, stage, executor, status, progress)
+            rows = [row for row in work.rows if row not in status.failures]
+            if len(rows) < len(work.rows) and (cohort_seen or not rows):
                 return False
-            ledger.keep(rows)
+            work.keep(rows)
         else:
             cohort_seen = True
-            if ledger.cohort_entry(stage[0]) is None:
-                _run_cohort_step(ledger, stage[0], executor, progress)
-                tally.cohort_steps.add(stage[0].name)
+            if work.cohort_entry(stage[0]) is None:
+                _run_cohort_step(work, stage[0], executor, progress)
+                status.cohort_steps.add(stage[0].name)
     return True

@@ -1,18 +1,18 @@
 """Where tasks run: on Dask's threads, or on a distributed cluster."""
 
 import functools
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+import dask.threaded
 import psutil
+from dask.system import CPU_COUNT
 
-from cyclicdask.engine.memory import reuse_memory
 from cyclicdask.engine.threads import single_threaded
 from cyclicdask.errors import CyclicdaskError
 
-DASK_IMPORT_SECONDS = 0.07
-Finished = Callable[[int, Any], None]
+OnFinished = Callable[[int, Any], None]
+"""A function that is called with an item's index and its result."""
 
 
 class WorkerDiedError(CyclicdaskError):
@@ -20,27 +20,28 @@ class WorkerDiedError(CyclicdaskError):
 
 
 class Executor(Protocol):
-    memory: int  # bytes that one task may count on
+    """Runs tasks, each of which may count on `memory` bytes."""
 
-    def slots(self, seconds: float) -> int:
-        """How many tasks of so much work in all would run at once."""
+    memory: int
 
-    def each(self, function: Callable[[Any], Any], items: Sequence[Any], finished: Finished) -> None:
-        """Call `function` on every item, and `finished` with each item's index and result as they come."""
+    def slots(self) -> int:
+        """Return how many tasks run at once."""
+
+    def each(self, function: Callable[[Any], Any], items: Sequence[Any], finished: OnFinished) -> None:
+        """Call `function` on every item, and pass each result to `finished` as it arrives."""
 
     def reconnect(self) -> bool:
-        """After `ClusterLostError`: whether work can go on."""
+        """Try to recover from a `ClusterLostError`, and tell whether work can go on."""
 
 
 def perform(function: Callable[[Any], Any], item: Any) -> Any:
-    """The task that every executor runs."""
-    reuse_memory()
+    """Call a function on one item, with BLAS limited to one thread. Every executor's tasks go through here."""
     with single_threaded():
         return function(item)
 
 
 def mapped(executor: Executor, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-    """Results in the order of the items."""
+    """Call `function` on every item, and return the results in the order of the items."""
     results: list[Any] = [None] * len(items)
     executor.each(function, items, results.__setitem__)
     for result in results:
@@ -50,32 +51,25 @@ def mapped(executor: Executor, function: Callable[[Any], Any], items: Sequence[A
 
 
 class Threads:
+    """Runs tasks in this process, on Dask's threaded scheduler."""
+
     def __init__(self) -> None:
         self.memory = psutil.virtual_memory().total
 
-    def slots(self, seconds: float) -> int:
-        if seconds < 2 * DASK_IMPORT_SECONDS and "dask" not in sys.modules:
-            return 1  # sharing it out would save less than the import costs
-        from dask.system import CPU_COUNT
-
+    def slots(self) -> int:
         return CPU_COUNT
 
     def reconnect(self) -> bool:
         return False
 
-    def each(self, function: Callable[[Any], Any], items: Sequence[Any], finished: Finished) -> None:
-        if len(items) == 1:
-            finished(0, perform(function, items[0]))
-            return
-        import dask.threaded
-        from dask.system import CPU_COUNT
-
-        # Dask runs keys of equal priority from the last in order, and would search plain arguments for keys.
-        last = len(items) - 1
-        graph = {f"task-{last - i:09d}": (functools.partial(perform, function, item),) for i, item in enumerate(items)}
+    def each(self, function: Callable[[Any], Any], items: Sequence[Any], finished: OnFinished) -> None:
+        # Dask starts with the last of the keys that have equal priority, so they are numbered backwards.
+        indices = {f"task-{len(items) - index:09d}": index for index in range(len(items))}
+        # The arguments are bound to the function, or Dask would search them for keys.
+        graph = {key: (functools.partial(perform, function, items[index]),) for key, index in indices.items()}
 
         def after(key: str, result: Any, *_: Any) -> None:
-            finished(last - int(key.removeprefix("task-")), result)
+            finished(indices[key], result)
 
         with single_threaded():
             dask.threaded.get(graph, list(graph), num_workers=CPU_COUNT, callbacks=[(None, None, None, after, None)])

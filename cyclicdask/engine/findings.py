@@ -2,32 +2,32 @@
 
 import numpy as np
 
-from cyclicdask.engine.ledger import Ledger
+from cyclicdask.engine.finished_work import FinishedWork
 from cyclicdask.jobs.graph import Node
 from cyclicdask.model.step import CohortStep, ScanStep
 
 Findings = dict[Node, str]
 
 
-def _finding(ledger: Ledger, node: Node) -> str | None:
+def _finding(work: FinishedWork, node: Node) -> str | None:
     def read(name: str) -> np.ndarray:
-        return ledger.stack(node, {name: name}).read(name)[0]
+        return work.stack(node, {name: name}).read(name)[0]
 
     if isinstance(node.step, ScanStep):
         return node.step.finding(read, "segment" if node.cut_by else "scan")
     assert isinstance(node.step, CohortStep)
-    return node.step.finding(ledger.result(node))
+    return node.step.finding(work.result(node))
 
 
-def findings(ledger: Ledger) -> Findings:
+def findings(work: FinishedWork) -> Findings:
     """The words of each node that has something to say, in the job's order."""
-    nodes = [node for name in ledger.plan.steps for node in ledger.plan.nodes if node.name == name]
-    return {node: text for node in nodes if (text := _finding(ledger, node))}
+    nodes = [node for name in work.plan.steps for node in work.plan.nodes if node.name == name]
+    return {node: text for node in nodes if (text := _finding(work, node))}
 
 
-def printed(ledger: Ledger, found: Findings) -> list[str]:
+def printed(work: FinishedWork, found: Findings) -> list[str]:
     """The findings, then the headline numbers. Steps with the same headline and the same sweeps share a table."""
-    plan = ledger.plan
+    plan = work.plan
     lines = [f"{plan.title(node)}: {text}" for node, text in found.items()]
     tables: dict[tuple[str, ...], dict[tuple[str, ...], dict[str, str]]] = {}
     for node in found:
@@ -35,7 +35,7 @@ def printed(ledger: Ledger, found: Findings) -> list[str]:
             setting = plan.setting(node)
             rows = tables.setdefault((f"{node.step.kind} {node.step.headline}", *setting), {})
             row = rows.setdefault(tuple(map(str, setting.values())), {})
-            row[node.name] = f"{ledger.result(node)[node.step.headline]:.3f}"
+            row[node.name] = f"{work.result(node)[node.step.headline]:.3f}"
     for (title, *dims), rows in tables.items():
         steps = list(dict.fromkeys(step for row in rows.values() for step in row))
         cells = [[*dims, *steps], *([*labels, *(row.get(step, "") for step in steps)] for labels, row in rows.items())]

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from cyclicdask.engine.batching import Progress, run_batches
 from cyclicdask.engine.executors import Executor, Threads, WorkerDiedError, mapped
 from cyclicdask.engine.findings import Findings
-from cyclicdask.engine.ledger import Ledger
-from cyclicdask.engine.sheets import Part, lay_out
+from cyclicdask.engine.finished_work import FinishedWork
+from cyclicdask.engine.parts import Part, lay_out
 from cyclicdask.errors import DamagedError, UsageError, count
 from cyclicdask.model.hashing import digest
 from cyclicdask.model.table import MOTION, ScanTable
@@ -85,11 +85,11 @@ def _mend(folder: Folder, snapshot: str, metadata: bytes, groups: Mapping[str, G
 
 
 def publish(
-    ledger: Ledger, found: Findings, left_out: dict[str, str], executor: Executor, progress: Progress
+    work: FinishedWork, found: Findings, left_out: dict[str, str], executor: Executor, progress: Progress
 ) -> Published:
     """Nothing is published if the newest version already has this content."""
-    plan, store, name = ledger.plan, ledger.plan.store, ledger.plan.job.name
-    table = plan.table.take(ledger.rows)
+    plan, store, name = work.plan, work.plan.store, work.plan.job.name
+    table = plan.table.take(work.rows)
     hidden = set(QUALITY) - ({MOTION} if table.levels(MOTION)[0] else set())
     table = ScanTable(table.labels, {key: cells for key, cells in table.columns.items() if key not in hidden})
     groups, steps, parts = {}, {}, []
@@ -97,9 +97,9 @@ def publish(
         nodes = [node for node in plan.nodes if node.name == step]
         said = [plan.remarks[step]] if step in plan.remarks else []
         said += [f"{plan.title(node)}: {found[node]}" for node in nodes if node in found]
-        groups[step], own = lay_out(ledger, nodes, table, "\n".join(said))
+        groups[step], own = lay_out(work, nodes, table, "\n".join(said))
         steps[step] = StepRecord(
-            signatures=[ledger.signatures[node] for node in nodes],
+            signatures=[work.signatures[node] for node in nodes],
             parameters=[node.step.parameters() for node in nodes],
             parts=[part.key for part in own],
         )
@@ -127,12 +127,12 @@ def publish(
         metadata_crc32c=checksum(metadata),
         job=job,
         cohort=plan.cohort_number,
-        scans={plan.scans[row].label: plan.scans[row].key for row in ledger.rows},
+        scans={plan.scans[row].label: plan.scans[row].key for row in work.rows},
         left_out=left_out,
         steps=steps,
         columns={column: digest(cells)[:16] for column, cells in table.columns.items()},
-        signatures=sorted(set(ledger.signatures.values())),
-        work=sorted({entry[0][0].path for node in plan.nodes for entry in ledger.all_entries(node)}),
+        signatures=sorted(set(work.signatures.values())),
+        work=sorted({entry[0][0].path for node in plan.nodes for entry in work.all_entries(node)}),
         libraries={"cyclicdask": __version__, "python": platform.python_version(), **_library_versions()},
     )
     while True:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 
 from cyclicdask.engine.batching import Progress
-from cyclicdask.engine.execute import Tally, execute
+from cyclicdask.engine.dry_run import Reasons, reasons_to_compute
+from cyclicdask.engine.execute import RunStatus, execute
 from cyclicdask.engine.executors import Executor
 from cyclicdask.engine.findings import findings, printed
-from cyclicdask.engine.forecast import Reasons, forecast
-from cyclicdask.engine.ledger import Ledger
+from cyclicdask.engine.finished_work import FinishedWork
 from cyclicdask.engine.plan import Plan
 from cyclicdask.engine.publish import newest, publish
 from cyclicdask.errors import ClusterLostError, DamagedError, count
@@ -47,7 +47,7 @@ class RunSummary:
 
 
 def dry_run(plan: Plan) -> RunSummary:
-    computed, reasons = forecast(Ledger(plan, range(len(plan.scans))))
+    computed, reasons = reasons_to_compute(FinishedWork(plan, range(len(plan.scans))))
     number, record = newest(plan.store, plan.job.name)
     url, version = (plan.store.folder.url(record.snapshot), number) if record else (None, None)
     return RunSummary(plan.job.name, len(computed), len(plan.scans) - len(computed), 0, url, version, reasons=reasons)
@@ -55,14 +55,14 @@ def dry_run(plan: Plan) -> RunSummary:
 
 def run(plan: Plan, executor: Executor, progress: Progress) -> RunSummary:
     """Plans again from the receipts when a scan drops out late, stored work is damaged or the cluster is lost."""
-    tally, withdrawn, outcome, lines = Tally(), set(), None, []
-    while outcome is None and len(tally.failures) < len(plan.scans):
-        ledger = Ledger(plan, [row for row in range(len(plan.scans)) if row not in tally.failures])
+    status, withdrawn, outcome, lines = RunStatus(), set(), None, []
+    while outcome is None and len(status.failures) < len(plan.scans):
+        work = FinishedWork(plan, [row for row in range(len(plan.scans)) if row not in status.failures])
         try:
-            if execute(ledger, executor, tally, progress):
-                found = findings(ledger)
-                lines = printed(ledger, found)
-                outcome = publish(ledger, found, _left_out(plan, tally), executor, progress)
+            if execute(work, executor, status, progress):
+                found = findings(work)
+                lines = printed(work, found)
+                outcome = publish(work, found, _left_out(plan, status), executor, progress)
         except ClusterLostError:
             if not executor.reconnect():
                 raise
@@ -71,7 +71,7 @@ def run(plan: Plan, executor: Executor, progress: Progress) -> RunSummary:
                 raise
             withdrawn.add(error.path)
             forget(plan.store.folder, error.path)
-    computed, failed = len(tally.computed - tally.failures.keys()), len(tally.failures)
+    computed, failed = len(status.computed - status.failures.keys()), len(status.failures)
     return RunSummary(
         plan.job.name,
         computed,
@@ -80,11 +80,11 @@ def run(plan: Plan, executor: Executor, progress: Progress) -> RunSummary:
         url=plan.store.folder.url(outcome.record.snapshot) if outcome else None,
         version=outcome.version if outcome else None,
         published=bool(outcome and outcome.is_new),
-        left_out=_left_out(plan, tally),
-        cohort_steps=[name for name in plan.steps if name in tally.cohort_steps],
+        left_out=_left_out(plan, status),
+        cohort_steps=[name for name in plan.steps if name in status.cohort_steps],
         findings=lines,
     )
 
 
-def _left_out(plan: Plan, tally: Tally) -> dict[str, str]:
-    return {plan.scans[row].label: reason for row, reason in sorted(tally.failures.items())}
+def _left_out(plan: Plan, status: RunStatus) -> dict[str, str]:
+    return {plan.scans[row].label: reason for row, reason in sorted(status.failures.items())}

@@ -45,7 +45,7 @@ class Order(NamedTuple):
 
 
 @dataclass(slots=True)
-class Outcome:
+class BatchReport:
     receipts: list[tuple[str, Receipt]] = field(default_factory=list)
     failures: dict[int, str] = field(default_factory=dict)
     damaged: set[str] = field(default_factory=set)  # chunks of earlier work
@@ -62,10 +62,10 @@ def compute_scans(
     stage: str,
     orders: Sequence[Order],
     spread: Callable[..., Any] = map,
-) -> Outcome:
+) -> BatchReport:
     """`stage` is a token that the tasks of one stage share. `spread` is the steps' `context.map`."""
     batch = Batch(folder, f"{stage}-{orders[0].row}")
-    outcome = Outcome(batch.recover({chain[i].signature for order in orders for i in order.keys}))
+    outcome = BatchReport(batch.recover({chain[i].signature for order in orders for i in order.keys}))
     done = {(signature, key) for signature, receipt in outcome.receipts for key in receipt.entries}
     series, earlier = series_reader(folder), work_reader(folder)
     for order in orders:

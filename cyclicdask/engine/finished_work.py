@@ -16,7 +16,7 @@ from cyclicdask.store.records import Receipt
 from cyclicdask.store.work import Entry, entries_of, finished, layouts_of, read_runs
 
 
-class Ledger:
+class FinishedWork:
     """For the scans in `rows`. A node is `open` once all that it borrows is known, and only then has a signature."""
 
     def __init__(self, plan: Plan, rows: Sequence[int]) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cyclicdask.engine.ledger import Ledger
+from cyclicdask.engine.finished_work import FinishedWork
 from cyclicdask.jobs.graph import Node
 from cyclicdask.labels.sheet import (
     Variable,
@@ -54,15 +54,15 @@ class Part(NamedTuple):
             yield from self.arrays.files(f"{snapshot}/{self.step}", self.number, name, whole)
 
 
-def _segment_coordinates(ledger: Ledger, nodes: list[Node], count: int) -> dict[str, Variable]:
+def _segment_coordinates(work: FinishedWork, nodes: list[Node], count: int) -> dict[str, Variable]:
     """The labels of the segments, over the scans and the sweeps that decide them."""
     cuts = list(dict.fromkeys(node.cut_by for node in nodes if node.cut_by))
-    dims = ("scan", *(ledger.plan.dims[swept] for swept in cuts[0].setting), "segment")
-    shape = (len(ledger.rows), *(len(ledger.plan.labels(swept)) for swept in cuts[0].setting), count)
+    dims = ("scan", *(work.plan.dims[swept] for swept in cuts[0].setting), "segment")
+    shape = (len(work.rows), *(len(work.plan.labels(swept)) for swept in cuts[0].setting), count)
     coordinates: dict[str, Variable] = {}
     for cut in cuts:
-        filled = np.arange(count) < np.array([len(entry) for entry in ledger.scan_entries(cut)])[:, None]
-        for name, values in ledger.segment_labels(cut).items():
+        filled = np.arange(count) < np.array([len(entry) for entry in work.scan_entries(cut)])[:, None]
+        for name, values in work.segment_labels(cut).items():
             blank = np.full(shape, None if values.dtype.kind == "O" else np.nan)
             dense = coordinates.setdefault(name, Variable(dims, blank, attributes(cut.outputs[name]))).values
             np.moveaxis(dense, 0, -2)[tuple(cut.setting.values())][filled] = values
@@ -70,23 +70,23 @@ def _segment_coordinates(ledger: Ledger, nodes: list[Node], count: int) -> dict[
 
 
 def _coordinates(
-    ledger: Ledger, nodes: list[Node], own: dict[str, Variable], variables: Iterable[str], table: ScanTable
+    work: FinishedWork, nodes: list[Node], own: dict[str, Variable], variables: Iterable[str], table: ScanTable
 ) -> dict[str, Variable]:
     """A step's own axes, with what is known of its segments, scans and channels."""
     others = []
     if "segment" in own:
-        labels = _segment_coordinates(ledger, nodes, len(own["segment"].values))
+        labels = _segment_coordinates(work, nodes, len(own["segment"].values))
         others.append({name: label for name, label in labels.items() if own.keys() >= set(label.dims)})
     if "scan" in own:
         others.append(scan_coordinates(table))
-    others += [channel_coordinates(ledger.plan.cohort, dim, own[dim].values) for dim in CHANNEL_DIMS if dim in own]
+    others += [channel_coordinates(work.plan.cohort, dim, own[dim].values) for dim in CHANNEL_DIMS if dim in own]
     for more in others:
         own = merge_coordinates(own, variables, more)
     return own
 
 
 def _parts(
-    ledger: Ledger, entries: Mapping[Node, list[Entry]], arrays: Arrays, axes: Axes, leading: Mapping[str, int]
+    work: FinishedWork, entries: Mapping[Node, list[Entry]], arrays: Arrays, axes: Axes, leading: Mapping[str, int]
 ) -> Iterator[Part]:
     first, size = next(iter(entries)), arrays.part_size or 1
     labels = {dim: coordinate.values for dim, coordinate in axis_coordinates(axes).items()}
@@ -100,18 +100,18 @@ def _parts(
             own = grid[: len(counts), *node.setting.values()].reshape(len(counts), -1)
             places.append(own[np.arange(own.shape[1]) < counts[:, None]])
             rows += itertools.chain.from_iterable(found[start : start + size])
-            keys.append(ledger.signatures[node])
+            keys.append(work.signatures[node])
             if node.per_scan:
-                keys += map(ledger.plan.keys[node].__getitem__, ledger.rows[start : start + size])
+                keys += map(work.plan.keys[node].__getitem__, work.rows[start : start + size])
             else:
-                keys.append(ledger.cohort_key(node))
+                keys.append(work.cohort_key(node))
         yield Part(first.name, number, digest(frame, shape, keys), arrays, axes, shape, rows, np.concatenate(places))
 
 
-def lay_out(ledger: Ledger, nodes: list[Node], table: ScanTable, finding: str) -> tuple[Group, list[Part]]:
+def lay_out(work: FinishedWork, nodes: list[Node], table: ScanTable, finding: str) -> tuple[Group, list[Part]]:
     """The nodes are one step's, one for each setting of swept parameters."""
-    plan, first = ledger.plan, nodes[0]
-    entries = {node: ledger.all_entries(node) for node in nodes}
+    plan, first = work.plan, nodes[0]
+    entries = {node: work.all_entries(node) for node in nodes}
     outputs = {name: output for node in nodes for name, output in node.outputs.items()}
     if first.cut_by is first:
         outputs = {name: output for name, output in outputs.items() if name not in first.segment_labels()}
@@ -139,5 +139,5 @@ def lay_out(ledger: Ledger, nodes: list[Node], table: ScanTable, finding: str) -
     attrs: dict[str, Any] = {"kind": first.step.kind, "parameters": plan.job.steps[first.name].model_dump_json()}
     attrs |= {"rate": axes.rate} if axes.rate else {}
     attrs |= {"finding": finding} if finding else {}
-    group = Group(variables, _coordinates(ledger, nodes, own, variables, table), attrs, first.per_scan)
-    return group, list(_parts(ledger, entries, group.arrays, axes, leading)) if variables else []
+    group = Group(variables, _coordinates(work, nodes, own, variables, table), attrs, first.per_scan)
+    return group, list(_parts(work, entries, group.arrays, axes, leading)) if variables else []

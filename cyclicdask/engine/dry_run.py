@@ -1,7 +1,7 @@
 """A dry run: what would be computed, and why."""
 
 from cyclicdask.engine.execute import stages
-from cyclicdask.engine.ledger import Ledger
+from cyclicdask.engine.finished_work import FinishedWork
 from cyclicdask.engine.publish import newest
 from cyclicdask.errors import listing
 from cyclicdask.jobs.graph import Node
@@ -11,28 +11,28 @@ Reasons = dict[str, dict[str, int]]
 """By step: each reason to compute, and the number of scans that it applies to."""
 
 
-def _step_reason(ledger: Ledger, node: Node, previous: ResultsRecord | None) -> str | None:
+def _step_reason(work: FinishedWork, node: Node, previous: ResultsRecord | None) -> str | None:
     """What differs from the last published version for all scans alike."""
     if previous is None:
         return "not computed yet"
     if node.name not in previous.steps:
         return None if node.owner in previous.steps else "new step"
     before, now = previous.steps[node.name], node.step.parameters()
-    if ledger.signatures[node] in before.signatures:
+    if work.signatures[node] in before.signatures:
         return None
     changed = min(([name for name in now if now[name] != old.get(name)] for old in before.parameters), key=len)
     if changed:
         return f"{listing(changed)} changed"
-    if node.step.is_random() and previous.job["seed"] != ledger.plan.job.seed:
+    if node.step.is_random() and previous.job["seed"] != work.plan.job.seed:
         return "seed changed"
     earlier = {signature for step in previous.steps.values() for signature in step.signatures}
-    if all(ledger.signatures.get(other) in earlier for other in node.needs()) and not node.borrowed:
+    if all(work.signatures.get(other) in earlier for other in node.needs()) and not node.borrowed:
         return "its method changed"
     return "its input changed"
 
 
-def _scan_reason(ledger: Ledger, row: int, previous: ResultsRecord | None) -> str:
-    scan = ledger.plan.scans[row]
+def _scan_reason(work: FinishedWork, row: int, previous: ResultsRecord | None) -> str:
+    scan = work.plan.scans[row]
     assert previous is not None
     if scan.label in previous.left_out:
         return "left out last time"
@@ -41,27 +41,25 @@ def _scan_reason(ledger: Ledger, row: int, previous: ResultsRecord | None) -> st
     return "changed scan" if previous.scans[scan.label] != scan.key else "no stored result"
 
 
-def forecast(ledger: Ledger) -> tuple[set[int], Reasons]:
+def reasons_to_compute(work: FinishedWork) -> tuple[set[int], Reasons]:
     """The rows in which a step would or might run."""
-    _, previous = newest(ledger.plan.store, ledger.plan.job.name)
-    reasons: dict[str, dict[str, set[int]]] = {name: {} for name in ledger.plan.steps}
+    _, previous = newest(work.plan.store, work.plan.job.name)
+    reasons: dict[str, dict[str, set[int]]] = {name: {} for name in work.plan.steps}
     pending: set[Node] = set()
     computed: set[int] = set()
-    for node in (node for stage in stages(ledger.plan.nodes) for node in stage):
+    for node in (node for stage in stages(work.plan.nodes) for node in stage):
         waits = [
-            other
-            for other in node.needs()
-            if other in pending and (not other.per_scan or other not in ledger.signatures)
+            other for other in node.needs() if other in pending and (not other.per_scan or other not in work.signatures)
         ]
         if waits:
-            found = dict.fromkeys(ledger.rows, f"if the result of {waits[0].name} changes")
+            found = dict.fromkeys(work.rows, f"if the result of {waits[0].name} changes")
         else:
-            ledger.open(node)
-            reason = _step_reason(ledger, node, previous)
+            work.open(node)
+            reason = _step_reason(work, node, previous)
             if node.per_scan:
-                found = {row: reason or _scan_reason(ledger, row, previous) for row in ledger.missing(node)}
-            elif ledger.cohort_entry(node) is None:
-                found = dict.fromkeys(ledger.rows, reason or "its scans, or a column that it reads, changed")
+                found = {row: reason or _scan_reason(work, row, previous) for row in work.missing(node)}
+            elif work.cohort_entry(node) is None:
+                found = dict.fromkeys(work.rows, reason or "its scans, or a column that it reads, changed")
             else:
                 found = {}
         if found:
