@@ -113,7 +113,7 @@ class Plan:
             self.keys[node] = [digest(key, [scan.key for scan in scans]) for key, scans in pairs]
 
     def stored(self, scan: ScanRecord) -> StoredScan:
-        return StoredScan.of(scan.blocks, self.cohort)
+        return StoredScan.of(scan, self.cohort)
 
     def labels(self, swept: tuple[str, str]) -> tuple[Any, ...]:
         return sweep_labels(self.job.steps[swept[0]].sweep[swept[1]])

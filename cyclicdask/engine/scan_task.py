@@ -92,7 +92,7 @@ def compute_scans(
                     given = {**given, **{name: [other.read(series) for other in found] for name, found in others}}
                 if link.source is None:
                     assert scan is not None
-                    pieces = [Result.of_block(scan.signal)]
+                    pieces = [Result.of_scan(scan)]
                 else:
                     pieces = results.pop(link.source) if last_reader[link.source] == i else results[link.source]
                 pieces = link.step.apply(

@@ -53,7 +53,7 @@ def label(
         dense = _dense(axes, name, scans, most).reshape((*leading.values(), *axes.shape(name)))
         variables[name] = xr.Variable((*dims, *output.dims), dense, attributes(output), fastpath=True)
     own = axis_coordinates(axes) | {dim: Variable((dim,), np.arange(size)) for dim, size in leading.items()}
-    described = {name for name, output in outputs.items() if output.coordinate}
+    described = {name for name, output in axes.outputs.items() if output.coordinate}
     others = {
         name: value
         for name, value in source.coordinates.items()

@@ -13,7 +13,7 @@ import xarray as xr
 from cyclicdask.errors import UsageError, listing
 from cyclicdask.labels.sheet import Variable
 from cyclicdask.labels.timing import agreed_rate, rate_of_times
-from cyclicdask.model.extent import CLOSING_AREA, EXTENT
+from cyclicdask.model.extent import AFTER_BREAK, CLOSING_AREA, EXTENT
 from cyclicdask.model.output import ANY_ARRAY, CHANNEL_DIMS, PAIR, SERIES, Dependence, Shape
 from cyclicdask.model.result import Result
 from cyclicdask.model.table import Cell, ScanTable
@@ -155,7 +155,10 @@ def _carried(data: xr.Dataset, sizes: dict[str, int], rows: tuple[int, int]) -> 
     """The coordinates that a step gave its results, laid out like those. `sizes` are of the variable that is read."""
     row_sizes = {dim: size for dim, size in sizes.items() if dim in ROW_DIMS}
     arrays = {}
-    for name, own in {**dict.fromkeys(EXTENT, row_sizes), CLOSING_AREA: sizes}.items():
+    carried = {**dict.fromkeys(EXTENT, row_sizes), CLOSING_AREA: sizes}
+    if list(sizes)[len(row_sizes) :] == ["time", "channel"]:
+        carried[AFTER_BREAK] = row_sizes | {"time": sizes["time"]}
+    for name, own in carried.items():
         if name in data.coords and set(data.variables[name].dims) <= set(own):
             values = data.variables[name].set_dims(own).values
             arrays[name] = values.reshape(*rows, *values.shape[len(row_sizes) :])

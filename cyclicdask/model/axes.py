@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cyclicdask.model.extent import AFTER_BREAK
 from cyclicdask.model.output import CHANNEL_DIMS, Kind, Output
 from cyclicdask.model.result import Label, Layout, Result, Run
 
@@ -29,14 +30,18 @@ class Axes:
         named: dict[str, dict[tuple[Label, ...], None]] = {}
         self._sizes = {dim: 0 for output in outputs.values() for dim in output.dims}
         timed = set()
+        has_breaks = False
         for layout in layouts:
             for dim, labels in layout.labels:
                 named.setdefault(dim, {})[labels] = None
             for name, _, shape in layout.variables:
+                has_breaks |= name == AFTER_BREAK
                 for dim, size in zip(outputs[name].dims if name in outputs else (), shape, strict=False):
                     self._sizes[dim] = max(self._sizes[dim], size)
                     if dim == "time":
                         timed.add((layout.rate, layout.start, size))
+        if not has_breaks:
+            self.outputs.pop(AFTER_BREAK, None)
         self._labels = {dim: tuple(dict.fromkeys(itertools.chain(*lists))) for dim, lists in named.items()}
         self._sizes |= {dim: len(self.labels(dim)) for dim in self._sizes}
         self.start = min((start for _, start, _ in timed), default=0.0)

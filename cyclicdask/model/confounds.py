@@ -1,6 +1,8 @@
 """A scan's confounds, chosen by name and sampled at the times of a series."""
 
 import fnmatch
+import functools
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -11,10 +13,25 @@ from cyclicdask.model.outline import Outline
 from cyclicdask.model.scan import Scan
 
 DISPLACEMENT = "framewise_displacement"
+NON_STEADY_STATE = "non_steady_state_outlier*"
+MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
+_OLD_MOTION = dict(zip(("X", "Y", "Z", "RotX", "RotY", "RotZ"), MOTION, strict=True))
 
 
-def matching(names: Iterable[str], pattern: str) -> list[str]:
+@functools.lru_cache(maxsize=4096)
+def modern_name(name: str) -> str:
+    """Spell a column of fMRIPrep before version 1.2 as later versions do: `GlobalSignal` is `global_signal`."""
+    return _OLD_MOTION.get(name) or re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+
+
+def named_like(names: Iterable[str], pattern: str) -> list[str]:
+    """Give the names that match a pattern in which `*` is a wildcard."""
     return [name for name in names if name == pattern or fnmatch.fnmatchcase(name, pattern)]
+
+
+def matching(names: Sequence[str], pattern: str) -> list[str]:
+    """Give the confounds that match a pattern, as they are spelt or else by their modern names."""
+    return named_like(names, pattern) or [name for name in names if fnmatch.fnmatchcase(modern_name(name), pattern)]
 
 
 def require_confounds(outline: Outline, patterns: Iterable[str], parameter: str) -> None:

@@ -8,6 +8,14 @@ SCALED_DURATION = "scaled_duration"
 CLOSING_AREA = "closing_area"
 """A lead matrix of a task block also carries the area that closing its path added."""
 
+AFTER_BREAK = "after_break"
+BREAKS = {
+    AFTER_BREAK: Output(
+        ("time",), "The sample does not follow on from the one before it", "bool", bulky=True, coordinate=True
+    )
+}
+"""A series carries this coordinate if its recording was paused, or joined from parts."""
+
 EXTENT = {
     KEPT_DURATION: Output(
         (), "Time between consecutive kept samples; without a rate, their steps", units="s", coordinate=True

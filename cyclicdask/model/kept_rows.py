@@ -1,31 +1,31 @@
 """Measuring the extent of a series: its kept duration, its kept share, and the time that its scale was summed over."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from cyclicdask.model.extent import EXTENT, KEPT_DURATION, KEPT_SHARE, SCALED_DURATION
+from cyclicdask.model.result import Result
 from cyclicdask.numerics.grouped import mean_of_known
 from cyclicdask.numerics.missing import classify, frozen
+from cyclicdask.numerics.sides import NO_BREAKS, follows_on
 
 
-def extent_of_rows(kept: np.ndarray, rate: float | None) -> dict[str, float]:
-    """The kept duration and the kept share, from a mask of the rows that are not censored."""
+def extent_of_rows(kept: np.ndarray, rate: float | None, breaks: np.ndarray = NO_BREAKS) -> dict[str, float]:
+    """Give the kept duration and the kept share, from a mask of the rows that are not censored."""
     samples = np.count_nonzero(kept)
-    steps = np.count_nonzero(kept[1:] & kept[:-1])
+    steps = np.count_nonzero(follows_on(kept, breaks))
     span = len(kept) - kept.argmax() - kept[::-1].argmax()
     return {KEPT_DURATION: steps / (rate or 1), KEPT_SHARE: samples / span}
 
 
-def extent_of(values: Mapping[str, Any], rate: float | None) -> dict[str, float]:
-    """The extent of a step's input. A series is measured, and any other result passes on the extent that it has."""
+def extent_of(data: Result) -> dict[str, float]:
+    """Give the extent of a step's input. A series is measured, and any other result passes on what it has."""
+    values = data.values
     extent = {name: float(values.get(name, np.nan)) for name in EXTENT}
     if "series" not in values:
         return extent
     series = frozen(values["series"])
     live, kept, _, _ = classify(series)
-    extent |= extent_of_rows(kept, rate)
+    extent |= extent_of_rows(kept, data.rate, data.breaks)
     if SCALED_DURATION not in values and _has_unit_sums(series, live):
         extent[SCALED_DURATION] = extent[KEPT_DURATION]
     return extent

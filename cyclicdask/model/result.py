@@ -2,14 +2,15 @@
 
 import functools
 import operator
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cyclicdask.model.extent import EXTENT
-from cyclicdask.model.scan import Block
+from cyclicdask.model.extent import AFTER_BREAK, EXTENT
+from cyclicdask.model.scan import Scan
+from cyclicdask.numerics.sides import NO_BREAKS
 
 Label = str | int | float
 _type_string = functools.cache(operator.attrgetter("str"))
@@ -39,8 +40,10 @@ class Result:
     origin: float = 0.0
 
     @classmethod
-    def of_block(cls, block: Block) -> "Result":
-        return cls({"series": block.values}, {"channel": block.channels}, block.rate)
+    def of_scan(cls, scan: Scan) -> "Result":
+        """Give a scan's signal as the input of a step."""
+        signal = scan.signal
+        return cls({"series": signal.values}, {"channel": signal.channels}, signal.rate).with_breaks(scan.breaks)
 
     def __getitem__(self, name: str) -> np.ndarray:
         return np.asarray(self.values[name])
@@ -48,6 +51,21 @@ class Result:
     @property
     def channels(self) -> tuple[str, ...]:
         return self.labels["channel"]
+
+    @property
+    def breaks(self) -> np.ndarray:
+        """The rows of the series that do not follow on from the row before, as after a pause or a join."""
+        if AFTER_BREAK not in self.values:
+            return NO_BREAKS
+        return 1 + np.flatnonzero(self.values[AFTER_BREAK][1:])
+
+    def with_breaks(self, rows: Sequence[int] | np.ndarray) -> "Result":
+        """Add breaks before these rows of the series."""
+        if not len(rows):
+            return self
+        after_break = np.zeros(len(self.values["series"]), bool)
+        after_break[[*self.breaks, *rows]] = True
+        return self.holding({**self.values, AFTER_BREAK: after_break})
 
     def derive(self, **values: Any) -> "Result":
         """Other variables over the same channels, with no time."""
@@ -62,6 +80,8 @@ class Result:
         values = {new: self.values[old] for new, old in names.items() if old in self.values}
         if values:
             values |= {name: self.values[name] for name in EXTENT if name in self.values}
+        if AFTER_BREAK in self.values and names.get("series") == "series":
+            values[AFTER_BREAK] = self.values[AFTER_BREAK]
         return self.holding(values)
 
     def within(self, segment: "Result") -> "Result":

@@ -81,19 +81,73 @@ class Events:
         return cls(np.array(onset, float), np.array(duration, float), condition)
 
 
+class Montage(NamedTuple):
+    """What a file and the options said about its channels, in the file's order.
+
+    It is stored with the scan, so that a corrected channel table can name the channels afresh without the file.
+
+    Attributes
+    ----------
+    labels
+        Each channel's name in the file.
+    blocks
+        The number of channels in each of the file's blocks, and the role that the file gives it.
+    sensors
+        One for each channel, or none at all.
+    chosen
+        Roles that the user chose, as pairs of a pattern of names and a role.
+    electrodes
+        Whether the names follow the customs of EEG and MEG.
+    names
+        Each channel's name in the scan.
+    """
+
+    labels: tuple[str, ...]
+    blocks: tuple[tuple[int, Role], ...]
+    sensors: tuple[Sensor, ...] = ()
+    chosen: tuple[tuple[str, Role], ...] = ()
+    electrodes: bool = False
+    names: tuple[str, ...] = ()
+
+    def sensors_by_name(self) -> dict[str, Sensor]:
+        """Give the type, unit and position of each channel for which the file says anything."""
+        return dict(zip(self.names, self.sensors, strict=False))
+
+
 @dataclass(frozen=True, slots=True)
 class Scan:
-    """The signal is what steps analyse. Auxiliary channels start with it, and may have their own rate."""
+    """One recording.
+
+    Attributes
+    ----------
+    signal
+        The channels that steps analyse.
+    auxiliary
+        Forces, confounds and other channels. They start with the signal, and may have their own rates.
+    events
+        Task events, in seconds from the first sample.
+    breaks
+        The rows of the signal that do not follow on from the row before, as after a pause or a join.
+    start_time
+        When the first sample was taken, in seconds on the clock that the table of events used.
+    montage
+        What the file said about the channels, such as their types, units and positions.
+    """
 
     signal: Block
     auxiliary: tuple[Block, ...] = field(default=())
     events: Events | None = None
+    breaks: tuple[int, ...] = ()
+    start_time: float = 0.0
+    montage: Montage | None = None
 
     def keys(self) -> tuple[str, str]:
-        """A key of all that a step can read, and one of the signal's numbers alone."""
+        """Give a key of all that a step can read, and one of the signal's numbers alone."""
         blocks = [(b.samples_digest(), b.channels, b.rate, b.role) for b in (self.signal, *self.auxiliary)]
         events = self.events and (self.events.onset, self.events.duration, self.events.condition)
-        return digest(blocks, events), blocks[0][0]
+        extras = (self.breaks, self.start_time, self.montage.sensors_by_name() if self.montage else {})
+        # A scan that has none of these has the key that store format 1 gave it, and so keeps its results.
+        return digest(blocks, events, *(extras if any(extras) else ())), blocks[0][0]
 
     def names(self, role: Role) -> list[str]:
         return [name for block in self.auxiliary if block.role == role for name in block.channels]

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 
 import cyclicdask
 from cyclicdask.errors import JobError, ScanError, suggestion
-from cyclicdask.model.extent import EXTENT, SCALED_DURATION
+from cyclicdask.model.breaks import leave_gaps
+from cyclicdask.model.extent import BREAKS, EXTENT, SCALED_DURATION
 from cyclicdask.model.findings import tests_passed
 from cyclicdask.model.hashing import digest
 from cyclicdask.model.kept_rows import extent_of
@@ -147,6 +148,9 @@ class ScanStep(Step):
     splits: ClassVar[bool] = False
     """Whether `compute` hands its work to `context.map`, so that one heavy scan can use every worker."""
 
+    at_breaks: ClassVar[tuple[Callable[[Result], Result], ...]] = (leave_gaps,)
+    """What is done first to a series that has breaks. A step that reads `data.breaks` itself sets this to `()`."""
+
     _blocks: Dependence | None = PrivateAttr(None)
 
     def compute(self, data: Result, context: Context) -> Result:
@@ -162,7 +166,7 @@ class ScanStep(Step):
 
     def coordinates(self) -> dict[str, Output]:
         """What describes each result, beside its outputs."""
-        return EXTENT
+        return EXTENT | BREAKS if "series" in self.outputs else EXTENT
 
     def on_blocks(self, source: Dependence) -> Self:
         """This step as it runs on segments that events have cut. `source` is how its input depends on their length."""
@@ -183,7 +187,7 @@ class ScanStep(Step):
         results, failures = [], []
         for piece in pieces:
             try:
-                result = _with_extent(self.compute(piece, context), piece) if piece.values else piece
+                result = self._compute_piece(piece, context) if piece.values else piece
                 results.append(result.within(piece) if piece.origin else result)
             except ScanError as failure:
                 results.append(Result({}))
@@ -192,12 +196,24 @@ class ScanStep(Step):
             raise failures[0]
         return results
 
+    def _compute_piece(self, piece: Result, context: Context) -> Result:
+        if not len(piece.breaks):
+            return _with_extent(self.compute(piece, context), piece)
+        prepared = piece
+        for prepare in self.at_breaks:
+            prepared = prepare(prepared)
+        result = self.compute(prepared, context)
+        same_clock = (result.rate, result.start) == (piece.rate, piece.start)
+        if same_clock and len(result.values.get("series", ())) == len(piece["series"]):
+            result = result.with_breaks(piece.breaks)
+        return _with_extent(result, piece)
+
 
 def _with_extent(result: Result, source: Result) -> Result:
     """Add the extent of its input to a result, as far as the step did not state its own."""
     if EXTENT.keys() <= result.values.keys():
         return result
-    extent = extent_of(source.values, source.rate)
+    extent = extent_of(source)
     return result.holding({**result.values, **{name: extent[name] for name in EXTENT if name not in result.values}})
 
 
@@ -222,7 +238,7 @@ class SegmentStep(ScanStep):
         segments = self.cut(pieces[0], context)
         if not any("series" in segment.values for segment in segments):
             raise ScanError("too many samples are censored in every one of its segments. Lower min_kept.")
-        scaled = {SCALED_DURATION: extent_of(pieces[0].values, pieces[0].rate)[SCALED_DURATION]}
+        scaled = {SCALED_DURATION: extent_of(pieces[0])[SCALED_DURATION]}
         return [segment.holding({**segment.values, **scaled}) for segment in segments]
 
 

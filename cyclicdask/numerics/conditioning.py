@@ -59,8 +59,11 @@ def _centre(x: np.ndarray, kept: np.ndarray, detrend: bool, out: np.ndarray) -> 
 
 
 @kernel
-def moments(x: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean, standard deviation and root quadratic variation of roughly centred channels."""
+def moments(x: np.ndarray, kept: np.ndarray, follows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give the mean, standard deviation and root quadratic variation of roughly centred channels.
+
+    The variation is summed over the steps into the rows that `follows` marks.
+    """
     rows, channels = x.shape
     sums = aligned_rows(4, channels, 0.0)
     mean, deviation, drift, variation = sums[0, :channels], sums[1, :channels], sums[2, :channels], sums[3, :channels]
@@ -68,7 +71,7 @@ def moments(x: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
     for t in range(rows):
         if kept[t]:
             count += 1
-            before = t - 1 if t > 0 and kept[t - 1] else t
+            before = t - 1 if follows[t] else t
             steps += t - before
             for c in range(0, channels, WIDTH):
                 value = load(x, t * channels + c, channels - c)

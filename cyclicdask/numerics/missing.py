@@ -1,6 +1,7 @@
 """A series without its dead channels and censored rows, as every step takes it."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from cyclicdask.errors import ScanError
 from cyclicdask.numerics.jit import exact_kernel, kernel
 from cyclicdask.numerics.lanes import WIDTH, aligned_rows, load, maximum, minimum, splat, store, summed
 from cyclicdask.numerics.liveness import screen
+from cyclicdask.numerics.sides import NO_BREAKS, breaks_within, by_side, find_sides
 
 FEWEST_SAMPLES = 3
 
@@ -84,6 +86,7 @@ class Usable:
     """The live channels of a series, with its censored ends trimmed.
 
     Rows of `values` that are not `kept` hold anything. `first` is the row of the series at which it starts.
+    `breaks` are the rows of `values` that do not follow on from the row before.
     """
 
     values: np.ndarray
@@ -91,6 +94,15 @@ class Usable:
     live: np.ndarray
     first: int
     magnitude: np.ndarray
+    breaks: np.ndarray
+
+    def sides(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Give the values and the kept rows of each stretch between breaks."""
+        return [(self.values[side], self.kept[side]) for side in find_sides(self.kept, self.breaks)]
+
+    def by_side(self, change: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+        """Apply `change(values, kept)` to each stretch between breaks, and lay the answers on the same rows."""
+        return by_side(change, self.values, self.kept, self.breaks)
 
     def pairs(self, matrix: np.ndarray) -> np.ndarray:
         """An array with every axis over the live channels as one over all, with NaN for the others."""
@@ -110,9 +122,14 @@ class Usable:
         return full
 
 
-def usable(series: np.ndarray) -> Usable:
+def usable(series: np.ndarray, breaks: np.ndarray = NO_BREAKS) -> Usable:
+    """Find the live channels and the kept rows. A stretch between breaks that is too short to use is censored."""
     x = frozen(series)
     live, kept, magnitude, whole = classify(x)
+    for side in find_sides(kept, breaks) if len(breaks) else ():
+        if np.count_nonzero(kept[side]) < FEWEST_SAMPLES:
+            kept[side] = False
+            whole = False
     count = len(x) if whole else np.count_nonzero(kept)
     if count < FEWEST_SAMPLES:
         raise ScanError(
@@ -120,14 +137,14 @@ def usable(series: np.ndarray) -> Usable:
             "Check the recording and its orientation."
         )
     if whole:
-        return Usable(x, kept, live, 0, magnitude)
+        return Usable(x, kept, live, 0, magnitude, breaks)
     if not np.count_nonzero(live):
         raise ScanError("every channel is constant or lacks over 10% of its samples. Check the recording.")
     rows, magnitude = slice(int(kept.argmax()), len(x) - int(kept[::-1].argmax())), magnitude[live]
     values = x[rows]
     if len(magnitude) < len(live):
         _move_columns(x[rows], values := np.empty((len(values), len(magnitude))), stretches(live), False)
-    return Usable(frozen(values), kept[rows], live, rows.start, magnitude)
+    return Usable(frozen(values), kept[rows], live, rows.start, magnitude, breaks_within(breaks, rows.start, rows.stop))
 
 
 def stretches(kept: np.ndarray) -> np.ndarray:

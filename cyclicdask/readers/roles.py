@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from cyclicdask.errors import ReadError, listing
-from cyclicdask.model.confounds import matching
+from cyclicdask.model.confounds import named_like
 from cyclicdask.model.scan import Block, Role
 from cyclicdask.readers.channel_table import named_by
 from cyclicdask.readers.source import Options, Recording
@@ -74,7 +74,7 @@ def _chosen(names: Sequence[str], options: Options, described: Mapping[str, Role
         **{name: role for name, role in zip(table.get("name", ()), table.get("role", ()), strict=False) if role},
     }
     for pattern, role in options.roles:
-        stated |= dict.fromkeys(matching(names, pattern), role)
+        stated |= dict.fromkeys(named_like(names, pattern), role)
     return stated
 
 

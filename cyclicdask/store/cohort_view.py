@@ -1,11 +1,15 @@
 """The stored cohort as xarray."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from cyclicdask.labels.sheet import Variable, merge_coordinates, scan_coordinates
+from cyclicdask.labels.sheet import Variable, attributes, merge_coordinates, scan_coordinates
+from cyclicdask.model.extent import AFTER_BREAK, BREAKS
 from cyclicdask.model.hashing import digest
-from cyclicdask.model.scan import Events
+from cyclicdask.model.scan import Events, Sensor
 from cyclicdask.store.folder import Folder
 from cyclicdask.store.on_demand import lazy_variable
 from cyclicdask.store.packs import PackReader
@@ -90,11 +94,49 @@ def _events(folder: Folder, cohort: CohortRecord) -> dict[str, xr.Variable]:
     }
 
 
+def _clocks(cohort: CohortRecord) -> dict[str, Variable]:
+    """Give the scans' breaks and the times of their first samples, if any scan has them."""
+    coordinates = {}
+    if any(scan.breaks for scan in cohort.scans):
+        after_break = np.zeros((len(cohort.scans), max(scan.blocks[0].rows for scan in cohort.scans)), bool)
+        for row, scan in enumerate(cohort.scans):
+            after_break[row, list(scan.breaks)] = True
+        coordinates[AFTER_BREAK] = Variable(("scan", "time"), after_break, attributes(BREAKS[AFTER_BREAK]))
+    if any(scan.start_time for scan in cohort.scans):
+        times = np.array([scan.start_time for scan in cohort.scans])
+        coordinates["start_time"] = Variable(("scan",), times, {"units": "s"})
+    return coordinates
+
+
+def _sensors(cohort: CohortRecord, channels: Sequence[str]) -> dict[str, Variable]:
+    """Give what the files say about each scan's signals: `sensor_type`, `sensor_unit` and `sensor_x` to `sensor_z`."""
+    if not any(montage.sensors for montage in cohort.montages.values()):
+        return {}
+    rows = {key: row for row, key in enumerate(cohort.montages)}
+    words = np.full((2, len(rows) + 1, len(channels)), None, object)
+    places = np.full((3, len(rows) + 1, len(channels)), np.nan)
+    for row, montage in enumerate(cohort.montages.values()):
+        sensors = montage.sensors_by_name()
+        for column, name in enumerate(channels):
+            sensor = sensors.get(name, Sensor())
+            words[:, row, column] = sensor.type, sensor.unit
+            places[:, row, column] = sensor.position or np.nan
+    own = [rows.get(scan.montage or "", -1) for scan in cohort.scans]
+    described = dict(zip(("type", "unit", "x", "y", "z"), [*words, *places], strict=True))
+    return {
+        f"sensor_{name}": Variable(("scan", "channel"), values[own], {"units": "mm"} if name in "xyz" else {})
+        for name, values in described.items()
+        if pd.notna(values).any()
+    }
+
+
 def open_scans(folder: Folder, cohort: CohortRecord) -> xr.Dataset:
     variables, coordinates = _events(folder, cohort), dict[str, Variable]()
     for role in ("other", "confound", "force", "signal"):
         variable, labels = _role(folder, cohort, role)
         variables, coordinates = variable | variables, labels | coordinates
+    if "channel" in coordinates:
+        coordinates |= _clocks(cohort) | _sensors(cohort, coordinates["channel"].values.tolist())
     others = scan_coordinates(scan_table(cohort))
     coordinates = merge_coordinates(coordinates, [*variables, "event"], others)
     if "channel" in coordinates:

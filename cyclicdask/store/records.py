@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from cyclicdask.errors import DamagedError
 from cyclicdask.model.result import Layout
-from cyclicdask.model.scan import Role
+from cyclicdask.model.scan import Montage, Role
 from cyclicdask.model.table import Cell
 from cyclicdask.store.folder import Folder, new_token
 
@@ -44,10 +44,17 @@ class StoredBlock(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """The file that a scan came from, and a key of that file's state and of how it was read."""
+    """The file that a scan came from.
+
+    `stamp` is a key of that file's state and of how it was read. `reader` is the version of the readers, and
+    `variables` names the arrays that were asked for. `rate_given` says that the user gave the rate, and not a file.
+    """
 
     path: str
     stamp: str
+    reader: int = 1
+    variables: str = ""
+    rate_given: bool = True
 
 
 class Quality(NamedTuple):
@@ -69,6 +76,9 @@ class ScanRecord(NamedTuple):
     blocks: tuple[StoredBlock, ...]
     origin: Origin
     quality: Quality
+    breaks: tuple[int, ...] = ()
+    start_time: float = 0.0
+    montage: str | None = None
 
 
 class Table(Record):
@@ -78,6 +88,7 @@ class Table(Record):
     keys: list[str] = Field(description="Each row's participant or channel, as written.")
     sessions: list[str | None] | None = Field(None, description="Each row's session, if rows are per session.")
     columns: dict[str, list[Cell]]
+    found: bool = Field(False, description="Whether it was found beside the scans, and not named by the user.")
 
 
 class Commit(Record):
@@ -91,6 +102,7 @@ class CohortRecord(Commit):
     scans: list[ScanRecord] = Field([], description="In natural order of their labels.")
     packs: dict[str, Pack] = Field({}, description="By path.")
     names: dict[str, tuple[str, ...]] = Field({}, description="Lists of channels or conditions, by key.")
+    montages: dict[str, Montage] = Field({}, description="What the files said about their channels, by key.")
     participants: list[Table] = Field([], description="Where they overlap, the later table holds.")
     channels: Table | None = None
 

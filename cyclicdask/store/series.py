@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cyclicdask.model.hashing import digest
-from cyclicdask.model.scan import Block, Events, Scan
+from cyclicdask.model.scan import Block, Events, Montage, Scan
 from cyclicdask.store.arrays import Files, array_metadata, chunk_files, group_metadata, metadata_file, whole_grid
 from cyclicdask.store.folder import Folder, new_token
 from cyclicdask.store.packs import PackReader, pack
-from cyclicdask.store.records import CohortRecord, Pack, StoredBlock
+from cyclicdask.store.records import CohortRecord, Pack, ScanRecord, StoredBlock
 
 EVENT_COLUMNS = ("onset", "duration", "condition")
 REMEDY = "Ingest the recording again with --replace."
@@ -31,10 +31,14 @@ class StoredScan(NamedTuple):
     """All that a worker needs in order to read one scan."""
 
     blocks: tuple[tuple[StoredBlock, Pack, tuple[str, ...]], ...]
+    breaks: tuple[int, ...]
+    start_time: float
+    montage: Montage | None
 
     @classmethod
-    def of(cls, blocks: Sequence[StoredBlock], cohort: CohortRecord) -> "StoredScan":
-        return cls(tuple((block, cohort.packs[block.pack], cohort.names[block.names]) for block in blocks))
+    def of(cls, scan: ScanRecord, cohort: CohortRecord) -> "StoredScan":
+        blocks = tuple((block, cohort.packs[block.pack], cohort.names[block.names]) for block in scan.blocks)
+        return cls(blocks, scan.breaks, scan.start_time, cohort.montages.get(scan.montage or ""))
 
     def read(self, reader: PackReader) -> Scan:
         blocks, events = [], None
@@ -44,7 +48,7 @@ class StoredScan(NamedTuple):
                 events = decode_events(values, names)
             else:
                 blocks.append(Block(values, names, block.rate, block.role))
-        return Scan(blocks[0], tuple(blocks[1:]), events)
+        return Scan(blocks[0], tuple(blocks[1:]), events, self.breaks, self.start_time, self.montage)
 
 
 def decode_events(rows: np.ndarray, conditions: Sequence[str]) -> Events:

@@ -20,14 +20,17 @@ class Epochs(SegmentStep):
 
     Results gain a `segment` dimension, with `condition`, `start` and `end` as coordinates; cohort steps can group
     by `condition`. An epoch holds the samples from its onset up to its end, and is clipped to the scan.
+    Neither `shift` nor `length` takes it across a break that its event does not span.
     """
 
     kind = "epochs"
-    version = 3
+    version = 4
     reads_scan = True
     outputs: ClassVar = SEGMENT_OUTPUTS | {"condition": Output((), "The event's condition", "text")}
 
-    conditions: Annotated[Channels | None, Off] = Field(None, description="The conditions to cut. Default: all.")
+    conditions: Annotated[Channels | None, Off] = Field(
+        None, description="The conditions to cut; `go` also takes `go/1` and `go/left`. Default: all."
+    )
     shift: float = Field(0, allow_inf_nan=False, description="Seconds to add to onsets, as for the haemodynamic delay.")
     length: Annotated[Positive | None, Off] = Field(
         None, description="Seconds in an epoch. Default: the event's duration."
@@ -39,25 +42,41 @@ class Epochs(SegmentStep):
         if not outline.conditions:
             raise JobError((), "no scan has events. Ingest them with their _events.tsv, or pass events= in a call.")
         for name in self.conditions or ():
-            if name not in outline.conditions:
+            if not any(_is_kind_of(condition, name) for condition in outline.conditions):
                 raise JobError("conditions", f"no event is {name!r}. {suggestion(name, outline.conditions)}")
         return self
 
     def cut(self, data: Result, context: Context) -> list[Result]:
         assert data.rate and context.scan
-        x, events, epochs = usable(data["series"]), context.scan.events, []
+        events = context.scan.events
         if events is None:
             raise ScanError("it has no events. Ingest its _events.tsv, or leave it out with [select].")
+        x = usable(data["series"], data.breaks)
         kept = np.pad(x.kept, (x.first, 0))
-        for onset, duration, condition in zip(
-            events.onset + self.shift, events.duration, events.condition, strict=True
-        ):
-            edges = np.array([onset, onset + (self.length or duration)]) * data.rate - data.start
-            first, stop = np.clip(np.ceil(edges - 1e-6), x.first, len(kept)).astype(int).tolist()
-            if stop - first >= FEWEST_SAMPLES and condition in (self.conditions or [condition]):
+        breaks = x.first + x.breaks
+        bounds = [x.first, *breaks.tolist(), len(kept)]
+        epochs = []
+        for onset, duration, condition in zip(events.onset, events.duration, events.condition, strict=True):
+            if self.conditions and not any(_is_kind_of(condition, name) for name in self.conditions):
+                continue
+            begins, ends = _rows(data, onset, duration)
+            first_side, last_side = np.searchsorted(breaks, [begins, max(ends - 1, begins)], "right")
+            wanted = _rows(data, onset + self.shift, self.length or duration)
+            first, stop = np.clip(wanted, bounds[first_side], bounds[last_side + 1]).tolist()
+            if stop - first >= FEWEST_SAMPLES:
                 epochs.append(segment(data, first, stop, kept, self.min_kept, condition=condition))
         if not epochs:
             raise ScanError(
                 f"none of its chosen events covers {FEWEST_SAMPLES} samples of it. If they are instants, set `length`."
             )
         return epochs
+
+
+def _is_kind_of(condition: str, name: str) -> bool:
+    return condition == name or condition.startswith(f"{name}/")
+
+
+def _rows(data: Result, onset: float, duration: float) -> np.ndarray:
+    """Give the first row of the series at or after the onset, and the first at or after the end."""
+    edges = np.array([onset, onset + duration]) * data.rate - data.start
+    return np.ceil(edges - 1e-6).astype(int)

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from cyclicdask.errors import JobError, ScanError
-from cyclicdask.model.confounds import DISPLACEMENT, Confounds, require_confounds
+from cyclicdask.model.confounds import DISPLACEMENT, NON_STEADY_STATE, Confounds, matching, require_confounds
 from cyclicdask.model.extent import KEPT_DURATION, SCALED_DURATION
 from cyclicdask.model.kept_rows import extent_of_rows
 from cyclicdask.model.outline import Outline, describe_rate
@@ -21,18 +21,19 @@ from cyclicdask.model.selection import Selection
 from cyclicdask.model.step import Context, ScanStep
 from cyclicdask.model.validation import Channels, Off, Positive
 from cyclicdask.numerics.areas import end_matched
-from cyclicdask.numerics.conditioning import centred, moments, regress_out, standardise
+from cyclicdask.numerics.conditioning import regress_out, standardise
 from cyclicdask.numerics.filter_design import band_sections
-from cyclicdask.numerics.filtering import resample
-from cyclicdask.numerics.missing import Usable, bridge_gaps, frozen, usable
+from cyclicdask.numerics.missing import Usable, frozen, usable
+from cyclicdask.numerics.sides import breaks_within
 from cyclicdask.steps.cleaning.band_filters import filter_bands
 from cyclicdask.steps.cleaning.choice import take_channels
 from cyclicdask.steps.cleaning.durations import expected_extents, rows_for, settled_duration, shortened
 from cyclicdask.steps.cleaning.envelopes import envelope
 from cyclicdask.steps.cleaning.pass_bands import Edge, NamedBand
+from cyclicdask.steps.cleaning.working_series import WorkingSeries
 
 GLOBAL_SIGNAL = "global_signal"
-FMRIPREP_OUTLIERS = ("motion_outlier*", "non_steady_state_outlier*")
+FMRIPREP_OUTLIERS = ("motion_outlier*", NON_STEADY_STATE)
 ROUNDING = 1e-12
 """What is left of a channel is rounding error when it is this small beside the raw values."""
 
@@ -44,10 +45,15 @@ class Preprocess(ScanStep):
     regress out confounds and the global signal, both filtered like the data; centre; take the envelope; scale.
     Censored rows are interpolated for filtering and censored again. A channel of which nothing is left becomes
     missing. With `envelope`, each filter is padded so that steady activity stays flat to both ends.
+
+    If the recording has breaks, each side is detrended, filtered and resampled apart, and a side that is too short
+    for the filter is censored. The regression and the scale are shared by all sides.
     """
 
     kind = "preprocess"
+    version = 3
     reads_scan = True
+    at_breaks = ()
     outputs: ClassVar = {
         "series": Output(("time", "channel"), "The cleaned series", bulky=True, duration="independent"),
         "kept_samples": Output((), "Samples that are not censored"),
@@ -163,7 +169,7 @@ class Preprocess(ScanStep):
         outline.require_channels(self.channels or (), "channels", others)
         outline.require_channels(self.exclude or (), "exclude", others)
         require_confounds(outline, self.confounds or (), "confounds")
-        require_confounds(outline, ["*"] if self.censor is True else self.censor or (), "censor")
+        self._require_flags(outline)
         require_confounds(outline, [DISPLACEMENT] if self.max_displacement else (), "max_displacement")
         if self.scale == "mvc" and "mvc" not in outline.given and (not self.mvc or self.input):
             raise JobError("mvc", 'needs the stored series as input, and a selector such as { task = "mvc" }.')
@@ -185,6 +191,17 @@ class Preprocess(ScanStep):
         if not step.reshape(outline).channels:
             raise JobError("exclude", "leaves no channel. Exclude fewer.")
         return step
+
+    def _require_flags(self, outline: Outline) -> None:
+        """Refuse a `censor` that would find no column in any scan."""
+        require_confounds(outline, ["*"] if self.censor is True else self.censor or (), "censor")
+        names = outline.auxiliary.get("confound", ())
+        if self.censor is True and not any(matching(names, pattern) for pattern in FMRIPREP_OUTLIERS):
+            raise JobError(
+                "censor",
+                f"no scan has one of fMRIPrep's outlier columns ({', '.join(FMRIPREP_OUTLIERS)}), so nothing would "
+                "be censored. Name the columns of flags, use max_displacement, or leave `censor` out.",
+            )
 
     def remark(self, outline: Outline) -> str | None:
         remarks = []
@@ -215,115 +232,122 @@ class Preprocess(ScanStep):
     def compute(self, data: Result, context: Context) -> Result:
         assert context.scan is not None
         channels = self._chosen(data.channels)
-        x = _columns(data, channels, context.scan)
-        x = self._censored(x, Confounds(context.scan, len(x), data.rate, data.start))[self.drop_initial :]
-        raw = usable(x)
-        if isinstance(self.duration, float) and data.rate:
-            raw = usable(x[: raw.first + rows_for(raw.kept, math.ceil(self.duration * data.rate - 1e-6))])
-        kept, start, rate = raw.kept, data.start + self.drop_initial + raw.first, data.rate
-        x, floor = centred(raw.values, kept, self.detrend), ROUNDING * raw.magnitude
-        nuisance, source = self._nuisance(raw, Confounds(context.scan, len(x), rate, start))
-        if nuisance is not None:
-            x = np.concatenate([x, centred(frozen(nuisance), kept, self.detrend)], axis=1)
+        raw = self._chosen_samples(data, channels, context.scan)
+        x = WorkingSeries(
+            raw.values, raw.kept.copy(), raw.breaks, data.rate, data.start + self.drop_initial + raw.first
+        )
+        nuisance, source = self._nuisance(raw, Confounds(context.scan, len(raw.kept), x.rate, x.start))
+        if nuisance is not None:  # it is detrended, filtered and resampled with the channels
+            x.values = np.concatenate([x.values, nuisance], axis=1)
+        x.centre(self.detrend)
         if self.recipe == "default":
-            self._filter(x, kept, rate)
-        if rate and isinstance(self.resample, float) and not math.isclose(self.resample, rate, rel_tol=1e-6):
-            bridge_gaps(x, kept)
-            x, kept = resample(x, kept, self.resample / rate)
-            start, rate = start * self.resample / rate, self.resample
-        if isinstance(self.duration, float) and rate:
-            rows = rows_for(kept, math.floor(self.duration * rate + 1e-6))
-            x, kept = x[:rows], kept[:rows]
+            self._filter(x)
+        if x.rate and isinstance(self.resample, float):
+            x.resample(self.resample)
+        if x.rate and isinstance(self.duration, float):
+            x.shorten(self.duration)
         if nuisance is not None:
-            least = ROUNDING * np.abs(nuisance[raw.kept]).max(axis=0)
-            x = regress_out(x[:, : len(floor)], x[:, len(floor) :], kept, least)
+            signals, regressors = np.split(x.values, [len(raw.magnitude)], axis=1)
+            x.values = regress_out(signals, regressors, x.kept, ROUNDING * np.abs(nuisance[raw.kept]).max(axis=0))
         if self.recipe == "published":
-            x = end_matched(frozen(x), kept)
-        x = self._scaled(x, kept, rate, floor, compress(channels, raw.live), context)
+            x.change(lambda values, kept: end_matched(frozen(values), kept))
+        self._scale(x, ROUNDING * raw.magnitude, compress(channels, raw.live), context)
         if self.recipe == "published":
-            self._filter(x, kept, rate)
-            x[~kept] = np.nan
-        live = np.count_nonzero(x[0] == x[0])
+            self._filter(x)
+            x.values[~x.kept] = np.nan
+        live = np.count_nonzero(~np.isnan(x.values[x.kept.argmax()]))
         if not live:
             raise ScanError("nothing is left of any channel after detrending and regression. Regress out less.")
         values: dict[str, Any] = {
-            "series": raw.channels(x),
-            "kept_samples": np.count_nonzero(kept),
+            "series": raw.channels(x.values),
+            "kept_samples": np.count_nonzero(x.kept),
             "live_channels": live,
-            **self._extent(kept, rate),
+            **self._extent(x),
         }
         if self.skip_above_nyquist:
             values["skipped"] = self._allowed(data.rate)[1]
-        return Result(values | ({"global_signal": source} if self.gsr else {}), {"channel": channels}, rate, start)
+        if self.gsr:
+            values["global_signal"] = source
+        return Result(values, {"channel": channels}, x.rate, x.start).with_breaks(x.breaks)
 
-    def _extent(self, kept: np.ndarray, rate: float | None) -> dict[str, float]:
-        """An unscaled series keeps the scaled duration of its input."""
-        extent = extent_of_rows(kept, rate)
-        summed_over = {"quadratic_variation": extent[KEPT_DURATION], "norm": np.count_nonzero(kept) / (rate or 1)}
+    def _chosen_samples(self, data: Result, channels: tuple[str, ...], scan: Scan) -> Usable:
+        """Choose the channels, censor, drop the initial samples and cut to the duration."""
+        x = _columns(data, channels, scan)
+        x = self._censored(x, Confounds(scan, len(x), data.rate, data.start))[self.drop_initial :]
+        breaks = breaks_within(data.breaks, self.drop_initial, self.drop_initial + len(x))
+        raw = usable(x, breaks)
+        if isinstance(self.duration, float) and data.rate:
+            stop = raw.first + rows_for(raw.kept, math.ceil(self.duration * data.rate - 1e-6))
+            return usable(x[:stop], breaks_within(breaks, 0, stop))
+        return raw
+
+    def _extent(self, x: WorkingSeries) -> dict[str, float]:
+        """Give the extent of the cleaned series. An unscaled one keeps the scaled duration of its input."""
+        extent = extent_of_rows(x.kept, x.rate, x.breaks)
+        summed_over = {"quadratic_variation": extent[KEPT_DURATION], "norm": np.count_nonzero(x.kept) / (x.rate or 1)}
         if self.scale != "none":
             extent[SCALED_DURATION] = summed_over.get(self.scale, np.nan)
         return extent
 
     def _censored(self, x: np.ndarray, confounds: Confounds) -> np.ndarray:
-        flags = confounds.raw(FMRIPREP_OUTLIERS if self.censor is True else self.censor or (), required=False)
+        """Censor the rows that confounds flag. Volumes before the steady state always are."""
+        chosen = FMRIPREP_OUTLIERS if self.censor is True else self.censor or ()
+        flags = confounds.raw(chosen, required=False)
+        flags += confounds.raw(matching(confounds.scan.names("confound"), NON_STEADY_STATE))
         rows = [flag > 0 for flag in flags]
         if self.max_displacement:
             rows.append(confounds.raw([DISPLACEMENT])[0] > self.max_displacement)
         return np.where(np.any(rows, axis=0)[:, None], np.nan, x) if rows else x
 
     def _nuisance(self, raw: Usable, confounds: Confounds) -> tuple[np.ndarray | None, str]:
-        """The regressors as columns, and where the global signal comes from."""
-        recorded = self.gsr and GLOBAL_SIGNAL in confounds.scan.names("confound")
+        """Give the regressors as columns, and say where the global signal comes from."""
+        recorded = self.gsr and bool(matching(confounds.scan.names("confound"), GLOBAL_SIGNAL))
         columns = confounds.filled([*(self.confounds or ()), *[GLOBAL_SIGNAL] * recorded])
         if self.gsr and not recorded:
             columns.append(np.where(raw.kept[:, None], raw.values, 0).mean(axis=1))
         return np.stack(columns, axis=1) if columns else None, "confound" if recorded else "channel mean"
 
-    def _filter(self, x: np.ndarray, kept: np.ndarray, rate: float | None) -> None:
+    def _filter(self, x: WorkingSeries) -> None:
+        rate = x.rate
         allowed, _ = self._allowed(rate)
         if not (rate and (allowed.band or allowed.notch)):
             return
-        bridge_gaps(x, kept)
         family = "bessel_phase" if (self.recipe, self.filter) == ("published", "bessel") else self.filter
-        filter_bands(x, rate, family, self.order, allowed.band, allowed._notches(), bool(self.envelope))
+        band = allowed.band
+        notches = allowed._notches()
+        x.filter(lambda side: filter_bands(side, rate, family, self.order, band, notches, bool(self.envelope)))
 
-    def _scaled(
-        self,
-        x: np.ndarray,
-        kept: np.ndarray,
-        rate: float | None,
-        floor: np.ndarray,
-        names: Iterable[str],
-        context: Context,
-    ) -> np.ndarray:
-        """Centre, take the envelope and scale."""
-        offset, deviation, variation = moments(x, kept)
-        if rate and self.envelope:
-            low_pass = band_sections(self.filter, self.order, None, self.envelope, rate)
-            x = envelope(x - offset, kept, low_pass, rate / self.envelope)
+    def _scale(self, x: WorkingSeries, floor: np.ndarray, names: Iterable[str], context: Context) -> None:
+        """Centre, take the envelope and scale. A channel whose deviation is under its `floor` becomes missing."""
+        if len(x.breaks):
+            x.centre(False)
+        offset, deviation, variation = x.moments()
+        if x.rate and self.envelope:
+            low_pass = band_sections(self.filter, self.order, None, self.envelope, x.rate)
+            period = x.rate / self.envelope
+            x.change(lambda values, kept: envelope(values - offset, kept, low_pass, period))
             offset = np.zeros_like(offset)
-            _, deviation, variation = moments(x, kept)
+            _, deviation, variation = x.moments()
         match self.scale:
             case "quadratic_variation":
                 size = variation
             case "std":
                 size = deviation
             case "norm":
-                size = np.linalg.norm(x[kept] - offset, axis=0)
+                size = np.linalg.norm(x.values[x.kept] - offset, axis=0)
             case "max":
-                size = np.abs(x[kept] - offset).max(axis=0)
+                size = np.abs(x.values[x.kept] - offset).max(axis=0)
             case "mvc":
                 size = self._contraction(list(names), context)
             case "none":
                 size = np.ones_like(offset)
-        standardise(x, kept, offset, np.where(deviation > floor, size, 0.0))
-        return x
+        standardise(x.values, x.kept, offset, np.where(deviation > floor, size, 0.0))
 
     def _contraction(self, channels: list[str], context: Context) -> np.ndarray:
         """Each channel's peak over the subject's maximum-contraction scans, cleaned in the same way."""
         unscaled, peaks = self.vary(scale="none"), []
         for scan in context.given["mvc"]:
-            cleaned = unscaled.compute(Result.of_block(scan.signal), Context(scan=scan))
+            cleaned = unscaled.compute(Result.of_scan(scan), Context(scan=scan))
             peaks.append(take_channels(np.fmax.reduce(np.abs(cleaned["series"])), cleaned.channels, channels))
         if not peaks:
             raise ScanError(f"its subject has no scan with {self.mvc}. Ingest the maximum contraction.")

@@ -8,6 +8,7 @@ import numpy as np
 from cyclicdask.errors import JobError, ScanError
 from cyclicdask.model.outline import Outline, describe_rate
 from cyclicdask.model.result import Result
+from cyclicdask.numerics.sides import NO_BREAKS
 
 
 def require_samples(outline: Outline, parameter: str, seconds: float, fewest: float) -> None:
@@ -41,8 +42,20 @@ class Sliding:
     start: float
 
     @classmethod
-    def over(cls, kept: np.ndarray, start: float, rate: float, window: float, step: float, least: float) -> "Sliding":
-        """`start` is the first row's place in the scan. A window's time is its middle."""
+    def over(
+        cls,
+        kept: np.ndarray,
+        start: float,
+        rate: float,
+        window: float,
+        step: float,
+        least: float,
+        breaks: np.ndarray = NO_BREAKS,
+    ) -> "Sliding":
+        """Lay windows over a series whose first row is `start` rows into the scan.
+
+        A window's time is its middle. It is not valid if under `least` of it is kept, or if it spans one of `breaks`.
+        """
         length = round(window * rate)
         firsts = window_starts(len(kept), length, step * rate)
         enough = np.ones(len(kept) - length + 1, bool)
@@ -51,6 +64,10 @@ class Sliding:
             enough = counts[length:] - counts[:-length] >= least * length
         if not enough[firsts].any():
             raise ScanError("too many samples are censored in every one of its windows. Lower min_kept.")
+        for row in breaks.tolist():
+            enough[max(row - length + 1, 0) : row] = False
+        if not enough[firsts].any():
+            raise ScanError("every one of its windows spans a break in the recording. Shorten the window.")
         return cls(firsts, length, enough, 1 / step, (start / rate + window / 2) / step)
 
     @property

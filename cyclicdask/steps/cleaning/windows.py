@@ -41,7 +41,7 @@ class Windows(SegmentStep):
 
     def cut(self, data: Result, context: Context) -> list[Result]:
         assert data.rate
-        x, length = usable(data["series"]), round(self.length * data.rate)
+        x, length = usable(data["series"], data.breaks), round(self.length * data.rate)
         firsts = x.first + window_starts(len(x.kept), length, (self.step or self.length / 2) * data.rate)
         kept = np.pad(x.kept, (x.first, 0))
         return [segment(data, first, first + length, kept, self.min_kept) for first in firsts.tolist()]

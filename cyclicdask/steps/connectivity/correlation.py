@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from cyclicdask.errors import ScanError
+from cyclicdask.model.breaks import centre_sides
 from cyclicdask.model.output import PAIR, Output
 from cyclicdask.model.result import Result
 from cyclicdask.model.step import Context, ScanStep
@@ -23,6 +24,7 @@ class Correlation(ScanStep):
     """
 
     kind = "correlation"
+    at_breaks = (centre_sides,)
     outputs: ClassVar = {"matrix": Output(PAIR, "Correlation", symmetric=True)}
 
     partial: bool = Field(False, description="Remove what the other channels explain.")

@@ -26,11 +26,13 @@ class Dtw(ScanStep):
     """The exact cost of the best monotone alignment of each pair in time.
 
     With the squared cost and its final root, it equals dtaidistance's and tslearn's. Gaps are interpolated.
+    If the recording has breaks, each side is aligned apart, and their costs are added.
     The time grows with the square of the length, or with the length times the radius.
     """
 
     kind = "dtw"
     splits = True
+    at_breaks = ()
     outputs: ClassVar = {"matrix": Output(PAIR, "Warping distance", symmetric=True, per_rate=True)}
 
     cost: Literal["squared", "absolute"] = Field("squared", description="Of matching two samples.")
@@ -45,8 +47,13 @@ class Dtw(ScanStep):
         return 1e-4 + SECONDS_A_CELL * samples * min(samples, 2 * self._radius(samples) + 12) * channels**2 / 2
 
     def compute(self, data: Result, context: Context) -> Result:
-        x = usable(data["series"])
-        bridge_gaps(values := x.values.copy(), x.kept)
+        x = usable(data["series"], data.breaks)
+        costs = functools.reduce(np.add, (self._costs_of_side(values, kept, context) for values, kept in x.sides()))
+        return data.derive(matrix=x.pairs(np.sqrt(costs) if self.cost == "squared" else costs))
+
+    def _costs_of_side(self, values: np.ndarray, kept: np.ndarray, context: Context) -> np.ndarray:
+        values = values.copy()
+        bridge_gaps(values, kept)
         series, (samples, size) = np.ascontiguousarray(values.T), values.shape
         a, b = np.triu_indices(size, 1)
         pairs, matrix = np.stack([a, b], axis=1), np.zeros((size, size))
@@ -57,4 +64,4 @@ class Dtw(ScanStep):
             parts.append((series if len(needed) == size else series[needed], local.reshape(part.shape)))
         task = functools.partial(_costs, self._radius(samples), self.cost == "squared")
         matrix[a, b] = matrix[b, a] = np.concatenate(list(context.map(task, parts)))
-        return data.derive(matrix=x.pairs(np.sqrt(matrix) if self.cost == "squared" else matrix))
+        return matrix

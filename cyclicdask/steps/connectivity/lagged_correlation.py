@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from cyclicdask.errors import JobError, ScanError
+from cyclicdask.model.breaks import centre_sides
 from cyclicdask.model.outline import Outline, describe_rate
 from cyclicdask.model.output import PAIR, Output
 from cyclicdask.model.result import Result
@@ -21,10 +22,11 @@ class LaggedCorrelation(ScanStep):
 
     `C(τ) = Σ a[t] b[t+τ] / (T σ_a σ_b)`. The peak is that of |C|, and keeps its sign. A peak on the edge of the
     range is flagged, since the true one may lie beyond. With censoring, a lag uses the pairs of kept samples
-    that are truly that far apart, and is scaled up for the pairs that it has lost.
+    that are truly that far apart, and is scaled up for the pairs that it has lost. No pair spans a break.
     """
 
     kind = "lagged_correlation"
+    at_breaks = (centre_sides,)
     outputs: ClassVar = {
         "matrix": Output(PAIR, "Correlation at the peak", symmetric=True),
         "delay": Output(PAIR, "Lag of the peak; positive when a leads b", units="s", antisymmetric=True),
@@ -50,10 +52,16 @@ class LaggedCorrelation(ScanStep):
 
     def compute(self, data: Result, context: Context) -> Result:
         assert data.rate
-        x, lags = usable(data["series"]), self._lags(data.rate)
-        if lags >= len(x.values):
-            raise ScanError(f"its {len(x.values)} samples are too short for lags of {lags} samples. Lower max_lag.")
+        x, lags = usable(data["series"], data.breaks), self._lags(data.rate)
+        longest = max(len(kept) for _, kept in x.sides())
+        if lags >= longest:
+            raise ScanError(f"its {longest} samples are too short for lags of {lags} samples. Lower max_lag.")
         z = centred(x.values, x.kept, False)
         z /= np.sqrt(np.einsum("tc,tc->c", z, z))
-        peak, lag, edge = correlation_peaks(z, x.kept, lags, self.interpolate)
+        kept = x.kept
+        if len(x.breaks):  # censored rows hold the sides further apart than the longest lag
+            spacers = np.repeat(x.breaks, lags)
+            z = np.insert(z, spacers, 0, axis=0)
+            kept = np.insert(kept, spacers, False)
+        peak, lag, edge = correlation_peaks(z, kept, lags, self.interpolate)
         return data.derive(matrix=x.pairs(peak), delay=x.pairs(lag / data.rate), at_edge=x.pairs(edge))

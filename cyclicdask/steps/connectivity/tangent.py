@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from cyclicdask.errors import UsageError
+from cyclicdask.model.breaks import centre_sides
 from cyclicdask.model.output import PAIR, PAIR_MATRIX, Output
 from cyclicdask.model.result import Result
 from cyclicdask.model.stack import Cohort, Stack
@@ -39,6 +40,7 @@ class Tangent(ScanStep):
 
 class _Covariance(ScanStep):
     kind = "tangent:covariance"
+    at_breaks = (centre_sides,)
     outputs: ClassVar = {"matrix": Output(PAIR, "Ledoit-Wolf covariance", symmetric=True, per_rate=True)}
 
     def seconds(self, samples: int, channels: int) -> float:

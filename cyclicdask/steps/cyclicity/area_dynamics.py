@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from cyclicdask.errors import ScanError
+from cyclicdask.model.breaks import centre_sides, leave_gaps
 from cyclicdask.model.findings import LEVEL
 from cyclicdask.model.outline import Outline
 from cyclicdask.model.output import PAIR, Output
@@ -50,6 +51,7 @@ class AreaDynamics(ScanStep):
     """
 
     kind = "area_dynamics"
+    at_breaks = (centre_sides, leave_gaps)
     version = 3
     borrows: ClassVar = {"channels": DOMINANT_CHANNELS}
     outputs: ClassVar = {
@@ -105,8 +107,8 @@ class AreaDynamics(ScanStep):
         chosen = context.given.get("channels", self.channels)
         paired = [name for pair in self.pairs or () for name in pair]
         series, channels = chosen_series(data, chosen and [*chosen, *paired])
-        x = usable(series)
-        paths = np.ascontiguousarray(end_matched(x.values, x.kept).T)
+        x = usable(series, data.breaks)
+        paths = np.ascontiguousarray(x.by_side(end_matched).T)
         steps_before = np.append(0, np.cumsum(x.kept[1:] & x.kept[:-1]))
         runs = stretches(x.kept)
         self._require_stretch(runs)

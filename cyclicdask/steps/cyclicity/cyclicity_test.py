@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from cyclicdask.errors import ScanError, count
+from cyclicdask.model.breaks import centre_sides, leave_gaps
 from cyclicdask.model.findings import tests_passed
 from cyclicdask.model.output import Output
 from cyclicdask.model.result import Result
@@ -112,6 +113,7 @@ class CyclicityTest(ScanStep):
     kind = "cyclicity_test"
     version = 3
     splits = True
+    at_breaks = (centre_sides, leave_gaps)
     outputs: ClassVar = {
         "p": Output((), "P-value for lags between any channels; NaN under four cycles", p_value=True),
         "eigenvalue": Output((), "|λ1| of the series as it came, with gaps interpolated", per_rate=True),

@@ -1,5 +1,6 @@
 """The lead matrix (Abraham 2022, section 3.1; Zimmerman et al. 2019, Eq. 4)."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar, Literal
@@ -21,6 +22,7 @@ class LeadMatrix(ScanStep):
     """The signed area that each pair of channels encloses. Positive means that a leads b.
 
     `A[a,b] = ½ Σ (a[t] b[t+1] − b[t] a[t+1])` over the closed path; one turn of (cos t, sin t) gives +π.
+    If the recording has breaks, each side is a path of its own, and their areas are added.
 
     The area grows in proportion to the kept time, unless the series' scale was summed over that same time. In a task
     block of a cycle or two, closing the path removes much of it. Blocks therefore carry that part as the coordinate
@@ -28,6 +30,7 @@ class LeadMatrix(ScanStep):
     """
 
     kind = "lead_matrix"
+    at_breaks = ()
     outputs: ClassVar = {
         "matrix": Output(
             PAIR, "Signed area; positive when a leads b", antisymmetric=True, per_rate=True, duration="proportional"
@@ -62,10 +65,11 @@ class LeadMatrix(ScanStep):
         results = super().apply(pieces, context)
         if not self._has_closing_area() or not any(result.values for result in results):
             return results
-        blocks = {i: usable(pieces[i]["series"]) for i, result in enumerate(results) if result.values}
+        blocks = {i: usable(pieces[i]["series"], pieces[i].breaks) for i, result in enumerate(results) if result.values}
         centre = mean_of_known(np.concatenate([x.channels(x.values[x.kept]) for x in blocks.values()]))
         for i, x in blocks.items():
-            closing = results[i]["matrix"] - x.pairs(swept_areas(x.values - centre[x.live], x.kept))
+            swept = [swept_areas(values - centre[x.live], kept) for values, kept in x.sides()]
+            closing = results[i]["matrix"] - x.pairs(functools.reduce(np.add, swept))
             results[i] = results[i].holding({**results[i].values, CLOSING_AREA: closing})
         return results
 
@@ -73,12 +77,13 @@ class LeadMatrix(ScanStep):
         return 5e-5 + samples * channels * (1e-9 + 2e-11 * channels) + 3e-10 * channels**3 * self.whiten
 
     def compute(self, data: Result, context: Context) -> Result:
-        x = usable(data["series"])
-        areas = enclosed_areas(x.values, x.kept, self.closure == "chord")
+        x = usable(data["series"], data.breaks)
+        of_sides = (enclosed_areas(values, kept, self.closure == "chord") for values, kept in x.sides())
+        areas = functools.reduce(np.add, of_sides)
         if not self.whiten:
             return data.derive(matrix=x.pairs(areas))
         samples = int(np.count_nonzero(x.kept))
-        path = end_matched(x.values, x.kept)
+        path = x.by_side(end_matched)
         deviation = np.maximum(np.sqrt(np.einsum("tc,tc->c", path, path) / samples), 1e-9 * x.magnitude)
         whitener = matrix_function(inverse_root, ledoit_wolf(path / deviation, samples)) / deviation
         matrix = whitener @ areas @ whitener.T

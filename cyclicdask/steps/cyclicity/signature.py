@@ -21,11 +21,12 @@ MOST_CHANNELS_AT_DEPTH_3 = 200
 class Signature(ScanStep):
     """The iterated integrals of the channels, taken as one piecewise linear path.
 
-    Half of level 2 less its transpose is the lead matrix with the chord closure. With censored rows, each level
+    Half of level 2 less its transpose is the lead matrix with the chord closure. With gaps or breaks, each level
     is the sum over the unbroken stretches.
     """
 
     kind = "signature"
+    at_breaks = ()
     borrows: ClassVar = {"channels": DOMINANT_CHANNELS}
     outputs: ClassVar = {
         "level_1": Output(("channel",), "∫ da"),
@@ -68,6 +69,7 @@ class Signature(ScanStep):
         series, channels = chosen_series(data, context.given.get("channels", self.channels))
         if refusal := self._too_many(channels):
             raise ScanError(refusal)
-        x = usable(series)
-        levels = map(x.pairs, signature_levels(x.values, x.kept, self.depth))
+        x = usable(series, data.breaks)
+        of_sides = [signature_levels(values, kept, self.depth) for values, kept in x.sides()]
+        levels = [x.pairs(sum(level[1:], level[0])) for level in zip(*of_sides, strict=True)]
         return Result(dict(zip(self.outputs, levels, strict=False)), {"channel": channels})

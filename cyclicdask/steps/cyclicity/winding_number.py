@@ -23,5 +23,5 @@ class WindingNumber(ScanStep):
         return 1e-4 + 1e-10 * samples * channels**2
 
     def compute(self, data: Result, context: Context) -> Result:
-        x = usable(data["series"])
-        return data.derive(matrix=x.pairs(winding_numbers(end_matched(x.values, x.kept), x.kept)))
+        x = usable(data["series"], data.breaks)
+        return data.derive(matrix=x.pairs(winding_numbers(x.by_side(end_matched), x.kept)))

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from cyclicdask.errors import JobError, ScanError, count
+from cyclicdask.model.breaks import centre_sides
 from cyclicdask.model.outline import Outline, describe_rate
 from cyclicdask.model.output import CHANNEL_DIMS, PAIR, Output
 from cyclicdask.model.result import Result
@@ -43,6 +44,7 @@ class CouplingModes(ScanStep):
     """
 
     kind = "coupling_modes"
+    at_breaks = (centre_sides,)
     version = 3
     splits = True
     outputs: ClassVar = {
@@ -131,7 +133,7 @@ class CouplingModes(ScanStep):
 
     def compute(self, data: Result, context: Context) -> Result:
         assert data.rate
-        x, needed = usable(data["series"]), FEWEST_WINDOWS * round(self.window * data.rate)
+        x, needed = usable(data["series"], data.breaks), FEWEST_WINDOWS * round(self.window * data.rate)
         if len(x.kept) < needed:
             raise ScanError(
                 f"its {len(x.kept)} samples are too short: surrogates need {FEWEST_WINDOWS} windows, or {needed} "
@@ -142,7 +144,7 @@ class CouplingModes(ScanStep):
         values = x.values
         if not x.kept.all():
             bridge_gaps(values := values.copy(), x.kept)
-        sliding = Sliding.over(x.kept, data.start + x.first, data.rate, self.window, self.step, self.min_kept)
+        sliding = Sliding.over(x.kept, data.start + x.first, data.rate, self.window, self.step, self.min_kept, x.breaks)
         found = dict(zip(self.outputs, self._couple(values, data.rate, sliding, context), strict=False))
         names = mode_names(self.bands, self.cross_frequency)
         found |= mode_dynamics(found["mode"], len(names), self.step)

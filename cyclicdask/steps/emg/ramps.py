@@ -120,7 +120,7 @@ class Ramps(SegmentStep):
 
     def cut(self, data: Result, context: Context) -> list[Result]:
         assert data.rate and context.scan
-        x, raw = usable(data["series"]), context.scan.signal
+        x, raw = usable(data["series"], data.breaks), context.scan.signal
         faulty = self._faulty(raw if raw.channels else Block(data["series"], data.channels, data.rate))
         partners = {other for name in faulty for other in self._partners(name)}
         dropped = np.array([name in faulty or name.lower() in partners for name in data.channels])
@@ -130,7 +130,7 @@ class Ramps(SegmentStep):
             )
         flags = {"faulty": np.isin(data.channels, list(faulty)), "dropped": dropped}
         marks = {name: np.where(x.live | dropped, flag, np.nan) for name, flag in flags.items()}
-        clean = replace(data, values={"series": np.where(dropped | ~x.live, np.nan, data["series"])})
+        clean = replace(data, values={**data.values, "series": np.where(dropped | ~x.live, np.nan, data["series"])})
         kept, segments = np.pad(x.kept, (x.first, 0)), []
         for onset, end, peak in self._ramps(context.scan):
             edges = np.array([onset - self.delay, end]) * data.rate - data.start
