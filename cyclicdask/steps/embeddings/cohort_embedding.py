@@ -34,7 +34,7 @@ class CohortEmbedding(Embedder, CohortStep):
     """
 
     kind = "cohort_embedding"
-    version = 5
+    version = 6
     takes = ANY_ARRAY
     outputs: ClassVar = {
         "coordinates": Output(("scan", "component"), "Each scan, embedded"),

@@ -82,10 +82,10 @@ class Embedder(Step):
         values: dict[str, Any] = {"coordinates": coordinates}
         for name, output in RECORD.items():
             if output.dims:
-                own = fit.record.get(name, ())
+                own = fit.diagnostics.get(name, ())
                 values[name] = np.append(own, np.full(self.components - len(own), np.nan))
             else:
-                values[name] = float(fit.record.get(name, np.nan))
+                values[name] = float(fit.diagnostics.get(name, np.nan))
         return values
 
 

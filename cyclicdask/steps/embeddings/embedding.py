@@ -22,7 +22,7 @@ class Embedding(Embedder, ScanStep):
     """
 
     kind = "embedding"
-    version = 5
+    version = 6
     outputs: ClassVar = {"coordinates": Output(("time", "component"), "Each time point, embedded"), **RECORD}
 
     def expansion(self, name: str) -> dict[str, Step]:

@@ -33,7 +33,7 @@ class Separability(Embedder, CohortStep):
     """
 
     kind = "separability"
-    version = 4
+    version = 5
     outputs: ClassVar = {
         "accuracy": Output(("embedding", "model"), "Balanced accuracy on held-out time points; chance is 0.5"),
         "pool_accuracy": Output(("pool", "embedding", "model"), "The same for each subject"),

@@ -36,7 +36,7 @@ class Synergies(ScanStep):
     """
 
     kind = "synergies"
-    version = 3
+    version = 4
     takes = _Coordinates("an embedding (time, component)", {"coordinates": ("time", "component")})
     reads_scan = True
     outputs: ClassVar = {

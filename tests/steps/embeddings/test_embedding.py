@@ -3,15 +3,13 @@ from typing import get_args
 import numpy as np
 import pytest
 import xarray as xr
-from scipy import sparse
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr
 from sklearn import datasets, decomposition, manifold
-from sklearn.manifold import _t_sne
 
 import cyclicdask as cd
 from cyclicdask.errors import JobError, ScanError
-from cyclicdask.steps.embeddings.methods import embeddings, graph_spectrum, neighbors, tsne
+from cyclicdask.steps.embeddings.methods import embeddings, graph_spectrum, neighbors
 from cyclicdask.steps.embeddings.methods.embedded import Method
 from tests.reference.embeddings import assert_equal_up_to_sign, diffusion_map, kernel
 
@@ -75,9 +73,9 @@ def test_diffusion_maps_equal_pydiffmap():
 
 
 @pytest.mark.parametrize("x", [ROLL, CLOUD, CLOUD.cumsum(axis=0)])
-def test_a_graph_too_large_for_a_band_gives_the_same(x, monkeypatch):
+def test_the_sparse_solvers_equal_the_dense_one(x, monkeypatch):
     expected = coordinates(x)
-    monkeypatch.setattr(graph_spectrum, "MOST_BAND_VALUES", 0)
+    monkeypatch.setattr(graph_spectrum, "DENSE_UP_TO", len(x))
     np.testing.assert_allclose(coordinates(x), expected, atol=1e-7)
 
 
@@ -127,7 +125,7 @@ def test_nmf_equals_scikit_learn(samples, channels, components, rng):
     activations, lengths = model.fit_transform(x), np.linalg.norm(model.components_, axis=1)
     order = np.argsort(-(activations * (x @ model.components_.T)).sum(axis=0))
     fit = embeddings.embed(1e-6 * x, cd.Embedding(method="nmf", components=components).settings())
-    assert fit.record["converged"]
+    assert fit.diagnostics["converged"]
     np.testing.assert_allclose(1e6 * fit.coordinates, (activations * lengths)[:, order], atol=1e-6)
     np.testing.assert_allclose(1e6 * fit.extend(1e-6 * new), (model.transform(new) * lengths)[:, order], atol=1e-6)
 
@@ -139,24 +137,13 @@ def test_nmf_leaves_out_components_beyond_the_rank(rng):
     assert result["explained"].sum() == pytest.approx(1, abs=1e-3)
 
 
-def test_tsne_has_scikit_learns_affinities_and_gradient(rng):
-    joint, found = tsne.affinities(CLOUD, 20), neighbors.nearest(CLOUD, 61)
-    graph = sparse.csr_array((found.squared.ravel(), found.others.ravel(), 61 * np.arange(len(CLOUD) + 1)))
-    expected = _t_sne._joint_probabilities_nn(graph, 20, 0).toarray()
-    np.testing.assert_allclose(joint.toarray(), expected, atol=1e-4 * expected.max())
-    y = rng.normal(size=(len(CLOUD), 3))
-    _, expected = _t_sne._kl_divergence(y.ravel(), squareform(joint.toarray()), 1, *y.shape)
-    found = tsne.gradient(y.T.astype("f4", order="C"), joint.indptr, joint.indices, joint.data.astype("f4"))
-    np.testing.assert_allclose(found.T.ravel(), expected, atol=1e-4 * abs(expected).max())
-
-
-def test_tsne_fits_digits_as_well_as_scikit_learn():
-    x = datasets.load_digits().data[:300]
-    result, peer = cd.Embedding(method="tsne", components=2)(x), manifold.TSNE(random_state=0).fit_transform(x)
-    joint = squareform(tsne.affinities(x, 30).toarray())
-    ours, theirs = (_t_sne._kl_divergence(y.ravel(), joint, 1, 300, 2)[0] for y in (result["coordinates"].values, peer))
-    assert ours < 1.05 * theirs
-    assert result["trustworthiness"] > manifold.trustworthiness(x, peer) - 0.003
+@pytest.mark.parametrize("components", [2, 3, 4])
+def test_tsne_keeps_digits_with_their_kind(components):
+    digits = datasets.load_digits()
+    y = coordinates(digits.data[:200], method="tsne", components=components)
+    nearest_digit = digits.target[neighbors.nearest(y, 1).others[:, 0]]
+    assert np.mean(nearest_digit == digits.target[:200]) > 0.95
+    assert manifold.trustworthiness(digits.data[:200], y) > 0.98
 
 
 @pytest.mark.parametrize(("points", "settings"), [(2000, {}), (1000, {"perplexity": 300, "components": 2})])

@@ -1,4 +1,4 @@
-"""What every method of embedding is given, and what it returns."""
+"""What every method of embedding is given, what it returns, and the conventions that they share."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -16,7 +16,7 @@ Metric = Literal["auto", "euclidean", "cosine"]
 
 
 class Settings(NamedTuple):
-    """None or "auto" leaves a choice to the data."""
+    """The parameters of an embedding. None or "auto" leaves a choice to the data."""
 
     method: Method
     components: int
@@ -31,21 +31,25 @@ class Settings(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Embedded:
-    """`extend` places points that took no part in the fit. `record` holds numbers, and arrays over the components."""
+    """A fitted embedding."""
 
     coordinates: np.ndarray
+    """The fitted points, as (point, component)."""
     extend: Callable[[np.ndarray], np.ndarray]
-    record: Mapping[str, Any] = field(default_factory=dict)
+    """Gives coordinates to points that took no part in the fit."""
+    diagnostics: Mapping[str, Any] = field(default_factory=dict)
+    """Numbers, and arrays over the components, that describe the fit."""
 
 
 def signs(coordinates: np.ndarray) -> np.ndarray:
-    """For each column, the sign that makes its largest entry positive; of entries that tie, the first."""
-    size = np.abs(np.ascontiguousarray(coordinates.T))
-    largest = (size >= (1 - 1e-6) * size.max(axis=1, keepdims=True)).argmax(axis=1)
-    return np.where(coordinates[largest, np.arange(len(size))] < 0, -1.0, 1.0)
+    """Return for each column the sign that makes its largest entry positive. Of entries that tie, the first counts."""
+    size = np.abs(coordinates)
+    largest = (size >= (1 - 1e-6) * size.max(axis=0)).argmax(axis=0)
+    return np.where(coordinates[largest, np.arange(len(largest))] < 0, -1.0, 1.0)
 
 
 def unit_rows(x: np.ndarray) -> np.ndarray:
+    """Scale each row to unit length. A row of zeros stays as it is."""
     length = np.linalg.norm(x, axis=1, keepdims=True)
     return x / np.where(length > 0, length, 1)
 
@@ -58,6 +62,6 @@ def _openmp() -> Any:
     return ThreadpoolController().select(user_api="openmp")
 
 
-def in_order() -> AbstractContextManager[Any]:
-    """Keeps scikit-learn's loops on the calling thread, as their sums depend on the number of threads."""
+def one_thread() -> AbstractContextManager[Any]:
+    """Keep scikit-learn's loops on the calling thread, because their sums depend on the number of threads."""
     return _openmp().limit(limits=1)

@@ -1,276 +1,158 @@
-"""The search for nearest neighbours: boxes and float32 products rule points out, and float64 differences decide.
+"""Find exact nearest neighbours quickly, also among points with many axes.
 
-Points are turned onto their principal axes and grouped into leaves. A leaf whose box is out of reach is passed over,
-so points near a manifold take close to linear time, and a shapeless cloud no more than brute force. With very many
-axes, as when scans are the points, boxes rule out little, and one symmetric product gives every rough distance.
+The points are turned onto their principal axes and split into compact groups, the leaves of a k-d tree. Each leaf
+searches the others, nearest first, and skips those whose bounding box is out of reach. Points near a manifold then
+take close to linear time, and a shapeless cloud no more than brute force.
 
-A rough squared distance `|a|² + |b|² - 2 a·b` is within `error (|a| + |b|)²` of the true one, `d`, and so within
-`error (8 |a|² + 2 d)`. Every limit is widened by that, so rounding can add candidates but never lose a neighbour.
+Between two leaves, one float32 matrix product gives a lower bound on every distance. Only the pairs that this does
+not rule out are measured, in float64 and on the original axes. Rounding therefore never loses a neighbour.
 """
-
-import functools
-import math
-import operator
 
 import numpy as np
 
-from cyclicdask.numerics.bits import bit_count, trailing_zeros
-from cyclicdask.numerics.jit import finite_kernel, inlined
-from cyclicdask.numerics.lanes import WIDTH, load, maximum, minimum, splat, store, summed
-from cyclicdask.steps.embeddings.methods.rough_rows import LENGTH as LEAF
-from cyclicdask.steps.embeddings.methods.rough_rows import add_multiple, add_outside, at_most, filled, read, write
+from cyclicdask.numerics.jit import finite_kernel
 
-BOX_AXES = 6
+LEAF_SIZE = 128
+BOX_AXES = 8
+"""Leaves are split and bounded on this many leading axes."""
 MOST_ROTATED = 256
-MOST_SUMMED = 2048
-UNLIMITED, PADDING = 1e20, 1e30
-"""Rough squared distances beyond those of any points, which are scaled to about 1."""
+"""With more axes than this, finding the principal ones costs more than it saves."""
 UNDERFLOW = 1e-30
+"""Squared distances below this may vanish in float32, where the points are scaled to about 1."""
+
+
+def _leaves(x: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
+    """Halve the rows along their widest axis until every group fits in a leaf."""
+    if len(rows) <= LEAF_SIZE:
+        return [rows]
+    points = x[rows]
+    widest = points.var(axis=0).argmax()
+    half = len(rows) // 2
+    order = points[:, widest].argpartition(half)
+    return _leaves(x, rows[order[:half]]) + _leaves(x, rows[order[half:]])
 
 
 @finite_kernel
-def _halve(axes: np.ndarray, order: np.ndarray, first: int, middle: int, stop: int) -> None:
-    """Move those of some points that are lowest on their widest axis before `middle`, by Hoare's selection."""
-    widest, most = axes[0], -1.0
-    for axis in range(len(axes)):
-        least = greatest = axes[axis, order[first]]
-        for i in range(first, stop):
-            least, greatest = min(least, axes[axis, order[i]]), max(greatest, axes[axis, order[i]])
-        if greatest - least > most:
-            widest, most = axes[axis], greatest - least
-    last = stop - 1
-    while first < last:
-        i, j, pivot = first, last, widest[order[middle]]
-        while i <= j:
-            while widest[order[i]] < pivot:
-                i += 1
-            while widest[order[j]] > pivot:
-                j -= 1
-            if i <= j:
-                order[i], order[j], i, j = order[j], order[i], i + 1, j - 1
-        first, last = i if j < middle else first, j if middle < i else last
+def _is_nearer(squared: float, point: int, other_squared: float, other_point: int) -> bool:
+    """Compare two candidates by distance. Of two at the same distance, the earlier row counts as nearer."""
+    return squared < other_squared or (squared == other_squared and point < other_point)
 
 
-def _leaf_order(axes: np.ndarray) -> np.ndarray:
-    """An order in which each run of `LEAF` points is compact: halve along the widest axis, and again."""
-    order, pending = np.arange(axes.shape[1], dtype=np.uint32), [(0, axes.shape[1])]
-    for first, stop in pending:
-        if stop - first > LEAF:
-            middle = first + -(-(stop - first) // (2 * LEAF)) * LEAF
-            _halve(axes, order, first, middle, stop)
-            pending += [(first, middle), (middle, stop)]
-    return order
-
-
-@inlined
-def _admit(keys: np.ndarray, row: int, key: float) -> None:
-    """Insert into a sorted row, whose last entry falls out, by minima and maxima. Its first entry is a sentinel."""
-    new = splat(key)
-    for column in range(keys.shape[1] - WIDTH, 0, -WIDTH):
-        at = row * keys.shape[1] + column
-        store(keys, at, WIDTH, maximum(load(keys, at - 1, WIDTH), minimum(load(keys, at, WIDTH), new)))
-        if column > 64 and keys[row, column - 1] < key:
+@finite_kernel
+def _replace_farthest(squared: np.ndarray, others: np.ndarray, new_squared: float, new_point: int) -> None:
+    """Put a candidate in place of the root of a binary heap, which keeps the farthest neighbour at its root."""
+    parent = 0
+    while 2 * parent + 1 < len(squared):
+        child = 2 * parent + 1
+        if child + 1 < len(squared):
+            child += _is_nearer(squared[child], others[child], squared[child + 1], others[child + 1])
+        if _is_nearer(squared[child], others[child], new_squared, new_point):
             break
+        squared[parent] = squared[child]
+        others[parent] = others[child]
+        parent = child
+    squared[parent] = new_squared
+    others[parent] = new_point
 
 
-@inlined
-def _to_leaf(
-    leaves: np.ndarray, leaf: int, queries: np.ndarray, active: np.ndarray, turn: int, limits: np.ndarray,
-    rough: np.ndarray, hits: np.ndarray,
-) -> None:  # fmt: skip
-    """Rough distances from four `active` points to a leaf. Four at once hide the latency of the sums."""
-    i, j = np.uint64(active[turn]), np.uint64(active[turn + 1])
-    k, m = np.uint64(active[turn + 2]), np.uint64(active[turn + 3])
-    a = b = c = d = filled(0)
-    for axis in range(leaves.shape[1]):
-        row = read(leaves, (leaf * leaves.shape[1] + axis) * LEAF)
-        a, b = add_multiple(a, row, queries[i, axis]), add_multiple(b, row, queries[j, axis])
-        c, d = add_multiple(c, row, queries[k, axis]), add_multiple(d, row, queries[m, axis])
-    write(rough, turn * LEAF, a)
-    write(rough, (turn + 1) * LEAF, b)
-    write(rough, (turn + 2) * LEAF, c)
-    write(rough, (turn + 3) * LEAF, d)
-    hits[turn], hits[turn + 1] = at_most(a, limits[i]), at_most(b, limits[j])
-    hits[turn + 2], hits[turn + 3] = at_most(c, limits[k]), at_most(d, limits[m])
+@finite_kernel
+def _squared_distance(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for axis in range(len(a)):
+        total += (a[axis] - b[axis]) ** 2
+    return total
 
 
-@inlined
-def _bound(values: np.ndarray, row: int, held: int, count: int, high: np.float32) -> np.float32:
-    """By bisection, a value that `count` of a row's first `held` are within, and not many more; else `high`."""
-    start, low = row * values.shape[1], np.float32(0)
-    write(values, start + held, filled(PADDING))
-    if held >= count and high > UNLIMITED / 2:
-        high = values[row, 0]
-        for j in range(held):
-            high = max(high, values[row, j])
-    for _ in range(12):
-        middle, within = np.float32(0.5) * (low + high), 0
-        for at in range(start, start + held, LEAF):
-            within += bit_count(at_most(read(values, at), middle))
-        low, high = (middle, high) if within < count else (low, middle)
-        if count <= within <= count + count // 16 + 1:
-            break
-    return high
+@finite_kernel
+def _squared_gap(point: np.ndarray, low: np.ndarray, high: np.ndarray) -> float:
+    """Return the squared distance from a point to a box."""
+    total = 0.0
+    for axis in range(len(low)):
+        total += max(low[axis] - point[axis], point[axis] - high[axis], 0.0) ** 2
+    return total
 
 
-@inlined
-def _sift(values: np.ndarray, others: np.ndarray, row: int, held: int, limit: float) -> int:
-    """Keep the candidates within the limit."""
-    kept = np.uint64(0)
-    for j in range(held):
-        value = values[row, j]
-        values[row, kept], others[row, kept] = value, others[row, j]
-        kept += np.uint64(value <= limit)
-    return int(np.int64(kept))
-
-
-@inlined
-def _measure(x: np.ndarray, point: int, other: int) -> float:
-    total = splat(0.0)
-    for axis in range(0, x.shape[1], WIDTH):
-        apart = load(x, point * x.shape[1] + axis, WIDTH) - load(x, other * x.shape[1] + axis, WIDTH)
-        total = total + apart * apart
-    return summed(total)
+@finite_kernel
+def _any_within(bounds: np.ndarray, reach: float) -> bool:
+    """Test a whole row without branching, which lets the loop vectorise."""
+    found = False
+    for i in range(len(bounds)):
+        found |= bounds[i] <= reach
+    return found
 
 
 @finite_kernel
 def _search_leaf(
-    x: np.ndarray, leaves: np.ndarray, queries: np.ndarray, ready: np.ndarray, low: np.ndarray, high: np.ndarray,
-    own: int, visits: np.ndarray, gaps: np.ndarray, keys: np.ndarray, count: int, mask: int, error: float,
-) -> None:  # fmt: skip
-    """Find the neighbours of one leaf's points. `visits` orders the leaves by the `gaps` between their boxes.
-
-    A point gathers candidates, itself among them, and sifts them when they are `many`. They are measured at the end,
-    or if sifting does not help. A key is a squared distance with the other point's number in its lowest bits, the
-    `mask`; the caller sorts them. Where `ready` has columns, it holds these points' rough distances.
-    """
-    first, size, many = own * LEAF, len(queries), 2 * count + 16
-    values, others = np.empty((LEAF, many + 2 * LEAF), np.float32), np.empty((LEAF, many + LEAF), np.int32)
-    limits, rough, held = np.empty(LEAF, np.float32), np.empty((LEAF, LEAF), np.float32), np.empty(LEAF, np.int64)
-    active, hits, bits = np.empty(LEAF + 3, np.int64), np.empty(LEAF, np.int64), np.empty(many + LEAF, np.int64)
-    exact, stretch, farthest = bits.view(np.float64), 1 / max(1 - 2 * error, 1e-6), UNLIMITED
-    for i in range(LEAF):
-        limits[i], held[i] = UNLIMITED if i < size else -1, 0
-    for step in range(len(visits) + 1):
-        last, crowded = step == len(visits) or gaps[visits[step]] > farthest, 0
-        if not last:
-            leaf, wanted, beyond = visits[step], 0, add_multiple(filled(0), read(limits, 0), -1)
-            for axis in range(len(low)):
-                along = read(leaves, (own * leaves.shape[1] + axis) * LEAF)
-                beyond = add_outside(beyond, along, low[axis, leaf], high[axis, leaf])
-            near = at_most(beyond, 0)
-            while near:
-                active[np.uint64(wanted)], near, wanted = trailing_zeros(near), near & near - 1, wanted + 1
-            active[wanted] = active[wanted + 1] = active[wanted + 2] = 0
-            for turn in range(0, 0 if ready.shape[1] else wanted, 4):
-                _to_leaf(leaves, leaf, queries, active, turn, limits, rough, hits)
-            for turn in range(wanted if ready.shape[1] else 0):
-                distances = read(ready, active[turn] * ready.shape[1] + leaf * LEAF)
-                write(rough, turn * LEAF, distances)
-                hits[turn] = at_most(distances, limits[active[turn]])
-            turns = 0
-            for turn in range(wanted):
-                turns |= (hits[turn] != 0) << turn
-            while turns:
-                turn, turns = trailing_zeros(turns), turns & turns - 1
-                row, near = np.uint64(active[turn]), hits[turn]
-                at, held[row] = np.uint64(held[row]), held[row] + bit_count(near)
-                while near:
-                    for _ in range(4):  # to write too many costs less than to test after each
-                        j, near = trailing_zeros(near | 1 << LEAF - 1), near & near - 1
-                        values[row, at], others[row, at] = rough[turn, j], leaf * LEAF + j
-                        at += np.uint64(1)
-                crowded |= (held[row] >= many) << np.int64(row)
-        crowded = (1 << size) - 1 if last else crowded
-        while crowded:
-            i, crowded = trailing_zeros(crowded), crowded & crowded - 1
-            slack = 8 * error * queries[i, -1] + UNDERFLOW
-            reach = (_bound(values, i, held[i], count + 1, limits[i]) + slack) * stretch
-            limits[i] = min(limits[i], reach * stretch + slack)
-            held[i] = _sift(values, others, i, held[i], limits[i])
-            if last or held[i] > many - 8:
-                for j in range(held[i]):
-                    exact[j] = _measure(x, first + i, others[i, j])
-                    bits[j] = bits[j] & ~mask | others[i, j]
-                unsorted = last and held[i] < keys.shape[1] and keys[first + i, 1] == np.inf
-                for j in range(held[i]):
-                    key = np.inf if others[i, j] == first + i else exact[j]
-                    if unsorted:
-                        keys[first + i, 1 + j] = key
-                    elif key < keys[first + i, count]:
-                        _admit(keys, first + i, key)
-                held[i], limits[i] = 0, min(limits[i], keys[first + i, count] * stretch + slack)
-            if not crowded:
-                farthest = 0.0
-                for j in range(LEAF):
-                    farthest = max(farthest, limits[j])
-        if last:
+    x: np.ndarray,
+    rough: np.ndarray,
+    norms: np.ndarray,
+    slack: np.ndarray,
+    rows: np.ndarray,
+    starts: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    own_leaf: int,
+    gaps: np.ndarray,
+    visits: np.ndarray,
+    squared: np.ndarray,
+    others: np.ndarray,
+) -> None:
+    """Fill the heaps `squared` and `others` for the points of one leaf, visiting leaves by their `gaps` from it."""
+    points = np.arange(starts[own_leaf], starts[own_leaf + 1])
+    reach = np.full(len(points), np.inf)
+    for leaf in visits:
+        if gaps[leaf] > reach.max():
             break
-
-
-def _all_rough(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-    """Every rough distance, the squared norms, and the most additions in a row. Short sums keep the error small."""
-    parts = np.array_split(x, -(-x.shape[1] // MOST_SUMMED), axis=1)
-    products = functools.reduce(operator.iadd, (part @ part.T for part in parts))
-    norms, rough = products.diagonal().copy(), np.full((len(x), len(x) + -len(x) % LEAF), PADDING, np.float32)
-    products *= -2
-    products += norms
-    np.add(products, norms[:, None], out=rough[:, : len(x)])
-    return rough, norms, parts[0].shape[1] + len(parts)
-
-
-def _factors(x: np.ndarray, norms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(leaf, axis, point) as `(b, |b|², 1)`, and queries as `(-2 a, 1, |a|²)`. Their product is a rough distance."""
-    size = len(x)
-    points = np.zeros((size + -size % LEAF, x.shape[1] + 2), np.float32)
-    points[:size, :-2], points[:size, -2], points[size:, -2], points[:, -1] = x, norms, PADDING, 1
-    leaves = _aligned((len(points) // LEAF, points.shape[1], LEAF), np.float32)
-    leaves[...] = points.reshape(len(leaves), LEAF, -1).transpose(0, 2, 1)
-    queries = -2 * points[:size]
-    queries[:, -2], queries[:, -1] = 1, norms
-    return leaves, queries
+        near = [i for i in range(len(points)) if _squared_gap(rough[points[i]], low[leaf], high[leaf]) <= reach[i]]
+        if not near:
+            continue
+        first = starts[leaf]
+        products = rough[points[np.array(near)]] @ rough[first : starts[leaf + 1]].T
+        for turn, i in enumerate(near):
+            point = points[i]
+            bounds = products[turn]
+            for j in range(len(bounds)):
+                bounds[j] = norms[point] + norms[first + j] - bounds[j] - bounds[j]
+            if not _any_within(bounds, reach[i]):
+                continue
+            for j in range(len(bounds)):
+                if bounds[j] <= reach[i] and first + j != point:
+                    distance = _squared_distance(x[point], x[first + j])
+                    if _is_nearer(distance, rows[first + j], squared[point, 0], others[point, 0]):
+                        _replace_farthest(squared[point], others[point], distance, rows[first + j])
+                        reach[i] = squared[point, 0] * (1 + 1e-5) + slack[point]
 
 
 def search(x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """(point, rank): the nearest other points, and their squared distances."""
-    (size, axes), turned = x.shape, x - x.mean(axis=0)
-    scale = 2.0 ** -int(np.frexp(max(turned.max(), -turned.min()))[1])
-    turned *= scale
+    """Return each row's nearest other rows and their squared distances, both as (point, rank)."""
+    size, axes = x.shape
+    centred = x - x.mean(axis=0)
+    scale = 2.0 ** -int(np.frexp(np.abs(centred).max())[1])  # a power of two, which rounds nothing
+    centred *= scale
     if axes <= MOST_ROTATED:
-        turned = turned @ np.ascontiguousarray(np.linalg.eigh(turned.T @ turned)[1][:, ::-1])
-    turned = turned.astype(np.float32)
-    boxed = np.ascontiguousarray(turned[:, :BOX_AXES].T)
-    order, starts = _leaf_order(boxed), np.arange(0, size, LEAF)
-    turned, ready, terms = turned.take(order, axis=0), np.empty((size, 0), np.float32), axes
-    if axes > MOST_ROTATED and size <= 3 * axes:  # then they take no more room than the factors would
-        ready, norms, terms = _all_rough(turned)
-        turned = turned[:, :BOX_AXES]
-    else:
-        norms = np.einsum("ij,ij->i", turned, turned)
-    leaves, queries = _factors(turned, norms)
-    low, high = (edge.reduceat(boxed.take(order, axis=1), starts, axis=1) for edge in (np.minimum, np.maximum))
-    exact, place = _aligned((size, axes + -axes % WIDTH), np.float64), np.argsort(order)
-    exact[place, :axes] = x
-    exact *= scale
-    room = count + count // 16 + 3
-    keys, mask = np.full((size, 1 + room + -room % WIDTH), np.inf), 2 ** size.bit_length() - 1
-    keys[:, 0], error = -1, (terms + 8) * 2.0**-23
-    for block in np.array_split(np.arange(len(starts)), 1 + len(starts) ** 2 // 2**15):
-        apart = np.maximum(np.maximum(low[:, None] - high[:, block, None], low[:, block, None] - high[:, None]), 0)
-        gaps = np.einsum("ijk,ijk->jk", apart, apart)
-        gaps[np.arange(len(block)), block] = -1
-        for own, visits, gap in zip(block.tolist(), gaps.argsort(axis=1), gaps, strict=True):
-            rows = slice(own * LEAF, (own + 1) * LEAF)
-            _search_leaf(
-                exact, leaves, queries[rows], ready[rows], low, high, own, visits, gap, keys, count, mask, error
-            )
-    keys.sort(axis=1)
-    bits = keys.view(np.int64)[place, 1 : count + 1]
-    return order.astype(np.int32)[bits & mask], (bits & ~mask).view(np.float64) / scale / scale
+        centred = centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1].copy()
 
+    leaves = _leaves(centred[:, :BOX_AXES], np.arange(size))
+    rows = np.concatenate(leaves)
+    starts = np.cumsum([0, *map(len, leaves)])
+    exact = x[rows] * scale
+    rough = centred.astype(np.float32)[rows]
+    low = np.minimum.reduceat(rough[:, :BOX_AXES], starts[:-1])
+    high = np.maximum.reduceat(rough[:, :BOX_AXES], starts[:-1])
 
-def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """Zeros that begin on a cache line."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    spare = np.zeros(size + 64, np.uint8)
-    return spare[-spare.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+    norms = np.einsum("ij,ij->i", rough, rough, dtype=float)
+    error = (axes + 16) * 2.0**-23
+    slack = 1e-6 * norms + UNDERFLOW
+    norms = ((1 - error) * norms).astype(np.float32)
+
+    squared = np.full((size, count), np.inf)
+    others = np.zeros((size, count), np.int32)
+    for leaf in range(len(leaves)):
+        apart = np.maximum(low - high[leaf], low[leaf] - high).clip(min=0)
+        gaps = np.einsum("ij,ij->i", apart, apart)
+        gaps[leaf] = -1
+        _search_leaf(exact, rough, norms, slack, rows, starts, low, high, leaf, gaps, gaps.argsort(), squared, others)
+
+    ranks = np.lexsort((others, squared))
+    place = rows.argsort()
+    return np.take_along_axis(others, ranks, 1)[place], np.take_along_axis(squared, ranks, 1)[place] / scale / scale
