@@ -1,4 +1,4 @@
-"""4-D NIfTI images, averaged in the regions of a label image or in spheres."""
+"""Reads 4-D NIfTI images, averaged in the regions of a label image or in spheres."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any
 
 import nibabel
 import numpy as np
+from isal import igzip
 from nibabel.affines import apply_affine
 
 from cyclicdask.errors import ReadError
@@ -13,16 +14,17 @@ from cyclicdask.model.scan import Block
 from cyclicdask.readers import cifti
 from cyclicdask.readers.channel_table import named_by, read_channel_table
 from cyclicdask.readers.formats import lookup_table
-from cyclicdask.readers.regions import Regions, remembered
+from cyclicdask.readers.regions import Regions, cached_by_atlas
 from cyclicdask.readers.source import AmbiguityError, ChannelTable, Recording, Source
 
 
 def _indices(table: ChannelTable) -> tuple[int, ...]:
+    """List the labels that a channel table names."""
     return tuple(key for key in table.get("index", ()) if isinstance(key, int))
 
 
 def _labelled(atlas: Path, affine: np.ndarray, shape: tuple[int, ...], listed: tuple[int, ...]) -> Regions:
-    """Each voxel takes the label of the atlas's nearest. A region that gets no voxel stays."""
+    """Give each voxel the label of the nearest voxel of the atlas. A region that gets no voxel is kept, empty."""
     image: Any = nibabel.load(atlas)
     labels = np.asarray(image.dataobj).reshape(image.shape[:3]) if np.prod(image.shape[3:]) == 1 else None
     if labels is None or len(image.shape) < 3 or np.abs(np.nan_to_num(labels - np.round(labels))).max() > 1e-3:
@@ -41,7 +43,7 @@ def _labelled(atlas: Path, affine: np.ndarray, shape: tuple[int, ...], listed: t
 
 
 def _spheres(atlas: Path, affine: np.ndarray, shape: tuple[int, ...], radius: float | None) -> Regions:
-    """Voxels whose centres are within the radius, and always the one nearest to the centre."""
+    """Give each sphere the voxels whose centres lie within its radius, and always the one nearest to its centre."""
     table = read_channel_table(atlas)
     try:
         centres = np.array([table[axis] for axis in "xyz"], float).T
@@ -63,18 +65,30 @@ def _spheres(atlas: Path, affine: np.ndarray, shape: tuple[int, ...], radius: fl
     return Regions(members, tuple(map(str, table["name"])), len(points))
 
 
-@remembered
+@cached_by_atlas
 def _regions(
     atlas: Path, affine: bytes, shape: tuple[int, ...], radius: float | None, listed: tuple[int, ...]
 ) -> Regions:
+    """Lay an atlas over an image's grid. The affine comes as bytes, so that it can be part of the cache's key."""
     matrix = np.frombuffer(affine).reshape(4, 4)
     if atlas.name.lower().endswith((".nii", ".nii.gz")):
         return _labelled(atlas, matrix, shape, listed)
     return _spheres(atlas, matrix, shape, radius)
 
 
+def _means(path: Path, image: Any, regions: Regions) -> np.ndarray:
+    """Average the volumes in one pass over the file. ISA-L inflates gzip much faster than zlib does."""
+    opener: Any = igzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rb") as stream:
+        volumes = type(image).from_stream(stream).dataobj
+        means = regions.means(lambda times: volumes[..., times].reshape(regions.size, -1, order="F"), image.shape[3])
+        stream.read(1)  # gzip's checksum is tested only at the end of the stream
+    return means
+
+
 def read(source: Source) -> Iterator[Recording]:
-    image: Any = nibabel.load(source.path, keep_file_open=True)
+    """Read the mean series of each region of `--atlas`, at the rate that the header gives."""
+    image: Any = nibabel.load(source.path)
     if isinstance(image, nibabel.Cifti2Image):
         yield from cifti.read(source)
         return
@@ -89,7 +103,7 @@ def read(source: Source) -> Iterator[Recording]:
     if not len(regions.voxels):
         raise ReadError(f"no region of {atlas} overlaps it. Put both in the same space.")
     source.check_size(image.shape[3], len(regions.names))
-    x = regions.means(lambda times: image.dataobj[..., times].reshape(regions.size, -1, order="F"), image.shape[3])
+    values = _means(source.path, image, regions)
     step = float(str(image.header.get_zooms()[3]))  # the decimal that the float32 stands for
     per_second = {"sec": 1, "msec": 1e3, "usec": 1e6}.get(image.header.get_xyzt_units()[1])
-    yield Recording([Block(x, regions.names, per_second / step if per_second and step > 0 else None)])
+    yield Recording([Block(values, regions.names, per_second / step if per_second and step > 0 else None)])

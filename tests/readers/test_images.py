@@ -107,3 +107,28 @@ def test_real_cifti(data, tmp_path, rng):
     np.testing.assert_allclose(
         stored(tmp_path / "d").T, [dense.get_fdata()[:, labels == key].mean(axis=1) for key in (1, 2, 3)]
     )
+
+
+@pytest.mark.parametrize("kind", [nibabel.Nifti1Image, nibabel.Nifti2Image])
+def test_a_gzipped_image_is_scaled_and_its_checksum_is_tested(kind, tmp_path, rng):
+    image = kind(rng.normal(100, 5, size=(40, 40, 40, 70)), np.eye(4), dtype="i2")
+    image.to_filename(path := tmp_path / "a.nii.gz")
+    kind(np.ones((40, 40, 40), "i2"), np.eye(4)).to_filename(atlas := tmp_path / "atlas.nii")
+    cd.ingest(tmp_path / "s", path, atlas=atlas)
+    np.testing.assert_allclose(stored(tmp_path / "s")[:, 0], nibabel.load(path).get_fdata().mean(axis=(0, 1, 2)))
+    content = bytearray(path.read_bytes())
+    content[-8] ^= 1
+    path.write_bytes(content)
+    assert "CRC" in cd.ingest(tmp_path / "t", path, atlas=atlas).left_out[str(path)]
+
+
+def test_other_cifti_files_and_other_meshes_are_refused(tmp_path, rng):
+    places, finer = (BrainModelAxis.from_surface(np.arange(20), size, "cortex_left") for size in (20, 40))
+    nibabel.Cifti2Image(rng.normal(size=(15, 20)), (SeriesAxis(0, 2, 15), finer)).to_filename(
+        tmp_path / "a.dtseries.nii"
+    )
+    atlas = label_file(tmp_path / "a.dlabel.nii", np.ones(20), places)
+    [reason] = cd.ingest(tmp_path / "s", tmp_path / "a.dtseries.nii", atlas=atlas).left_out.values()
+    assert "another mesh" in reason
+    [reason] = cd.ingest(tmp_path / "s", atlas).left_out.values()
+    assert "not a CIFTI time series" in reason
