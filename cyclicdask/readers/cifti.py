@@ -64,10 +64,10 @@ def read(source: Source) -> Iterator[Recording]:
             values = np.array(np.asarray(image.dataobj), order="C")
         case [SeriesAxis() as series, BrainModelAxis() as dense]:
             regions = _regions(source.options.atlas, dense)
-            source.check_size(series.size, len(regions.names))
+            source.check_size(len(series), len(regions.names))
             names = regions.names
             mapped = np.asarray(image.dataobj)
-            values = regions.means(lambda times: mapped[times].T, series.size)
+            values = regions.means(lambda times: mapped[times].T, len(series))
         case _:
             raise ReadError("it is not a CIFTI time series. Pass a .ptseries.nii or a .dtseries.nii.")
     rate = 1 / series.step if series.unit == "SECOND" and series.step > 0 else None

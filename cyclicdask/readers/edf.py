@@ -1,136 +1,179 @@
-"""EDF and BDF. Each channel keeps its own rate, and voltages are in volts.
+"""Reads EDF and BDF files through edfio. Each channel keeps its own rate, and voltages are given in volts."""
 
-The samples go straight from the file's records into (time, channel), calibrated as edfio does. edfio reads the
-annotations.
-"""
-
-import itertools
+import contextlib
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
+import edfio
 import numpy as np
 
-from cyclicdask.errors import ReadError
-from cyclicdask.model.scan import Block, Events
+from cyclicdask.errors import ReadError, listing
+from cyclicdask.model.scan import Block, Event, Sensor
 from cyclicdask.readers.source import Recording, Source
 
-VOLTS = {"uv": 1e-6, "µv": 1e-6, "μv": 1e-6, "mv": 1e-3, "nv": 1e-9}
 SHORTEST_PADDING = 16
-BLOCK_VALUES = 2**16
-_FIELD_BYTES = (16, 80, 8, 8, 8, 8, 8, 80, 8, 32)
+"""The fewest constant rows at the end of a file that count as padding."""
+
+_VOLTAGE = re.compile(r"(.*?) ?v(?:olts?)?", re.IGNORECASE)
+_PREFIXES = {"": 1.0, "m": 1e-3, "milli": 1e-3, "u": 1e-6, "micro": 1e-6, "n": 1e-9}
+# EDF+ starts a label with one of these words, as in "EEG Fpz-Cz".
+_TYPES = {"eeg": "eeg", "ecg": "ecg", "eog": "eog", "emg": "emg", "resp": "resp", "temp": "temperature", "sao2": "bio"}
+# BioSemi's Status channel has the trigger inputs in its low 16 bits. The next bit rises when recording resumes.
+_NEW_EPOCH = 2**16
+
+# edfio warns of wrong lengths and ranges. Those are refused or noted here, with the name of the file.
+warnings.filterwarnings("ignore", module="edfio")
 
 
-class _Signal(NamedTuple):
-    """`fields` are its header's, and it has `samples` in each record, from the byte `start`."""
-
-    fields: tuple[bytes, ...]
-    start: int
-    samples: int
-
-    def text(self, field: int) -> str:
-        return self.fields[field].decode("latin-1").rstrip()
-
-    def calibration(self) -> tuple[float, float, float]:
-        """What to add, the gain, and the unit in volts. Without valid ranges, it stays in digital units."""
-        volts = VOLTS.get(self.text(2).casefold(), 1)
-        try:
-            low, high, least, most = float(self.text(3)), float(self.text(4)), int(self.text(5)), int(self.text(6))
-            gain = (high - low) / (most - least)
-            return (high / gain - most, gain, volts) if np.isfinite(gain) else (0, 1, volts)
-        except (ValueError, ZeroDivisionError):
-            return 0, 1, volts
-
-
-class _File:
-    """The header, and the mapped records."""
-
-    def __init__(self, source: Source) -> None:
-        with source.path.open("rb") as file:
-            self.header = file.read(256)
-            count, self.width = int(self.header[252:]), 3 if self.header[0] == 255 else 2
-            columns = [[file.read(size) for _ in range(count)] for size in _FIELD_BYTES]
-        samples = list(map(int, columns[8]))
-        *starts, record = itertools.accumulate((self.width * own for own in samples), initial=0)
-        self.signals = list(map(_Signal, zip(*columns, strict=True), starts, samples))
-        self._first, size = 256 * (count + 1), source.path.stat().st_size
-        if size < (expected := self._first + int(self.header[236:244]) * record):
-            raise ReadError(
-                f"it is cut off: it has {size:,} bytes of the {expected:,} that its header states. Copy it again."
-            )
-        source.check_size(size // self.width // count, count)
-        self._bytes = np.asarray(np.memmap(source.path, mode="r"))
-        self._records = self._bytes[self._first : size - (size - self._first) % record].reshape(-1, record)
-
-    def _digital(self, adjacent: Sequence[_Signal]) -> np.ndarray:
-        """A view as (record, sample, channel). A BDF sample comes with the byte before it, to be shifted out."""
-        (_, start, samples), (records, record), spare = adjacent[0], self._records.shape, self.width - 2
-        shape, strides = (records, samples, len(adjacent)), (record, self.width, self.width * samples)
-        return np.ndarray(shape, "<i4" if spare else "<i2", self._bytes, self._first + start - spare, strides)
-
-    def values(self, signals: Sequence[_Signal]) -> np.ndarray:
-        """Of signals at one rate, some records at a time, so that the work stays in a cache."""
-        samples = signals[0].samples
-        runs = itertools.groupby(enumerate(signals), lambda own: own[1].start - own[0] * self.width * samples)
-        views = [self._digital([signal for _, signal in run]) for _, run in runs]
-        x = np.empty((len(self._records), samples, len(signals)))
-        offset, gain, volts = np.tile(np.array([signal.calibration() for signal in signals], float).T, samples)
-        step = max(1, BLOCK_VALUES // max(samples * len(signals), 1))
-        for records in (slice(first, first + step) for first in range(0, len(x), step)):
-            parts = [view[records] >> 8 if self.width == 3 else view[records] for view in views]
-            block = np.concatenate(parts, axis=2, out=x[records]).reshape(len(parts[0]), -1)
-            block += offset
-            block *= gain
-            block *= volts
-        return x.reshape(-1, len(signals))
-
-    def only(self, signals: Sequence[_Signal]) -> Any:
-        """As edfio reads a file that has these signals alone."""
-        import edfio
-
-        header = self.header
-        header = b"%b%-8d%b%-4d" % (header[:184], 256 * (len(signals) + 1), header[192:252], len(signals))
-        fields = itertools.chain(*zip(*(signal.fields for signal in signals), strict=True))
-        records = np.hstack([self._records[:, start : start + self.width * samples] for _, start, samples in signals])
-        with warnings.catch_warnings(action="ignore"):
-            reader = edfio.read_bdf if self.width == 3 else edfio.read_edf
-            return reader(b"".join([header, *fields, records.tobytes()]), header_encoding="latin-1")
+def _open(source: Source) -> Any:
+    """Open the file, unless it is over a limit or shorter than it says."""
+    with source.path.open("rb") as stream:
+        start = stream.read(256)
+    is_bdf = start.startswith(b"\xff")
+    values = source.path.stat().st_size // (3 if is_bdf else 2)
+    source.check_size(values, 1)
+    reader = edfio.read_bdf if is_bdf else edfio.read_edf
+    file = reader(source.path, header_encoding="latin-1")
+    stated = int(start[236:244])  # edfio replaces this count with the number of records that it finds
+    if file.num_data_records < stated:
+        raise ReadError(
+            f"it is cut off: it has {file.num_data_records:,} of the {stated:,} records that its header states. "
+            "Copy it again."
+        )
+    if not file.signals or not file.num_data_records:
+        raise ReadError("it holds no samples, only a header or annotations. Leave it out with --pattern.")
+    source.check_size(values // file.num_signals, file.num_signals)
+    return file
 
 
-def padding(x: np.ndarray) -> int:
-    """Rows at the end in which every channel holds still: writers fill the last record, some of them twice."""
-    end, first, moves = len(x), len(x), np.empty(0, int)
-    while len(moves) < 3 and first > 0:
-        first = max(first - 64 - 3 * (end - first), 0)
-        moves = np.flatnonzero((x[first + 1 :] != x[first:-1]).any(axis=1)) + first + 1
-    for start in moves[:-4:-1] if x.shape[1] > 1 else ():
+def _text(field: str) -> str:
+    """Decode a header field as UTF-8 where it is valid, and else leave it as Latin-1."""
+    with contextlib.suppress(UnicodeDecodeError):
+        return field.encode("latin-1").decode().strip()
+    return field.strip()
+
+
+def _in_volts(unit: str) -> float | None:
+    """Give the size of a unit in volts, or None if it is no known unit of voltage."""
+    voltage = _VOLTAGE.fullmatch(unit)
+    if voltage is None:
+        return None
+    # Micro is the only prefix outside ASCII, so this holds for µ in any encoding.
+    return _PREFIXES.get(voltage[1].lower()) if voltage[1].isascii() else 1e-6
+
+
+def _is_calibrated(signal: Any) -> bool:
+    try:
+        return signal.physical_min != signal.physical_max and signal.digital_min != signal.digital_max
+    except ValueError:
+        return False
+
+
+def _type(signal: Any) -> str | None:
+    label = signal.label.strip().lower()
+    return "stim" if label in ("status", "trigger") else _TYPES.get(label.partition(" ")[0])
+
+
+def _block(signals: Sequence[Any], records: int) -> tuple[Block, list[Sensor]]:
+    """Read signals that have one rate. Trigger codes are not scaled, whatever unit they claim."""
+    values = np.empty((len(signals), records * signals[0].samples_per_data_record))
+    sensors = []
+    for row, signal in zip(values, signals, strict=True):
+        kind = _type(signal)
+        unit = _text(signal.physical_dimension) if kind != "stim" and _is_calibrated(signal) else ""
+        volts = _in_volts(unit)
+        np.multiply(signal.data, volts or 1, out=row)
+        sensors.append(Sensor(kind, "V" if volts else unit or None))
+    names = tuple(_text(signal.label) for signal in signals)
+    return Block(values.T, names, signals[0].sampling_frequency), sensors
+
+
+def _unit_notes(signals: Sequence[Any]) -> Iterator[str]:
+    """Name the channels whose values could not be brought to volts."""
+    uncalibrated = [_text(signal.label) for signal in signals if not _is_calibrated(signal)]
+    if uncalibrated:
+        yield f"kept in digital units, as the header gives no valid range: {listing(uncalibrated)}"
+    units = {_text(signal.physical_dimension) for signal in signals}
+    unknown = sorted(unit for unit in units if _VOLTAGE.fullmatch(unit) and _in_volts(unit) is None)
+    if unknown:
+        yield f"values in these units are not converted to volts: {listing(unknown)}"
+
+
+def _marks(file: Any) -> list[Event]:
+    """List the annotations. A byte that is not UTF-8, as EDF+ demands, becomes a question mark."""
+    for signal in file._annotation_signals:
+        text = signal.digital.tobytes().decode(errors="surrogateescape")
+        signal.digital[:] = np.frombuffer(text.encode(errors="replace"), np.uint8)
+    return [(mark.onset, mark.duration or 0.0, mark.text) for mark in file.annotations]
+
+
+def _gaps(file: Any, rate: float) -> dict[int, float]:
+    """Find the rows that follow a gap in an EDF+D file, and their seconds from the first sample.
+
+    Each record's annotations begin with its own start time. edfio has no public call that gives those.
+    """
+    clock = next(iter(file._annotation_signals), None)
+    if clock is None or not file.reserved.startswith(("EDF+D", "BDF+D")):
+        return {}
+    records = clock.digital.reshape(file.num_data_records, -1)
+    starts = np.array([float(re.split(b"[\x14\x15]", record.tobytes())[0]) for record in records])
+    late = np.flatnonzero(np.abs(np.diff(starts) - file.data_record_duration) > 0.5 / rate) + 1
+    return {round(i * file.data_record_duration * rate): float(starts[i] - starts[0]) for i in late.tolist()}
+
+
+def _status(file: Any, signals: Sequence[Any]) -> np.ndarray | None:
+    """Give the bits of a BDF file's Status channel. BioSemi's own files hold them without calibration."""
+    for signal in signals:
+        if isinstance(file, edfio.Bdf) and signal.label.strip().lower() == "status":
+            return signal.digital if file.reserved == "24BIT" else np.round(signal.data).astype(np.int64)
+    return None
+
+
+def _padding(values: np.ndarray) -> int:
+    """Count the rows at the end in which no channel changes. Writers fill the last record so, some of them twice."""
+    if values.shape[1] == 1:
+        return 0
+    changes = np.flatnonzero((values[1:] != values[:-1]).any(axis=1)) + 1
+    end = len(values)
+    for start in changes[::-1][:3].tolist():
         if end - start < SHORTEST_PADDING:
             break
         end = start
-    return int(len(x) - end)
+    return len(values) - end
 
 
 def read(source: Source) -> Iterator[Recording]:
-    file, events = _File(source), None
-    by_samples: dict[int | None, list[_Signal]] = {}
+    """Read the file as a block for each rate. The rate that most channels have comes first."""
+    file = _open(source)
+    by_rate: dict[float, list[Any]] = {}
     for signal in file.signals:
-        annotates = signal.text(0) == f"{'BDF' if file.width == 3 else 'EDF'} Annotations"
-        by_samples.setdefault(None if annotates else signal.samples, []).append(signal)
-    if None in by_samples:
-        annotated = file.only(by_samples.pop(None))
-        if annotated.reserved.endswith("+D") and not annotated.is_continuous:
-            raise ReadError("it is a discontinuous recording (EDF+D). Export each stretch as its own file.")
-        events = Events.of([(mark.onset, mark.duration or 0.0, mark.text) for mark in annotated.annotations])
-    if not by_samples:
-        raise ReadError("it holds annotations, and no signals. Leave it out with --pattern.")
-    blocks = [
-        Block(file.values(own), tuple(signal.text(0) for signal in own), own[0].samples / float(file.header[244:252]))
-        for own in by_samples.values()
-    ]
-    notes, main = [], max(blocks, key=lambda block: len(block.channels))
-    if padded := padding(main.values):
-        kept = 1 - padded / len(main.values)
-        blocks = [replace(block, values=block.values[: round(kept * len(block.values))]) for block in blocks]
-        notes.append("constant padding at the end is left out")
-    yield Recording(blocks, events=events, notes=notes, electrodes=True)
+        by_rate.setdefault(signal.sampling_frequency, []).append(signal)
+    rates = sorted(by_rate, key=lambda rate: (len(by_rate[rate]), rate), reverse=True)
+    blocks, sensors = [], []
+    for rate in rates:
+        block, own_sensors = _block(by_rate[rate], file.num_data_records)
+        blocks.append(block)
+        sensors += own_sensors
+    recording = Recording(blocks, sensors=sensors, notes=list(_unit_notes(file.signals)), electrodes=True)
+
+    recorded = len(blocks[0].values)
+    rows = recorded - _padding(blocks[0].values)
+    if rows < recorded:
+        for i, block in enumerate(blocks):
+            blocks[i] = replace(block, values=block.values[: round(rows / recorded * len(block.values))])
+        recording.notes.append("constant padding at the end is left out")
+
+    recording.marks = _marks(file)
+    starts = {row: time for row, time in _gaps(file, rates[0]).items() if row < rows}
+    recording.joins = list(starts)
+    recording.join_times = list(starts.values())
+    status = _status(file, by_rate[rates[0]])
+    if status is not None:
+        recording.triggers = status[:rows] & (_NEW_EPOCH - 1)
+        # The bit does not tell how long a pause was, so the gaps of a BDF+D file take precedence.
+        resumed = np.flatnonzero(np.diff(status[:rows] & _NEW_EPOCH) > 0) + 1
+        recording.joins = recording.joins or resumed.tolist()
+    yield recording

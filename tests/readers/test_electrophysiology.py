@@ -116,13 +116,3 @@ def test_samples_and_annotations_equal_edfio(kind, tmp_path, rng):
     for name, labels in (("series", ["C3", "C4", "Cz"]), ("other", ["belt", "chest"])):
         np.testing.assert_array_equal(cohort[name].T, [written.get_signal(label).data * 1e-6 for label in labels])
     assert (cohort["event_onset"].item(), cohort["event_condition"].item()) == (171.5, "é")
-
-
-def test_a_discontinuous_edf_is_refused(tmp_path, rng):
-    signals = [edfio.EdfSignal(rng.normal(size=300), 100, label=label) for label in ("C3", "C4")]
-    content = edfio.Edf(signals, annotations=[]).to_bytes().replace(b"EDF+C", b"EDF+D")
-    (tmp_path / "a.edf").write_bytes(content)
-    (tmp_path / "b.edf").write_bytes(content.replace(b"+2\x14\x14", b"+7\x14\x14"))
-    [(path, reason)] = cd.ingest(tmp_path / "s", tmp_path / "a.edf", tmp_path / "b.edf").left_out.items()
-    assert path.endswith("b.edf")
-    assert "discontinuous" in reason

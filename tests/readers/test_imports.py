@@ -23,7 +23,7 @@ def parcels(path, x):
     [
         ("a.csv", write_scan, {"numba"}),
         ("a.npy", np.save, set()),
-        ("a.edf", lambda path, x: edfio.Edf([edfio.EdfSignal(row, 50) for row in x.T]).write(path), set()),
+        ("a.edf", lambda path, x: edfio.Edf([edfio.EdfSignal(row, 50) for row in x.T]).write(path), {"edfio"}),
         ("a.ptseries.nii", parcels, {"nibabel"}),
     ],
 )
