@@ -1,4 +1,4 @@
-"""Files of named arrays, as NumPy and MATLAB write them."""
+"""Turns named arrays, as NumPy and MATLAB files hold them, into recordings."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,6 +10,7 @@ from cyclicdask.model.scan import Block, numbered
 from cyclicdask.readers.source import AmbiguityError, Orientation, Recording, Source, Variable
 
 NAME_LISTS = ("channels", "channel", "channel_names", "ch_names", "names", "labels", "label")
+"""The variables that may hold the names of the channels."""
 
 
 def _is_numeric(value: Any) -> bool:
@@ -17,14 +18,17 @@ def _is_numeric(value: Any) -> bool:
 
 
 def _fits(value: Any) -> bool:
-    """A matrix, a stack of matrices, or a cell array of them."""
+    """Tell whether a value could be a series: a matrix, a stack of matrices, or a cell array of them."""
     if isinstance(value, list):
         return bool(value) and all(_is_numeric(item) and item.ndim == 2 for item in value)
     return _is_numeric(value) and 2 <= sum(size > 1 for size in value.shape) <= 3
 
 
 def chosen_variables(source: Source, fitting: list[str], present: Mapping[str, Any]) -> tuple[Variable, ...]:
-    """Those that were asked for, signals first; and the only one that fits, if no signal was."""
+    """List the variables to read, with the signals first.
+
+    These are the ones that `--variable` names. If it names no signal, the only one in `fitting` is taken for it.
+    """
     chosen = source.options.variables
     for variable in chosen:
         if variable.name not in present:
@@ -42,11 +46,12 @@ def chosen_variables(source: Source, fitting: list[str], present: Mapping[str, A
 
 
 def variable_channels(name: str, count: int) -> tuple[str, ...]:
-    """Names for the unnamed channels of one of several variables."""
+    """Name a variable's channels after the variable itself."""
     return (name,) if count == 1 else tuple(f"{name}_{i}" for i in range(count))
 
 
 def _slices(name: str, value: Any, scans_in: str | None) -> list[np.ndarray]:
+    """Split a variable into a matrix for each scan."""
     if isinstance(value, list) and _fits(value):
         return value
     if not _is_numeric(value) or not value.size or np.squeeze(value).ndim > 3:
@@ -60,6 +65,7 @@ def _slices(name: str, value: Any, scans_in: str | None) -> list[np.ndarray]:
 
 
 def _oriented(name: str, matrix: np.ndarray, channels_in: Orientation | None) -> np.ndarray:
+    """Turn a matrix to (time, channel). A vector is one channel, whichever way it lies."""
     if matrix.size == max(matrix.shape, default=1):
         return matrix.reshape(-1, 1)
     if channels_in is None:
@@ -71,6 +77,7 @@ def _oriented(name: str, matrix: np.ndarray, channels_in: Orientation | None) ->
 
 
 def _listed_names(variables: Mapping[str, Any], count: int) -> tuple[str, ...]:
+    """Find a list with a name for each channel, or else number the channels."""
     for key in NAME_LISTS:
         value = variables.get(key, ())
         names = value.ravel().tolist() if isinstance(value, np.ndarray) else value
@@ -82,7 +89,10 @@ def _listed_names(variables: Mapping[str, Any], count: int) -> tuple[str, ...]:
 def recordings(
     source: Source, variables: Mapping[str, Any], scans_in: str | None, channels_in: Orientation | None = None
 ) -> Iterator[Recording]:
-    """`scans_in` and `channels_in` are the format's own conventions, if it has any."""
+    """Give a recording for each scan that the chosen variables hold.
+
+    `scans_in` and `channels_in` are the format's own conventions, if it has any. The user's options overrule them.
+    """
     chosen = chosen_variables(source, [name for name, value in variables.items() if _fits(value)], variables)
     options = source.options
     stacks = [_slices(variable.name, variables[variable.name], options.scans_in or scans_in) for variable in chosen]
@@ -99,7 +109,7 @@ def recordings(
                     f"{name!r} has {len(x)} samples and {chosen[0].name!r} has {len(blocks[0].values)}. "
                     f"Check --channels-in, or give its rate: --variable {name}:{role}:HZ."
                 )
-            first = only_signal and not blocks
-            names = _listed_names(variables, x.shape[1]) if first else variable_channels(name, x.shape[1])
+            is_the_signal = only_signal and not blocks
+            names = _listed_names(variables, x.shape[1]) if is_the_signal else variable_channels(name, x.shape[1])
             blocks.append(Block(x, names, rate, role))
         yield Recording(blocks, "--variable", part=part if len(stacks[0]) > 1 else None)

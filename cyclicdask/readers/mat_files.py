@@ -1,4 +1,4 @@
-"""The variables in a `.mat` file: through SciPy up to v7, and through h5py for v7.3.
+"""Loads the variables of a `.mat` file: through SciPy up to v7, and through h5py for v7.3.
 
 Arrays are squeezed, a cell array is a list, and a structure's fields are named `structure.field`.
 """
@@ -15,15 +15,16 @@ from typing import Any, BinaryIO
 import numpy as np
 
 LARGE = 2**21
-"""Values from which a file is outlined before it is loaded."""
+"""A file with more values than this is outlined first, so that it can be refused or loaded in part."""
 Chooser = Callable[[Mapping[str, Any], Mapping[str, int]], list[str]]
-"""Takes the variables with stand-ins for their arrays, and the number of values under each name; gives the names."""
+"""Chooses the names to load. It is given an outline, in which arrays have only a shape, and each name's size."""
 
 _NUMERIC = ("double", "single", "logical", "int", "uint")
 _COMPRESSED = 15
 
 
 def _flattened(variables: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Name each field of a structure `structure.field`, and turn cell arrays into lists."""
     flat: dict[str, Any] = {}
     for name, value in variables.items():
         if isinstance(value, dict):
@@ -35,12 +36,12 @@ def _flattened(variables: Mapping[str, Any], prefix: str = "") -> dict[str, Any]
 
 
 def _stand_in(shape: tuple[int, ...]) -> np.ndarray:
-    """An array that takes no memory."""
+    """Make an array of this shape that takes no memory."""
     return np.broadcast_to(0.0, shape).squeeze()
 
 
 def _unpacked_sizes(file: BinaryIO, order: str) -> Iterator[int]:
-    """Each variable's bytes. SciPy does not list them, and the shape of a cell array does not tell."""
+    """Give each variable's size in bytes, once inflated. SciPy lists only shapes, which say little of a cell array."""
     file.seek(128)
     while len(tag := file.read(8)) == 8:
         kind, size = struct.unpack(f"{order}II", tag)
@@ -52,10 +53,11 @@ def _unpacked_sizes(file: BinaryIO, order: str) -> Iterator[int]:
 
 
 def _load_v5(file: BinaryIO, order: str | None, choose: Chooser) -> dict[str, Any]:
-    """Without a byte order it is v4, which has only plain matrices."""
+    """Load a file of v4 to v7. `order` is its byte order, or None for v4, which has only plain matrices."""
     from scipy.io import loadmat, whosmat
 
-    names, unpacked = None, list(_unpacked_sizes(file, order)) if order else []
+    names = None
+    unpacked = list(_unpacked_sizes(file, order)) if order else []
     with warnings.catch_warnings(action="ignore"):
         if (sum(unpacked) or os.fstat(file.fileno()).st_size) > 8 * LARGE:
             listed = whosmat(file)
@@ -66,7 +68,7 @@ def _load_v5(file: BinaryIO, order: str | None, choose: Chooser) -> dict[str, An
 
 
 def _value(node: Any, numbers: Callable[[Any], np.ndarray]) -> Any:
-    """A node of a v7.3 file, whose axes are stored in reverse."""
+    """Convert a node of a v7.3 file, whose axes are stored in reverse. `numbers` loads or outlines a numeric one."""
     if hasattr(node, "items"):
         return {name: _value(child, numbers) for name, child in node.items()}
     if "MATLAB_empty" in node.attrs:
@@ -81,11 +83,13 @@ def _value(node: Any, numbers: Callable[[Any], np.ndarray]) -> Any:
 
 
 def _load_v73(path: Path, choose: Chooser) -> dict[str, Any]:
+    """Load a file of v7.3, which is HDF5."""
     import h5py
 
     with h5py.File(path, "r") as file:
         nodes = {name: node for name, node in file.items() if not name.startswith("#")}
-        outline, sizes = {}, dict.fromkeys(nodes, 0)
+        outline = {}
+        sizes = dict.fromkeys(nodes, 0)
         for name, node in nodes.items():
 
             def count(dataset: Any, name: str = name) -> np.ndarray:
@@ -98,6 +102,7 @@ def _load_v73(path: Path, choose: Chooser) -> dict[str, Any]:
 
 
 def load_variables(path: Path, choose: Chooser) -> dict[str, Any]:
+    """Load all variables of a small file, and of a large one those that `choose` names."""
     with path.open("rb") as file:
         version = file.read(128)[124:]
         if version in (b"\x00\x02IM", b"\x02\x00MI"):

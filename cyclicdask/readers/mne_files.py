@@ -205,7 +205,7 @@ def _open(mne: Any, source: Source) -> list[Any]:
     name = source.path.name.lower()
     if name.endswith((".fif", ".fif.gz")):
         return _open_fif(mne, source.path)
-    if name.endswith(".set"):
+    if name.endswith((".set", ".mat")):
         return [_open_eeglab(mne, source)]
     if name.endswith((".con", ".sqd")):
         return [_open_kit(mne, source.path)]

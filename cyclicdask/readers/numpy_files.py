@@ -1,4 +1,4 @@
-"""`.npy` and `.npz`. Nothing is ever unpickled."""
+"""Reads `.npy` and `.npz` files. Nothing is ever unpickled."""
 
 import zipfile
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ LARGE_BYTES = 2**24
 
 
 def read(source: Source) -> Iterator[Recording]:
+    """Read the file's arrays. A 3-D array holds a scan for each index of its first axis."""
     try:
         if source.path.suffix.lower() == ".npz" and zipfile.is_zipfile(source.path):
             with np.load(source.path, allow_pickle=False) as archive:
@@ -33,11 +34,13 @@ def read(source: Source) -> Iterator[Recording]:
             raise ReadError("it holds Python objects, which are never unpickled. Save arrays of numbers.") from None
         raise
     for recording in recordings(source, variables, scans_in="first"):
-        if isinstance(values := recording.blocks[0].values, np.memmap):  # the file may change before it is stored
+        values = recording.blocks[0].values
+        if isinstance(values, np.memmap):  # copy it, as the file may change before the scan is stored
             recording.blocks[0] = replace(recording.blocks[0], values=np.array(values, order="C"))
         yield recording
 
 
 def _holds_objects(archive: Any, name: str) -> bool:
+    """Tell from its header whether an array of an archive holds pickled objects."""
     with archive.zip.open(f"{name}.npy") as member:
         return b"'|O'" in member.read(256)
