@@ -15,6 +15,7 @@ from cyclicdask.readers.plain_text import number, read_utf8
 from cyclicdask.readers.quality import framewise_displacement
 from cyclicdask.readers.source import Source, as_read_error
 from cyclicdask.readers.tables import read_table
+from cyclicdask.readers.text_grid import read_numbers
 
 MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
 _SIGNAL_TYPES = frozenset({"EEG", "MEGMAG", "MEGGRADAXIAL", "MEGGRADPLANAR", "ECOG", "SEEG", "DBS"})
@@ -44,13 +45,8 @@ def sidecar(source: Source) -> tuple[dict[str, Any], float | None, str]:
 
 
 def _numbers(path: Path) -> tuple[np.ndarray, list[str] | None]:
-    from cyclicdask.readers.text_grid import read_grid  # which needs numba
-
     with _reading(path, "a table of numbers"):
-        grid = read_grid(read_utf8(path))
-        for (row, _), word in grid.words.items():
-            raise ReadError(f"line {grid.lines[row] + 1} holds {word[:40]!r} where a number belongs. Correct it.")
-    return grid.values, grid.header
+        return read_numbers(path)
 
 
 def confounds(source: Source) -> Block | None:

@@ -1,205 +1,182 @@
-"""Time series in delimited text: which way round they lie, and which lines are not channels."""
+"""Reading a time series from delimited text, with its channels in columns or in rows."""
 
 import functools
-import itertools
 import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from cyclicdask.errors import ReadError, listing
-from cyclicdask.labels.timing import rate_of_times
-from cyclicdask.model.scan import Block, numbered
-from cyclicdask.readers.cells import EMPTY, NUMBER, TEXT
 from cyclicdask.readers.plain_text import read_utf8
 from cyclicdask.readers.source import AmbiguityError, Orientation, Recording, Source
+from cyclicdask.readers.text_columns import CHANNEL_HEADING, INDEX_HEADING, TIME_HEADING, Columns, make_recording
 from cyclicdask.readers.text_grid import TextGrid, read_grid
-
-_TIME = re.compile(
-    r"(?:t|times?|time[ _]?stamps?|time[ _]?points?|zeit|temps|tiempo|tempo|onset|(?=sec|ms|milli))"
-    r"[ _.]*(?:in[ _])?[\[(]?(?P<unit>s|secs?|seconds?|ms|msec|milliseconds?|min|minutes?)?[\])]?",
-    re.IGNORECASE,
-)
-_INDEX = re.compile(
-    r"|unnamed: ?0(\.\d)?|x|#|no\.?|nr\.?|n|id|idx|index|row|samples?|frames?|vol|volumes?|tr|scan", re.IGNORECASE
-)
-_CHANNEL = re.compile(
-    r"(channel|region|roi|parcel|electrode|muscle|name|label)s?([ _]?(name|label|id))?", re.IGNORECASE
-)
+from cyclicdask.readers.text_header import Header
+from cyclicdask.readers.text_lines import split_cells
 
 
 @functools.lru_cache(maxsize=32)
-def _is_counter(*labels: str) -> bool:
-    """Such as `t0 t1 t2` or `V1 V2 V3`, which could number samples as well as channels."""
-    found = [re.fullmatch(r"(\D*)([0-9]{1,9})", label) for label in labels]
-    return all(found) and len({(match[1], int(match[2]) - i) for i, match in enumerate(found) if match}) == 1
+def _are_numbered(*labels: str) -> bool:
+    """Tell whether labels count up, as `t0 t1 t2` and `V1 V2 V3` do. Those could be samples as well as channels."""
+    matches = [re.fullmatch(r"(\D*)([0-9]{1,9})", label) for label in labels]
+    return all(matches) and len({(match[1], int(match[2]) - i) for i, match in enumerate(matches) if match}) == 1
 
 
-def _take_numeric_header(grid: TextGrid, named_rows: bool, has_header: bool) -> bool:
-    """Treat a first line such as `0 1 2` as the header that it is."""
-    if grid.header or len(grid.values) < 2:
+def _are_labels(cells: list[str], samples: np.ndarray, expected: bool) -> bool:
+    """Tell whether cells along an edge of the table are numbers that label the `samples` beside them.
+
+    Labels are distinct whole numbers. They stand out by counting up, or by being whole where the samples are not.
+    If labels are `expected` there, it is enough that they rise.
+    """
+    if len(cells) < 2 or not all(re.fullmatch(r"[0-9]+", cell) for cell in cells) or len(set(cells)) < len(cells):
         return False
-    cells = grid.first_row + [""] * (grid.values.shape[1] - len(grid.first_row))
-    corner = grid.kinds[0, 0] != NUMBER
-    labels = [cell for cell in cells[int(corner) :] if cell]
-    if len(labels) < 2 or not all(re.fullmatch("[0-9]+", label) for label in labels):
+    steps = np.diff([float(cell) for cell in cells])
+    if len(cells) > 2 and cells[0] in ("0", "1") and (steps == 1).all():
+        return True
+    fractions = np.floor(samples) < samples
+    if (steps > 0).all():
+        return expected or bool(fractions.any())
+    return len(cells) > 4 and 2 * fractions.sum() > np.isfinite(samples).sum()
+
+
+def _heads_labels(corner: str) -> bool:
+    """Tell whether a table's first cell stands above labels, because it is empty or is a word such as `region`."""
+    return not corner or bool(CHANNEL_HEADING.fullmatch(corner))
+
+
+def _take_numeric_header(grid: TextGrid, named_rows: bool, expected: bool) -> bool:
+    """Make the first row the header if it holds labels such as `0 1 2`. Return whether it did."""
+    if grid.header or len(grid.rows) < 2:
         return False
-    steps, below = np.diff([float(label) for label in labels]), grid.values[1:20]
-    counts = (steps == 1).all() and labels[0] in "01" and len(labels) > 2
-    if (
-        (named_rows and cells[0] and not counts)
-        or not (steps > 0).all()
-        or not (counts or has_header or (below % 1 > 0).any())
-    ):
+    cells = split_cells(grid.rows[0])
+    has_corner = bool(np.isnan(grid.values[0, 0]))
+    labels = [cell for cell in cells[has_corner:] if cell]
+    counts_up = len(labels) > 2 and labels[0] in ("0", "1") and _are_numbered(*labels)
+    if named_rows and not (counts_up or _heads_labels(cells[0])):
+        return False  # a channel whose samples happen to be whole
+    if not _are_labels(labels, grid.values[1:20], expected):
         return False
-    grid.header, grid.values, grid.kinds, grid.lines = cells, grid.values[1:], grid.kinds[1:], grid.lines[1:]
-    grid.words = {(row - 1, column): word for (row, column), word in grid.words.items() if row}
+    grid.header = Header(grid.lines[0], cells, False, {}, {})
+    grid.values = grid.values[1:]
+    del grid.rows[0], grid.lines[0]
+    moved = {column: {row - 1: word for row, word in words.items() if row} for column, words in grid.words.items()}
+    grid.words = {column: words for column, words in moved.items() if words}
     return True
 
 
-def _orientation(source: Source, header: list[str] | None, side: list[str] | None, plain_header: bool) -> Orientation:
-    given, name = source.options.channels_in, source.path.name.lower().removesuffix(".gz")
-    top = [] if header is None or plain_header else [cell for cell in header[side is not None :] if cell]
+def _named_side(corner: str, top: list[str], side: list[str]) -> Orientation | None:
+    """Decide where the channels are from the names along the top and the left side. Either list may be empty."""
     if top and top == side:
         raise ReadError("it is a matrix of channel pairs, not a time series. Leave it out with --pattern.")
-    if top and side and header:
-        if _CHANNEL.fullmatch(header[0]) or (_is_counter(*top) and not _is_counter(*side)):
-            top = []
-        elif _TIME.fullmatch(header[0]) or (header[0] and _INDEX.fullmatch(header[0])) or not _is_counter(*top):
-            side = [] if header[0] or _is_counter(*side) or len(set(side)) < len(side) else side
-    if top and not side:
-        if given == "rows" and not _is_counter(*top):
-            raise AmbiguityError(
-                f"its columns are named ({listing(top, 3)}), but --channels-in says rows. Leave that out."
-            )
-        return given or "columns"
-    if side and not top:
-        if given == "columns" and not _is_counter(*side):
-            raise AmbiguityError(
-                f"its rows are named ({listing(side, 3)}), but --channels-in says columns. Leave that out."
-            )
-        return given or "rows"
-    if given:
-        return given
-    if name.endswith(".1d") or name.startswith("roisignals") or source.entities.get("suffix") == "timeseries":
+    if not top:
+        return "rows" if side else None
+    if not side:
         return "columns"
-    cause = "both its rows and its columns are named" if top else "its channels have no names"
+    if CHANNEL_HEADING.fullmatch(corner) or (_are_numbered(*top) and not _are_numbered(*side)):
+        return "rows"
+    heads_samples = TIME_HEADING.fullmatch(corner) or (corner and INDEX_HEADING.fullmatch(corner))
+    side_names_no_channels = corner or _are_numbered(*side) or len(set(side)) < len(side)
+    if heads_samples or (side_names_no_channels and not _are_numbered(*top)):
+        return "columns"
+    return None
+
+
+def _orientation(source: Source, header: list[str], side: list[str], numeric_header: bool) -> Orientation:
+    """Decide whether the channels are in rows or in columns, by their names, the option or the file's format."""
+    given = source.options.channels_in
+    corner = header[0] if header else ""
+    top = [] if numeric_header else [cell for cell in header[bool(side) :] if cell]
+    named = _named_side(corner, top, side)
+    if named and given and named != given:
+        names = top if named == "columns" else side
+        if not _are_numbered(*names):
+            raise AmbiguityError(
+                f"its {named} are named ({listing(names, 3)}), but --channels-in says {given}. Leave that out."
+            )
+    chosen = given or named
+    if chosen:
+        return chosen
+    if numeric_header and CHANNEL_HEADING.fullmatch(corner):
+        return "rows"
+    if numeric_header and TIME_HEADING.fullmatch(corner):
+        return "columns"
+    name = source.path.name.lower().removesuffix(".gz")
+    if numeric_header and not corner:  # pandas writes a frame like this, whichever way round it is
+        cause = "both its rows and its columns are numbered"
+    elif name.endswith(".1d") or name.startswith("roisignals") or source.entities.get("suffix") == "timeseries":
+        return "columns"
+    else:
+        cause = "both its rows and its columns are named" if top else "its channels have no names"
     raise AmbiguityError(f"{cause}, so either could be time. Pass --channels-in rows or --channels-in columns.")
 
 
-@functools.lru_cache(maxsize=32)
-def _time_columns(names: tuple[str, ...]) -> frozenset[int]:
-    return frozenset(column for column, name in enumerate(names) if _TIME.fullmatch(name))
+def _used_columns(grid: TextGrid) -> list[int]:
+    """List the columns, without those that separators at the start or the end of each line make."""
+    end = grid.values.shape[1]
+    while end > 1 and np.isnan(grid.values[0, end - 1]) and grid.is_blank(end - 1):
+        end -= 1
+    return list(range(int(end > 1 and grid.is_blank(0)), end))
 
 
-def _clock(name: str | None, values: np.ndarray, leading: bool) -> tuple[str, float | None] | None:
-    """If these are times or row numbers: what to call them, and the rate that they give."""
-    time = _TIME.fullmatch(name) if name else None
-    if not (time or (leading and (name is None or _INDEX.fullmatch(name)))) or len(values) < 3:
+def _from_columns(grid: TextGrid) -> Columns:
+    """Take each column as a series. A column of nothing but words is reported as text."""
+    used = _used_columns(grid)
+    header = grid.header or Header(0, [""] * grid.values.shape[1], False, {}, {})
+    values = grid.values if len(used) == grid.values.shape[1] else grid.values[:, used]
+    columns = Columns(values, [header.names[column] for column in used], has_names=grid.header is not None)
+    for i, column in enumerate(used):
+        if column in header.units:
+            columns.units[i] = header.units[column]
+        if column in header.rates:
+            columns.rates[i] = header.rates[column]
+        if column in grid.words:
+            words = list(grid.words[column].values())
+            if columns.is_text(i, words):
+                columns.texts[i] = words
+            else:
+                grid.refuse_words([column])
+    columns.empty_rows = [row for row, text in enumerate(grid.rows) if text.isspace()]
+    return columns
+
+
+def _row_labels(grid: TextGrid) -> list[str] | None:
+    """Return the whole numbers that open the rows, if they are labels in an atlas and not the first samples."""
+    first = grid.values[:, 0]
+    if not (np.isfinite(first).all() and (np.floor(first) == first).all()):
         return None
-    steps = np.diff(values)
-    rising = bool((steps > 0).all())
-    unit = (time["unit"] or "").lower() if time else ""
-    if (steps == 1).all() and not unit:
-        return "row numbers", None
-    if not (time and name and len(name) > 1):  # the name alone does not say
-        evenly = rising and np.ptp(steps) <= 1e-3 * steps[0] and len(values) > 4
-        if not (evenly or (rising and name is not None and (time or (values % 1 == 0).all()))):
-            return None
-    if np.isnan(values).any():
-        raise ReadError(f"its time column {name!r} has empty cells. Fill them in, or remove the column.")
-    scale = 60 if unit.startswith("min") and "milli" not in unit else 1e-3 if unit.startswith("m") else 1
-    rate = rate_of_times(values * scale)
-    return ("times", rate) if time or not name else ("row numbers", None)
+    counts_up = len(first) > 2 and bool((np.diff(first) == 1).all())
+    labels = grid.first_column()
+    if counts_up or len(first) > 4:  # so many are no accident, even if they are written as decimals
+        labels = [f"{label:.0f}" for label in first]
+    is_headed = grid.header is not None and _heads_labels(grid.header.names[0])
+    return labels if _are_labels(labels, grid.values[:, 1:20], counts_up or is_headed) else None
 
 
-def _stamps(words: list[str]) -> np.ndarray:
-    """Seconds, from clock times or dates."""
-    import pandas as pd
-
-    try:
-        times = pd.to_datetime(pd.Series(words).str.replace("^0 days ", "", regex=True), format="mixed")
-    except ValueError:
-        raise ReadError(f"its time column holds text such as {words[0]!r}. Give seconds.") from None
-    return (times - times[0]).dt.total_seconds().to_numpy()
-
-
-def _used_columns(grid: TextGrid, header: list[str] | None) -> np.ndarray:
-    """All but those that separators at the ends of lines make."""
-    used = np.ones(grid.values.shape[1], bool)
-    for edge in (range(len(used) - 1, 0, -1), range(1)):
-        for column in edge:
-            if (header and header[column]) or (grid.kinds[:, column] != EMPTY).any():
-                break
-            used[column] = False
-    return used
-
-
-def _settle_text_columns(
-    grid: TextGrid, header: list[str] | None, filled: np.ndarray, used: np.ndarray, notes: list[str]
-) -> None:
-    """Clock times become seconds, and a column of other text goes out of use."""
-    for column in sorted({column for _, column in grid.words}):
-        texts = [word for (_, at), word in grid.words.items() if at == column]
-        if header and _TIME.fullmatch(header[column]) and len(texts) == np.count_nonzero(filled):
-            grid.values[filled, column] = _stamps(texts)
-        elif (grid.kinds[:, column] == NUMBER).any() or (column and not any(map(str.isalpha, texts[0]))):
-            continue
-        else:
-            used[column] = False
-            notes.append(f"the column of text {header[column] if header else column!r} is not a channel")
-        grid.words = {at: word for at, word in grid.words.items() if at[1] != column}
-
-
-def _without_clocks(x: np.ndarray, names: tuple[str, ...], filled: np.ndarray, notes: list[str]) -> Block:
-    """Times and row numbers lead the columns, or go by their names. With them, empty lines are no samples."""
-    rate, clocks, timed = None, list[int](), _time_columns(names)
-    for column in range(x.shape[1]):
-        leading = column == len(clocks)
-        if not leading and not timed:
-            break
-        name = names[column] if names else None
-        if (leading or column in timed) and (clock := _clock(name, x[filled, column], leading)):
-            rate, clocks = clock[1] or rate, [*clocks, column]
-            notes.append(f"{repr(name) if name else 'the first series'} holds {clock[0]}, and is not a channel")
-    if clocks:
-        x = np.delete(x if filled.all() else x[filled], clocks, axis=1)
-        names = tuple(name for column, name in enumerate(names) if column not in clocks)
-    return Block(x, names or numbered(x.shape[1]), rate)
+def _from_rows(grid: TextGrid, named_rows: bool) -> Columns:
+    """Take each row as a series. The first column may hold their names, or their labels in an atlas."""
+    names = grid.first_column() if named_rows else _row_labels(grid)
+    used = [column for column in _used_columns(grid) if column or not names]
+    grid.refuse_words(used)
+    rows = [row for row, text in enumerate(grid.rows) if not (named_rows and text.isspace())]
+    values = grid.values[np.ix_(rows, used)].T
+    columns = Columns(values, [names[row] if names else "" for row in rows], has_names=bool(names))
+    if names and not named_rows:
+        columns.notes.append("the whole numbers that open the rows name the channels, and are not samples")
+    return columns
 
 
 def read(source: Source) -> Iterator[Recording]:
-    grid, notes = read_grid(read_utf8(source.path, source.memory // 8)), list[str]()
-    filled = grid.kinds[:, 0] != EMPTY
-    if not filled.all():
-        filled = (grid.kinds != EMPTY).any(axis=1)
-    named_rows = bool(grid.words and 2 * np.count_nonzero(grid.kinds[:, 0] == TEXT) > np.count_nonzero(filled))
-    plain_header = _take_numeric_header(grid, named_rows, source.entities.get("suffix") == "timeseries")
-    filled = filled[int(plain_header) :]
-    header, side = grid.header, None
-    if grid.header_is_comment and (named_rows or source.options.channels_in == "rows"):
-        header = None
-    if named_rows:
-        side = [
-            grid.words.get((row, 0), "" if value != value else f"{value:g}")
-            for row, value in enumerate(grid.values[:, 0])
-        ]
-    used = _used_columns(grid, header)
-    if _orientation(source, header, side and [name for name in side if name], plain_header) == "rows":
-        if named_rows or ((np.diff(grid.values[:, 0]) == 1).all() and len(grid.values) > 2):
-            used[0] = False
-        rows = filled if named_rows else np.ones(len(filled), bool)
-        x, names = grid.values[np.ix_(rows, used)].T, tuple(itertools.compress(side or (), rows.tolist()))
-        filled = np.ones(len(x), bool)
+    """Read the one scan that a text file holds."""
+    grid = read_grid(read_utf8(source.path, source.memory // 8))
+    named_rows = grid.has_named_rows()
+    numeric_header = _take_numeric_header(grid, named_rows, source.entities.get("suffix") == "timeseries")
+    header = grid.header.names if grid.header else []
+    if grid.header and grid.header.is_comment and (named_rows or source.options.channels_in == "rows"):
+        header = []
+    side = [name for name in grid.first_column() if name] if named_rows else []
+    if _orientation(source, header, side, numeric_header) == "rows":
+        columns = _from_rows(grid, named_rows)
     else:
-        _settle_text_columns(grid, header, filled, used, notes)
-        x = grid.values if used.all() else grid.values.compress(used, axis=1)
-        names = tuple(itertools.compress(header or (), used.tolist()))
-    for (row, column), word in grid.words.items():
-        if used[column]:
-            raise ReadError(
-                f"line {grid.lines[row] + 1}, cell {column + 1}, holds {word[:40]!r} where a number belongs. "
-                "Correct it, or write n/a."
-            )
-    source.check_size(*x.shape)
-    yield Recording([_without_clocks(x, names, filled, notes)], "its time column", notes=notes)
+        columns = _from_columns(grid)
+    source.check_size(*columns.values.shape)
+    yield make_recording(columns, grid.stated_rate)

@@ -21,7 +21,7 @@ def parcels(path, x):
 @pytest.mark.parametrize(
     ("name", "write", "expected"),
     [
-        ("a.csv", write_scan, {"numba"}),
+        ("a.csv", write_scan, {"pandas"}),
         ("a.npy", np.save, set()),
         ("a.edf", lambda path, x: edfio.Edf([edfio.EdfSignal(row, 50) for row in x.T]).write(path), {"edfio"}),
         ("a.ptseries.nii", parcels, {"nibabel"}),
