@@ -48,7 +48,7 @@ def _cluster_key(clusters: set[int]) -> list[tuple[Patch, str]]:
 
 def _magnitude(force: xr.DataArray, data: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
     """Times, and the magnitude over the channels that are no moments, in the scan of `data`."""
-    from cyclicdask.steps.emg.forces import without_moments  # few reports need numba
+    from cyclicdask.steps.emg.force_channels import without_moments  # few reports need numba
 
     scan = data["scan"].item() if "scan" in data.coords else None
     own = choose(force.to_dataset(name="force"), "force", scan=scan)

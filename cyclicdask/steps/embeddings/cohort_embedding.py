@@ -1,7 +1,8 @@
-"""Embedding a cohort's scans, or the time points of each subject's scans together (Abraham 2022, section 5.5)."""
+"""Embed a cohort's scans, or the time points of each subject's scans together (Abraham 2022, section 5.5)."""
 
 import functools
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from cyclicdask.numerics.liveness import MOST_MISSING
 from cyclicdask.numerics.missing import FEWEST_SAMPLES
 from cyclicdask.steps.cleaning.durations import per_second
 from cyclicdask.steps.cleaning.features import FeatureMap
-from cyclicdask.steps.embeddings.embedder import RECORD, Embedder, for_each_scan
+from cyclicdask.steps.embeddings.embedder import DIAGNOSTICS, Embedder
 from cyclicdask.steps.embeddings.methods.embeddings import ON_GRAPHS, Searches, embed, search_for
 from cyclicdask.steps.embeddings.pooling import pooled
 from cyclicdask.steps.embeddings.shared_search import SEARCH_OUTPUTS, Needs, as_settings, needs, packed, unpacked
@@ -26,19 +27,22 @@ MOST_VALUES = 2**28
 
 
 class CohortEmbedding(Embedder, CohortStep):
-    """Embed scans, each as one point, or the time points of a subject's scans in one space; see `embedding`.
+    """Embed each scan as one point, or the time points of all a subject's scans in one space.
 
-    A scan's features are the entries of any per-scan result; of a pair matrix, each pair once. Those that over 10%
-    of the scans lack are left out, and other gaps take the feature's mean. With `points = "time"`, `coordinates` is
-    `(scan, time, component)`, and every other output has the subject's value for each scan.
+    The methods are those of `embedding`. A scan's features are the entries of any per-scan result, with each pair of
+    a pair matrix counted once. Features that over 10% of the scans lack are left out, and other gaps take the
+    feature's mean.
+
+    It returns `coordinates` as `(scan, component)`, and diagnostics of the fit. With `points = "time"`, `coordinates`
+    is `(scan, time, component)`, and each scan carries the diagnostics of its subject's fit.
     """
 
     kind = "cohort_embedding"
     version = 6
     takes = ANY_ARRAY
     outputs: ClassVar = {
-        "coordinates": Output(("scan", "component"), "Each scan, embedded"),
-        **RECORD,
+        "coordinates": Output(("scan", "component"), "The position of each scan"),
+        **DIAGNOSTICS,
         "scans": Output((), "Scans or segments that were embedded", "int"),
         "features": Output((), "Features or channels that were used", "int"),
     }
@@ -50,14 +54,16 @@ class CohortEmbedding(Embedder, CohortStep):
     def declared(self) -> dict[str, Output]:
         if self.points == "scans":
             return dict(self.outputs)
-        coordinates = Output(("scan", "time", "component"), "Each time point, embedded with its subject's others")
-        return for_each_scan(self.outputs) | {"coordinates": coordinates}
+        per_scan = {name: replace(output, dims=("scan", *output.dims)) for name, output in self.outputs.items()}
+        coordinates = Output(("scan", "time", "component"), "The position of each time point in its subject's space")
+        return per_scan | {"coordinates": coordinates}
 
     def expansion(self, name: str) -> dict[str, Step]:
-        """A sweep shares one search, for the most neighbours that any of its settings needs."""
+        """Let a sweep share one search, for the most neighbours that any of its settings needs."""
         if not self.sweep:
             return {name: self}
-        wanted, search = needs(self, name), f"{name}:neighbors"
+        wanted = needs(self, name)
+        search = f"{name}:neighbors"
         if "points" in self.sweep or not any(own.method in ON_GRAPHS for own in as_settings(wanted)):
             return {name: _Swept(**self.swept())}
         return {
@@ -82,29 +88,34 @@ class CohortEmbedding(Embedder, CohortStep):
             raise JobError("points", text)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        stack, searches = cohort.data, unpacked(context.given.get("search", {}))
+        stack = cohort.data
+        searches = unpacked(context.given.get("search", {}))
         self._check(stack.axes.outputs[stack.names["values"]])
         if self.points == "scans":
-            try:
-                x, rows = _features(stack)
-                fit = embed(x, self.settings(), searches.get(0))
-            except ScanError as error:
-                raise UsageError(f"the cohort cannot be embedded: {error}") from None
-            values = self.spread(fit, rows) | {"scans": len(x), "features": x.shape[1]}
-            return Result({name: values[name] for name in self.declared()})
-        _, groups = cohort.table.groups("subject")
-        pools = [(stack.take(np.flatnonzero(rows)), searches.get(i)) for i, rows in enumerate(groups)]
-        parts = list(context.map(functools.partial(_pool, self), pools))
-        fitted = [(rows, part) for rows, part in zip(groups, parts, strict=True) if not isinstance(part, str)]
+            return self._embed_scans(stack, searches.get(0))
+        _, subjects = cohort.table.groups("subject")
+        pools = [(stack.take(np.flatnonzero(rows)), searches.get(i)) for i, rows in enumerate(subjects)]
+        fits = list(context.map(functools.partial(_embed_subject, self), pools))
+        fitted = [(rows, fit) for rows, fit in zip(subjects, fits, strict=True) if not isinstance(fit, str)]
         if not fitted:
-            raise UsageError(f"no subject can be embedded: {parts[0]}")
-        spread = {}
+            raise UsageError(f"no subject can be embedded: {fits[0]}")
+        _, example = fitted[0]
+        values = {}
         for name, output in self.declared().items():
-            shape = np.shape(fitted[0][1][name])[name == "coordinates" :]
-            spread[name] = np.full((len(stack), *shape), 0 if output.kind == "int" else np.nan)
-            for rows, part in fitted:
-                spread[name][rows] = part[name]
-        return Result(spread, {}, stack.axes.rate, stack.axes.start)
+            shape = example[name].shape[1:] if name == "coordinates" else np.shape(example[name])
+            values[name] = np.full((len(stack), *shape), 0 if output.kind == "int" else np.nan)
+            for rows, fit in fitted:
+                values[name][rows] = fit[name]
+        return Result(values, {}, stack.axes.rate, stack.axes.start)
+
+    def _embed_scans(self, stack: Stack, searches: Searches | None) -> Result:
+        try:
+            x, rows = _features(stack)
+            fit = embed(x, self.settings(), searches)
+        except ScanError as error:
+            raise UsageError(f"the cohort cannot be embedded: {error}") from None
+        values = self.as_outputs(fit, rows) | {"scans": len(x), "features": x.shape[1]}
+        return Result({name: values[name] for name in self.declared()})
 
     def finding(self, result: Result) -> str | None:
         trust = result["trustworthiness"].ravel()
@@ -113,19 +124,19 @@ class CohortEmbedding(Embedder, CohortStep):
 
 
 def _features(stack: Stack) -> tuple[np.ndarray, np.ndarray]:
-    """(scan, feature), without gaps, and a mask of the scans that it has."""
+    """Return the features as (scan, feature) with their gaps filled, and a mask of the scans that have any."""
     entries = FeatureMap.of_stack(stack).entries
     if len(stack) * len(entries) > MOST_VALUES:
         raise ScanError(
             f"{len(stack):,} scans of {len(entries):,} features need {8e-9 * len(stack) * len(entries):.2g} GB, "
             "several times over. Select fewer scans or channels."
         )
-    x = np.empty(
-        (len(stack), len(entries)), complex if stack.axes.outputs[stack.names["values"]].kind == "complex" else float
-    )
+    is_complex = stack.axes.outputs[stack.names["values"]].kind == "complex"
+    x = np.empty((len(stack), len(entries)), complex if is_complex else float)
     for row, values in zip(x, per_second(stack).each("values"), strict=True):
         row[:] = values.take(entries)
-    x = np.hstack([x.real, x.imag]) if np.iscomplexobj(x) else x
+    if is_complex:
+        x = np.hstack([x.real, x.imag])
     known = np.isfinite(x)
     counts = known.sum(axis=0, dtype=np.int32)
     used = (counts >= (1 - MOST_MISSING) * counts.max(initial=0)) & (counts > 0)
@@ -133,23 +144,26 @@ def _features(stack: Stack) -> tuple[np.ndarray, np.ndarray]:
     if rows.sum() < FEWEST_SAMPLES:
         raise ScanError(f"only {rows.sum()} scans have values, and {FEWEST_SAMPLES} are needed. Add some.")
     if not (rows.all() and used.all()):
-        x, known = (own[rows].compress(used, axis=1) for own in (x, known))
+        x = x[rows].compress(used, axis=1)
+        known = np.isfinite(x)
     np.copyto(x, x.sum(axis=0, where=known) / counts[used], where=~known)
     return x, rows
 
 
-def _pool(step: CohortEmbedding, pool: tuple[Stack, Searches | None]) -> dict[str, Any] | str:
-    """One subject's results, or the reason why there are none."""
+def _embed_subject(step: CohortEmbedding, pool: tuple[Stack, Searches | None]) -> dict[str, Any] | str:
+    """Embed one subject's time points. Return the outputs, or the reason why there are none."""
     stack, searches = pool
     try:
         x, kept = pooled(stack)
-        values = step.spread(embed(x, step.settings(), searches), kept)
+        values = step.as_outputs(embed(x, step.settings(), searches), kept)
     except ScanError as error:
         return str(error)
     return values | {"scans": kept.any(axis=1).sum(), "features": x.shape[1]}
 
 
 class _Search(CohortStep):
+    """Find the neighbours for a whole sweep, among the scans or among each subject's time points."""
+
     kind = "cohort_embedding:neighbors"
     takes = ANY_ARRAY
     outputs: ClassVar = SEARCH_OUTPUTS
@@ -174,6 +188,8 @@ def _values(result: Result) -> Mapping[str, Any]:
 
 
 class _Swept(CohortEmbedding):
+    """Run one setting of a sweep on the neighbours that `_Search` found."""
+
     borrows: ClassVar = {"search": Borrow("searches", _values)}
 
     stated: tuple[str, ...]

@@ -1,7 +1,5 @@
 """The parameters and outputs that the steps which embed points have in common."""
 
-from collections.abc import Mapping
-from dataclasses import replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -14,42 +12,58 @@ from cyclicdask.steps.embeddings.methods.embedded import Embedded, Method, Metri
 from cyclicdask.steps.embeddings.methods.embeddings import LINEAR, ON_GRAPHS
 
 MOST_DENSE_LANDMARKS = 10_000
-RECORD = {
-    "eigenvalue": Output(("component",), "Of the walk, the Laplacian, the covariance or the Gram matrix"),
-    "trustworthiness": Output((), "How far the 5 nearest neighbours in the embedding are so in the data; 1 is best"),
-    "explained": Output(("component",), "Share of the variance accounted for, by pca, ica and nmf"),
-    "gain": Output(("component",), "Size of a spectral coordinate beside a constant eigenvector; 0 if it is that one"),
+DIAGNOSTICS = {
+    "eigenvalue": Output(("component",), "Eigenvalue of the walk, the Laplacian, the covariance or the Gram matrix"),
+    "trustworthiness": Output(
+        (), "How near in the data a point's 5 nearest neighbours in the embedding are; 1 is best"
+    ),
+    "explained": Output(("component",), "Share of the variance accounted for, in pca, ica and nmf"),
+    "gain": Output(
+        ("component",), "A kernel method's factor on each eigenvector of unit mean square; 0 marks the constant one"
+    ),
     "sigma": Output((), "The kernel's width, in the data's units squared"),
-    "neighbors": Output((), "Neighbours of each point"),
+    "neighbors": Output((), "The number of neighbours that each point was joined to"),
     "cosine": Output((), "1 if the points were scaled to unit length first"),
-    "parts": Output((), "Connected parts of the kernel's graph"),
+    "parts": Output((), "The number of connected parts in the kernel's graph"),
     "fitted_points": Output((), "Points in the fit; the others are repeats, or were placed among landmarks"),
     "converged": Output((), "1 if ica or nmf converged, and 0 if it stopped at its limit"),
 }
-"""A method leaves NaN in those that it has not."""
+"""The outputs that describe a fit. Those that do not apply to a method are NaN."""
 
 
 class Embedder(Step):
-    method: Method = Field("laplacian_eigenmap", description="How to embed.")
-    components: int = Field(3, ge=1, le=1000, description="Coordinates of each point.")
+    """The base of the steps that embed points. It holds the choice of method and the methods' parameters."""
+
+    method: Method = Field(
+        "laplacian_eigenmap",
+        description="The method. `diffusion_map`, `laplacian_eigenmap` and `spectral` are the kernel methods.",
+    )
+    components: int = Field(3, ge=1, le=1000, description="The number of coordinates for each point.")
     metric: Metric = Field(
         "auto",
         description="`cosine` scales each point to unit length first, so that a pattern is one point at any strength. "
         "`auto` does so for a kernel method on an envelope, unless `sigma` or `neighbors` is given.",
     )
     sigma: Annotated[Positive | None, Off] = Field(
-        None, description="The width in `exp(-d²/sigma)`, in the data's units squared. Default: from the data."
+        None,
+        description="The width of the kernel `exp(-d²/sigma)`, in the data's units squared. Default: from the data.",
     )
     neighbors: Annotated[Annotated[int, Field(ge=1)] | None, Off] = Field(
-        None, description="Neighbours of a point, not counting itself; at most all. Default: from the data."
+        None,
+        description="How many other points each point is joined to, in a kernel method, Isomap or LLE. "
+        "Default: from the data.",
     )
-    time: float = Field(1, ge=0, allow_inf_nan=False, description="Steps of the walk, in a diffusion map.")
-    alpha: float = Field(0, ge=0, le=1, description="How far a diffusion map discounts density; 1 is wholly.")
-    perplexity: Positive = Field(30, description="For t-SNE; at most a third of the points.")
+    time: float = Field(1, ge=0, allow_inf_nan=False, description="The steps of a diffusion map's random walk.")
+    alpha: float = Field(
+        0, ge=0, le=1, description="How much a diffusion map corrects for the density of points, from none to all."
+    )
+    perplexity: Positive = Field(
+        30, description="The effective number of neighbours in t-SNE. It is limited to a third of the points."
+    )
     landmarks: Annotated[Annotated[int, Field(ge=4)] | None, Off] = Field(
         None,
-        description="Fit a nonlinear method on so many points, and place the rest among them. Default: all for "
-        "diffusion maps, eigenmaps and spectral embedding, and 2,000 for the others.",
+        description="Fit a nonlinear method on this many points, and place the rest among them. Default: all points "
+        "for a kernel method, and 2,000 for the others.",
     )
 
     @model_validator(mode="after")
@@ -65,29 +79,27 @@ class Embedder(Step):
         return self
 
     def settings(self) -> Settings:
+        """Return the parameters in the form that the methods take."""
         return Settings(*(getattr(self, name) for name in Settings._fields))
 
     def swept(self, **changes: Any) -> dict[str, Any]:
-        """Settings for a variant that does not record what its sweep's labels have `stated`.
+        """Return the parameters of the step that runs this one's sweep.
 
-        The sweep's dimension can then take the parameter's own name.
+        Its `stated` lists the outputs, such as `sigma`, that would only repeat the sweep's labels. They are left out,
+        so that the sweep's dimension can take the parameter's own name.
         """
-        stated = tuple(name for name, values in self.sweep.items() if name in RECORD and all(values))
+        stated = tuple(name for name, values in self.sweep.items() if name in DIAGNOSTICS and all(values))
         return {name: getattr(self, name) for name in self.model_fields_set} | changes | {"stated": stated}
 
-    def spread(self, fit: Embedded, rows: np.ndarray) -> dict[str, Any]:
-        """The coordinates at the `rows` of a mask, and the record, with NaN for whatever is lacking."""
+    def as_outputs(self, fit: Embedded, rows: np.ndarray) -> dict[str, Any]:
+        """Return a fit's coordinates and diagnostics, padded with NaN. The mask `rows` marks the fitted points."""
         coordinates = np.full((*rows.shape, self.components), np.nan)
         coordinates[rows, : fit.coordinates.shape[1]] = fit.coordinates
         values: dict[str, Any] = {"coordinates": coordinates}
-        for name, output in RECORD.items():
+        for name, output in DIAGNOSTICS.items():
             if output.dims:
-                own = fit.diagnostics.get(name, ())
-                values[name] = np.append(own, np.full(self.components - len(own), np.nan))
+                known = fit.diagnostics.get(name, ())
+                values[name] = np.append(known, np.full(self.components - len(known), np.nan))
             else:
                 values[name] = float(fit.diagnostics.get(name, np.nan))
         return values
-
-
-def for_each_scan(outputs: Mapping[str, Output]) -> dict[str, Output]:
-    return {name: replace(output, dims=("scan", *output.dims)) for name, output in outputs.items()}

@@ -1,4 +1,4 @@
-"""Embedding a series' time points (Abraham 2022, sections 3.2 and 5.5)."""
+"""Embed the time points of a series (Abraham 2022, sections 3.2 and 5.5)."""
 
 from dataclasses import replace
 from typing import ClassVar
@@ -7,26 +7,29 @@ from cyclicdask.model.output import Output, Shape
 from cyclicdask.model.result import Result
 from cyclicdask.model.step import Context, ScanStep, Step
 from cyclicdask.numerics.missing import usable
-from cyclicdask.steps.embeddings.embedder import RECORD, Embedder
-from cyclicdask.steps.embeddings.methods.embeddings import LINEAR, ON_GRAPHS, embed, search_for
+from cyclicdask.steps.embeddings.embedder import DIAGNOSTICS, Embedder
+from cyclicdask.steps.embeddings.methods.embeddings import DENSE_POINTS, LINEAR, ON_GRAPHS, embed, search_for
 from cyclicdask.steps.embeddings.shared_search import SEARCH_OUTPUTS, Needs, as_settings, needs, packed, unpacked
 
 
 class Embedding(Embedder, ScanStep):
-    """A few coordinates for each time point of a scan or a segment, by one of eleven methods.
+    """Give each time point of a scan or a segment a few coordinates, by one of eleven methods.
 
-    Diffusion maps, eigenmaps and spectral embedding share the kernel `exp(-d²/sigma)` on a graph of nearest
-    neighbours. The first two drop the constant eigenvector; the third keeps it, and normalises rows. The parts of a
-    disconnected graph are separated first. Repeated points share their coordinates, censored rows are NaN, and so
-    are components beyond those that the data have. Signs are fixed.
+    Diffusion maps, Laplacian eigenmaps and spectral embedding share the kernel `exp(-d²/sigma)` on a graph of nearest
+    neighbours. The first two drop the constant eigenvector; the third keeps it, and normalises rows. If the graph is
+    disconnected, the first coordinates tell its parts apart. The other methods are scikit-learn's.
+
+    It returns `coordinates` as `(time, component)`, and diagnostics of the fit. Repeated points share their
+    coordinates. Censored rows are NaN, and so are components beyond those that the data have. The largest entry of
+    each component is positive.
     """
 
     kind = "embedding"
     version = 6
-    outputs: ClassVar = {"coordinates": Output(("time", "component"), "Each time point, embedded"), **RECORD}
+    outputs: ClassVar = {"coordinates": Output(("time", "component"), "The position of each time point"), **DIAGNOSTICS}
 
     def expansion(self, name: str) -> dict[str, Step]:
-        """A sweep shares one search, for the most neighbours that any of its settings needs."""
+        """Let a sweep share one search, for the most neighbours that any of its settings needs."""
         if not self.sweep:
             return {name: self}
         search = f"{name}:neighbors"
@@ -37,16 +40,19 @@ class Embedding(Embedder, ScanStep):
 
     def seconds(self, samples: int, channels: int) -> float:
         if self.method in LINEAR or self.method in ON_GRAPHS:
-            return 2e-3 + 2e-5 * samples
-        return 0.01 + 2e-3 * min(samples, self.landmarks or 2000)
+            return 0.01 + 5e-5 * samples
+        per_point = 0.01 if self.method == "tsne" else 2e-3
+        return 0.02 + per_point * min(samples, self.landmarks or DENSE_POINTS)
 
     def compute(self, data: Result, context: Context) -> Result:
         x = usable(data["series"])
-        values = self.spread(embed(x.values[x.kept], self.settings(), unpacked(data.values).get(0)), x.kept)
-        return Result(values, {}, data.rate, data.start + x.first)
+        fit = embed(x.values[x.kept], self.settings(), unpacked(data.values).get(0))
+        return Result(self.as_outputs(fit, x.kept), {}, data.rate, data.start + x.first)
 
 
 class _Search(ScanStep):
+    """Find the neighbours for a whole sweep, and pass them on with the series."""
+
     kind = "embedding:neighbors"
     version = 3
     outputs: ClassVar = {"series": Output(("time", "channel"), "The input", bulky=True), **SEARCH_OUTPUTS}
@@ -60,6 +66,8 @@ class _Search(ScanStep):
 
 
 class _Swept(Embedding):
+    """Run one setting of a sweep on the neighbours that `_Search` found."""
+
     takes = Shape("its neighbours", {name: output.dims for name, output in _Search.outputs.items()})
 
     stated: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""Telling two tasks apart in a nonlinear embedding and in principal components (Abraham 2022, section 5.6.1)."""
+"""Tell two tasks apart in a nonlinear embedding and in principal components (Abraham 2022, section 5.6.1)."""
 
 import functools
 from typing import Annotated, ClassVar, Self
@@ -19,42 +19,48 @@ from cyclicdask.steps.embeddings.methods.embedded import Settings
 from cyclicdask.steps.embeddings.methods.embeddings import embed
 from cyclicdask.steps.embeddings.pooling import pooled
 
-EMBEDDINGS, MODELS = ("nonlinear", "pca"), ("linear_svm", "quadratic_svm")
+EMBEDDINGS = ("nonlinear", "pca")
+MODELS = ("linear_svm", "quadratic_svm")
 Pool = tuple[Stack, np.ndarray, np.ndarray]
-"""Rows that are embedded together, the task of each, and the unit with which it is held out."""
+"""Ramps that are embedded together, the task of each, and the unit (ramp or subject) that is held out whole."""
 
 
 class Separability(Embedder, CohortStep):
-    """How well linear and quadratic SVMs tell two tasks apart, in a nonlinear embedding and in PCA.
+    """Test how well linear and quadratic SVMs tell two tasks apart, in a nonlinear embedding and in PCA.
 
     Each subject's ramps, or other segments or scans, are pooled. Whole ramps are held out: the embedding, its
     scaling and the SVM are fitted on the others, and the held-out points are then placed in it. If no subject has
     both tasks, all are pooled and whole subjects are held out.
+
+    It returns the balanced accuracy of each SVM in each embedding, for each subject and on average, and how often
+    the nonlinear embedding did better.
     """
 
     kind = "separability"
     version = 5
     outputs: ClassVar = {
         "accuracy": Output(("embedding", "model"), "Balanced accuracy on held-out time points; chance is 0.5"),
-        "pool_accuracy": Output(("pool", "embedding", "model"), "The same for each subject"),
+        "pool_accuracy": Output(("pool", "embedding", "model"), "Balanced accuracy for each subject"),
         "nonlinear_wins": Output(
-            (), "Share of subjects and models in which the nonlinear one beats PCA; a tie is half"
+            (), "Share of subjects and models in which the nonlinear embedding beats PCA; a tie counts half"
         ),
         "pools": Output((), "Subjects that were tested, or 1 if all were pooled", "int"),
     }
 
     target: str = Field("task", description="The column that names the tasks.")
     levels: Annotated[tuple[ChannelName, ChannelName] | None, Off] = Field(
-        None, description="The two tasks, if the column has more."
+        None, description="The two tasks to compare, if the column has more than two."
     )
-    folds: int = Field(5, ge=2, description="Folds of held-out ramps; at most the ramps of the rarer task.")
-    samples: int = Field(1000, ge=20, le=20_000, description="Time points in a pool, drawn evenly from its ramps.")
+    folds: int = Field(5, ge=2, description="The number of folds. It is limited to the ramps of the rarer task.")
+    samples: int = Field(
+        1000, ge=20, le=20_000, description="The time points to use from a pool, drawn evenly from its ramps."
+    )
 
     def columns(self) -> list[str]:
         return ["subject", self.target]
 
     def _tasks(self, table: ScanTable) -> np.ndarray:
-        """0 or 1 for each row, and -1 for a row of neither task."""
+        """Return each row's task as 0 or 1, or -1 if it is neither."""
         table.require(self.target, "target")
         levels, codes = table.levels(self.target)
         names = [str(level) for level in levels]
@@ -70,13 +76,14 @@ class Separability(Embedder, CohortStep):
         return self
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        task, (names, subject) = self._tasks(cohort.table), cohort.table.levels("subject")
-        own = {str(name): np.flatnonzero((subject == i) & (task >= 0)) for i, name in enumerate(names)}
-        within = {name: rows for name, rows in own.items() if len(set(task[rows])) == 2}
+        task = self._tasks(cohort.table)
+        names, subject = cohort.table.levels("subject")
+        by_subject = {str(name): np.flatnonzero((subject == i) & (task >= 0)) for i, name in enumerate(names)}
+        within = {name: rows for name, rows in by_subject.items() if len(set(task[rows])) == 2}
         unit = np.arange(len(task)) if within else subject
         pools = within or {"all": np.flatnonzero(task >= 0)}
         items = [(cohort.data.take(rows), task[rows], unit[rows]) for rows in pools.values()]
-        outcomes = dict(zip(pools, context.map(functools.partial(_test, self), items), strict=True))
+        outcomes = dict(zip(pools, context.map(functools.partial(_test_pool, self), items), strict=True))
         tested = {name: scores for name, scores in outcomes.items() if not isinstance(scores, str)}
         if not tested:
             raise UsageError(f"no subject can be tested: {next(iter(outcomes.values()))}")
@@ -90,39 +97,51 @@ class Separability(Embedder, CohortStep):
         return Result(values, {"pool": tuple(tested), "embedding": EMBEDDINGS, "model": MODELS})
 
     def finding(self, result: Result) -> str | None:
-        ours, pca = (" and ".join(f"{value:.3f}" for value in row) for row in result["accuracy"])
-        return f"linear and quadratic SVMs score {ours} on {self.method}, and {pca} on pca; not tested against chance"
+        nonlinear, pca = (" and ".join(f"{value:.3f}" for value in row) for row in result["accuracy"])
+        scores = f"{nonlinear} on {self.method}, and {pca} on pca"
+        return f"linear and quadratic SVMs score {scores}; not tested against chance"
 
 
 def _predict(settings: Settings, train: np.ndarray, task: np.ndarray, test: np.ndarray) -> list[np.ndarray]:
-    """Each model's guesses."""
+    """Fit an embedding and both SVMs on the training points, and return each SVM's predictions for the test points."""
+    from sklearn.preprocessing import StandardScaler
     from sklearn.svm import SVC
 
-    fit = embed(train, settings)
-    centre, spread = fit.coordinates.mean(axis=0), fit.coordinates.std(axis=0)
-    known, new = ((x - centre) / np.where(spread > 0, spread, 1) for x in (fit.coordinates, fit.extend(test)))
-    models = (SVC(kernel="poly", degree=d, gamma="auto", coef0=1, class_weight="balanced") for d in (1, 2))
+    fit = embed(train, settings, score=False)
+    scaler = StandardScaler()
+    known = scaler.fit_transform(fit.coordinates)
+    new = scaler.transform(fit.extend(test))
+    models = (SVC(kernel="poly", degree=degree, gamma="auto", coef0=1, class_weight="balanced") for degree in (1, 2))
     return [model.fit(known, task).predict(new) for model in models]
 
 
-def _test(step: Separability, pool: Pool) -> np.ndarray | str:
-    """(embedding, model) accuracies, or the reason why there are none."""
+def _folds(task: np.ndarray, unit: np.ndarray, most: int) -> np.ndarray:
+    """Return each point's fold. The units of each task are dealt out in turn, so that every fold has both tasks."""
+    ranks = [np.unique(unit[task == level], return_inverse=True)[1] for level in (0, 1)]
+    count = min(most, *(rank.max(initial=0) + 1 for rank in ranks))
+    if count < 2:
+        raise ScanError("each task needs two ramps of one subject, or else two subjects, so that one can be held out.")
+    fold = np.empty(len(task), int)
+    for level, rank in enumerate(ranks):
+        fold[task == level] = rank % count
+    return fold
+
+
+def _test_pool(step: Separability, pool: Pool) -> np.ndarray | str:
+    """Cross-validate one pool. Return its accuracies as (embedding, model), or the reason why there are none."""
     stack, task, unit = pool
     try:
         x, kept = pooled(stack, max(step.samples // len(stack), 1))
         counts = kept.sum(axis=1)
-        task, unit = np.repeat(task, counts), np.repeat(unit, counts)
-        ranks = [np.unique(unit[task == level], return_inverse=True)[1] for level in (0, 1)]
-        folds, fold = min(step.folds, *(rank.max(initial=0) + 1 for rank in ranks)), np.empty(len(x), int)
-        if folds < 2:
-            return "each task needs two ramps of one subject, or else two subjects, so that one can be held out."
-        fold[task == 0], fold[task == 1] = ranks[0] % folds, ranks[1] % folds
+        task = np.repeat(task, counts)
+        fold = _folds(task, np.repeat(unit, counts), step.folds)
         # Fewer neighbours than a ramp has points would leave each ramp a graph of its own.
         nonlinear = step.settings()._replace(neighbors=step.neighbors or max(int(counts.max()), step.components, 15))
-        guesses = np.empty((len(EMBEDDINGS), len(MODELS), len(x)), int)
-        for held in (fold == i for i in range(folds)):
-            for own, settings in zip(guesses, (nonlinear, nonlinear._replace(method="pca")), strict=True):
-                own[:, held] = _predict(settings, x[~held], task[~held], x[held])
+        predicted = np.empty((len(EMBEDDINGS), len(MODELS), len(x)), int)
+        for number in np.unique(fold):
+            held = fold == number
+            for by_model, settings in zip(predicted, (nonlinear, nonlinear._replace(method="pca")), strict=True):
+                by_model[:, held] = _predict(settings, x[~held], task[~held], x[held])
     except ScanError as error:
         return str(error)
-    return np.mean([(guesses[..., task == level] == level).mean(axis=-1) for level in (0, 1)], axis=0)
+    return np.mean([(predicted[..., task == level] == level).mean(axis=-1) for level in (0, 1)], axis=0)

@@ -1,4 +1,4 @@
-"""One search for neighbours that serves every setting of an embedding's sweep."""
+"""Store one search for neighbours as a step's outputs, so that every setting of a sweep can use it."""
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,16 +14,16 @@ from cyclicdask.steps.embeddings.methods.embeddings import Searches
 from cyclicdask.steps.embeddings.methods.neighbors import Neighbors
 
 Needs = tuple[tuple[Any, ...], ...]
-"""`Settings`, as a step's parameter."""
+"""Several `Settings` as plain tuples, which a step can take as a parameter."""
 SEARCH_OUTPUTS = {
     "others": Output(("edge",), "Each distinct point's neighbours, search after search", "int", bulky=True),
     "squared": Output(("edge",), "Their squared distances", bulky=True),
-    "searches": Output(("search", "field"), "Each search's cloud, 1 if by cosine, points and neighbours", "int"),
+    "searches": Output(("search", "field"), "Each search's set of points, 1 if by cosine, and its shape", "int"),
 }
 
 
 def needs(step: Embedder, name: str) -> Needs:
-    """Those settings of a sweep that differ in what they ask of a search."""
+    """Return the settings of a sweep, keeping one of any that need the same search."""
     try:
         variants = [
             step.vary(**dict(zip(step.sweep, values, strict=True))).settings()
@@ -35,12 +35,15 @@ def needs(step: Embedder, name: str) -> Needs:
 
 
 def as_settings(given: Needs) -> Sequence[Settings]:
+    """Turn plain tuples back into `Settings`."""
     return list(itertools.starmap(Settings, given))
 
 
 def packed(clouds: Iterable[Searches]) -> dict[str, np.ndarray]:
-    """The `SEARCH_OUTPUTS` for several clouds of points."""
-    rows, others, squared = [], [np.empty(0, np.int32)], [np.empty(0)]
+    """Flatten the searches of several sets of points into the arrays of `SEARCH_OUTPUTS`."""
+    rows = []
+    others = [np.empty(0, np.int32)]
+    squared = [np.empty(0)]
     for cloud, searches in enumerate(clouds):
         for cosine, found in searches.items():
             rows.append((cloud, cosine, *found.others.shape))
@@ -51,7 +54,7 @@ def packed(clouds: Iterable[Searches]) -> dict[str, np.ndarray]:
 
 
 def unpacked(values: Mapping[str, Any]) -> dict[int, dict[bool, Neighbors]]:
-    """By cloud, the searches among a result's values, if it has any."""
+    """Undo `packed`, giving the searches by the number of their set of points. Other results give none."""
     clouds: dict[int, dict[bool, Neighbors]] = {}
     first = 0
     for cloud, cosine, points, count in np.asarray(values.get("searches", ())).tolist():

@@ -1,4 +1,4 @@
-"""Ramps in a force, and the moments at which its profile changes."""
+"""Find the ramps in a force, and measure when the profile of several forces changes."""
 
 from typing import NamedTuple
 
@@ -10,12 +10,13 @@ from cyclicdask.numerics.jit import exact_kernel
 from cyclicdask.steps.emg.spikes import NORMAL_MEDIAN
 
 ABOVE_NOISE = 5
+"""A peak must stand out by this many standard deviations of the noise."""
 DIP = 0.01
 """A fall of this share of the peak does not interrupt a rise."""
 
 
 class Ramp(NamedTuple):
-    """Times are seconds."""
+    """A rise in force: its onset and end in seconds, and the force at the peak that follows."""
 
     onset: float
     end: float
@@ -23,53 +24,66 @@ class Ramp(NamedTuple):
 
 
 def _noise(x: np.ndarray) -> np.ndarray:
-    """The standard deviation of the white noise on slow channels."""
+    """Estimate the standard deviation of the white noise on each slow channel, from its successive differences."""
     return np.median(np.abs(np.diff(x, axis=0)), axis=0) / (NORMAL_MEDIAN * np.sqrt(2))
 
 
 @exact_kernel
-def prominent_peaks(x: np.ndarray, least: float) -> np.ndarray:
-    """The first sample of each summit from which `x` falls by `least` on both sides before it is any higher."""
-    peaks, count, low, top = np.empty(len(x), np.int64), 0, x[0], -1
+def prominent_peaks(x: np.ndarray, prominence: float) -> list[int]:
+    """Return the peaks from which `x` falls by `prominence` on both sides before it gets any higher.
+
+    Summits of exactly equal height, as in a clipped hold, count as one peak. SciPy's `find_peaks` would give them all.
+    """
+    peaks = []
+    trough = x[0]
+    summit = -1  # no rise is under way
     for t, value in enumerate(x):
-        if top < 0:
-            low, top = min(low, value), t if value > low and value - low >= least else -1
-        elif value > x[top]:
-            top = t
-        elif x[top] - value >= least:
-            peaks[count], count, low, top = top, count + 1, value, -1
-    return peaks[:count]
+        if summit < 0:
+            if value > trough and value - trough >= prominence:
+                summit = t
+            trough = min(trough, value)
+        elif value > x[summit]:
+            summit = t
+        elif x[summit] - value >= prominence:
+            peaks.append(summit)
+            trough = value
+            summit = -1
+    return peaks
 
 
 @exact_kernel
 def _monotonic_part(rise: np.ndarray, dip: float) -> tuple[int, int]:
-    """The first and last sample of the largest gain that no fall of over `dip` interrupts."""
-    best, foot, top = (0, 0), 0, 0
+    """Return the first and last sample of the largest gain that is not interrupted by a fall of more than `dip`."""
+    best = (0, 0)
+    foot = top = 0
     for t, value in enumerate(rise):
         if value < rise[top] - dip or value < rise[foot]:
             foot = top = t
         elif value > rise[top]:
             top = t
             if value - rise[foot] > rise[best[1]] - rise[best[0]]:
-                best = foot, top
+                best = (foot, top)
     return best
 
 
 def find_ramps(
     magnitude: np.ndarray, rate: float, lowpass: float | None, prominence: float, levels: tuple[float, float]
 ) -> list[Ramp]:
-    """Before each prominent peak, the rise from its last crossing of one share of it to the first of the other.
+    """Find the rise before each prominent peak, from its last crossing of the lower level to its first of the upper.
 
-    Where the force does not fall to the lower share between peaks, the shares are of the rise from the trough.
+    The `levels` are shares of the peak. If the force stays above the lower one between two peaks, they are shares of
+    the rise from the trough.
     """
     smooth = magnitude[:, None].copy()
     if lowpass and lowpass < rate / 2:
         filter_both_ways(band_sections("butterworth", 4, None, lowpass, rate), smooth)
     force = smooth[:, 0]
     least = max(prominence * np.ptp(force), ABOVE_NOISE * float(_noise(magnitude)), 1e-9 * force.max())
-    ramps, previous = [], 0
+    ramps = []
+    previous = 0
     for top in prominent_peaks(np.append(force, force.min()), least):  # a hold may last to the end
-        before, peak = force[previous : top + 1], force[top]
+        before = force[previous : top + 1]
+        peak = force[top]
         floor = 0 if before.min() < levels[0] * peak else before.min()
         low, high = floor + np.array(levels) * (peak - floor)
         first = np.flatnonzero(before <= low)[-1]
@@ -83,16 +97,17 @@ def find_ramps(
 
 
 def profile_change(force: np.ndarray, rate: float, times: np.ndarray, window: float) -> np.ndarray:
-    """How much (time, channel) forces and moments change across each of `times`, other than by growing in step.
+    """Measure how much the direction of (time, channel) forces and moments changes at each of `times`.
 
-    It is the part of the difference between the `window` after and the one before that is at right angles to their
-    mean. Channels count in units of their noise, as forces and moments have no other in common. A single channel
-    has no direction, so there it is the change of slope.
+    The mean over the `window` before is subtracted from the mean over the window after. Only the part at right
+    angles to their sum counts, so growth in a fixed direction gives 0. Each channel is divided by its noise, as forces
+    and moments have no unit in common. A single channel has no direction, so its change of slope is used instead.
     """
     force = force / (_noise(force) + 0.02 * np.sqrt(np.mean(force**2, axis=0)))
     totals = np.vstack([np.zeros(force.shape[1]), np.cumsum(force, axis=0)])
 
     def mean(first: float, last: float) -> np.ndarray:
+        """Average the force from `first` to `last` windows after each time. Edges may fall between samples."""
         edges = np.clip((times + window * np.array([[first], [last]])) * rate + 0.5, 0, len(force))
         edges[0] = np.minimum(edges[0], len(force) - 1e-3)
         edges[1] = np.maximum(edges[1], edges[0] + 1e-3)
@@ -103,14 +118,19 @@ def profile_change(force: np.ndarray, rate: float, times: np.ndarray, window: fl
         change = mean(0.5, 1.5) - 2 * mean(-0.5, 0.5) + mean(-1.5, -0.5)
     else:
         before, after = mean(-1, 0), mean(0, 1)
-        change, along = after - before, after + before
+        change = after - before
+        along = after + before
         change -= along * ((change * along).sum(axis=1) / ((along**2).sum(axis=1) + 1e-300))[:, None]
     size = np.linalg.norm(change, axis=1)
     return np.where(size > 1e-6, size, 0)
 
 
 def against_shifts(marks: np.ndarray, signal: np.ndarray) -> tuple[float, float]:
-    """The signal's sum at the `marks`, from -1 to 1 about its mean over all circular shifts of them; and its p."""
+    """Compare the signal's sum at the `marks` with its sums at all their circular shifts.
+
+    Returns the sum's deviation from the mean of all shifts, as a share of the largest deviation, and the share of
+    shifts whose sum is at least as high.
+    """
     sums = np.fft.irfft(np.fft.rfft(signal - signal.mean()) * np.fft.rfft(marks).conj(), len(signal))
     extent = np.abs(sums).max()
     if extent <= 1e-9 * np.abs(signal).max():

@@ -1,4 +1,4 @@
-"""The spikes of a faulty sensor, beside the muscle's own activity."""
+"""Measure the spikes of a faulty sensor against the muscle's own activity."""
 
 import numpy as np
 
@@ -6,21 +6,17 @@ NORMAL_MEDIAN = 0.6745
 """The median absolute value of a standard normal variable."""
 
 
-def _medians(x: np.ndarray) -> np.ndarray:
-    """Along the last axis, which is reordered. One partition is several times faster than `np.median`'s three."""
-    half = x.shape[-1] // 2
-    x.partition(half)
-    return (x[..., half] + x[..., : x.shape[-1] - half].max(axis=-1)) / 2
+def spike_size(samples: np.ndarray, block: int) -> float:
+    """Return how far a channel reaches in both directions, in standard deviations of its most active block.
 
-
-def spike_sizes(x: np.ndarray, block: int) -> np.ndarray:
-    """How far each row reaches in both directions, in standard deviations of its most active `block` of samples."""
-    x = np.array(x, float, order="C")
-    x -= _medians(x.copy())[:, None]
-    reach, blocks = np.minimum(x.max(axis=1), -x.min(axis=1)), max(1, x.shape[1] // block)
-    length, longer = divmod(x.shape[1], blocks)
-    parts = zip(np.split(x, [longer * (length + 1)], axis=1), (length + 1, length), strict=True)
-    medians = np.hstack([_medians(np.abs(part).reshape(len(x), part.shape[1] // own, own)) for part, own in parts])
-    level = medians.max(axis=1) / NORMAL_MEDIAN
-    level[level == 0] = x[level == 0].std(axis=1)
-    return reach / np.where(level > 0, level, np.inf)
+    Blocks have at least `block` samples. Their standard deviations come from medians, which a spike cannot inflate.
+    """
+    x = samples - np.median(samples)
+    blocks = max(1, len(x) // block)
+    length, longer_blocks = divmod(len(x), blocks)
+    longer, shorter = np.split(np.abs(x), [longer_blocks * (length + 1)])
+    medians = np.append(
+        np.median(longer.reshape(-1, length + 1), axis=1), np.median(shorter.reshape(-1, length), axis=1)
+    )
+    deviation = medians.max() / NORMAL_MEDIAN or x.std()
+    return float(min(x.max(), -x.min()) / deviation) if deviation else 0.0

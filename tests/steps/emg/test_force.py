@@ -12,5 +12,5 @@ def test_prominent_peaks_equal_scipy(least, rng):
 
 
 def test_a_clipped_hold_is_one_peak_and_a_flat_force_has_none():
-    assert prominent_peaks(np.array([0, 5, 5, 4.9, 5, 0, 5, 0.0]), 1.0).tolist() == [1, 6]
+    assert prominent_peaks(np.array([0, 5, 5, 4.9, 5, 0, 5, 0.0]), 1.0) == [1, 6]
     assert not len(prominent_peaks(np.zeros(9), 0.0))

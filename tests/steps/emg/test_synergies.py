@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 import cyclicdask as cd
 from cyclicdask.errors import JobError, ScanError
 from cyclicdask.steps.emg.force import against_shifts
-from cyclicdask.steps.emg.spikes import spike_sizes
+from cyclicdask.steps.emg.spikes import spike_size
 
 ENVELOPE = cd.Preprocess(
     detrend=False, filter="butterworth", order=6, band="emg", notch=60, skip_above_nyquist=True, envelope=5, scale="max"
@@ -114,7 +114,7 @@ def test_spike_sizes_equal_a_loop(samples, rng):
     for row in x - np.median(x, axis=1, keepdims=True):
         level = max(np.median(own) for own in np.array_split(abs(row), max(1, samples // 40))) / 0.6745
         expected.append(min(row.max(), -row.min()) / level)
-    np.testing.assert_allclose(spike_sizes(np.vstack([x, np.ones(samples)]), 40), [*expected, 0])
+    np.testing.assert_allclose([spike_size(row, 40) for row in [*x, np.ones(samples)]], [*expected, 0])
 
 
 def test_a_faulty_sensor_is_found_beside_gaps_and_an_empty_channel():

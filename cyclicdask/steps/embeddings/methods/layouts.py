@@ -67,7 +67,7 @@ def _isomap(x: np.ndarray, neighbors: int, components: int) -> np.ndarray:
         coordinates = fitted(components).embedding_
     except ValueError:  # path lengths are not Euclidean, and scikit-learn refuses a negative eigenvalue
         values = np.linalg.eigvalsh(KernelCenterer().fit_transform(-(fitted(1).dist_matrix_ ** 2)))
-        coordinates = fitted(np.count_nonzero(values > NEGLIGIBLE * values[-1])).embedding_
+        coordinates = fitted(int(np.sum(values > NEGLIGIBLE * values[-1]))).embedding_
     variance = coordinates.var(axis=0)
     return coordinates[:, variance > NEGLIGIBLE * variance[0]]
 
