@@ -94,7 +94,10 @@ def recording_of(instance: Any) -> Recording:
             for mark in instance.annotations
         ]
     elif isinstance(instance, mne.BaseEpochs):
-        epochs = instance if instance.preload else instance.copy().drop_bad(verbose="error")
+        epochs = instance
+        if not instance.preload:
+            epochs = instance.copy()
+            epochs.drop_bad(verbose="error")
         if not len(epochs):
             raise ReadError("all of its epochs were dropped. See its `drop_log` for the reasons.")
         trials = epochs.get_data(copy=False, verbose="error")

@@ -86,11 +86,10 @@ def test_the_status_channel_gives_triggers_and_pauses(biosemi, read):
     bits[:100] += 2**16
     bits[200:300] += 2**16
     bits[150:155] += 5
-    physical_range = (-262144, 262143) if biosemi else None
-    status = edfio.BdfSignal.from_digital(bits, 100, label="Status", physical_range=physical_range)
-    whole = bytearray(content("bdf", more=[status]))
-    if biosemi:
-        whole[192:197] = b"24BIT"
+    status = edfio.BdfSignal(bits.astype(float), 100, label="Status", physical_range=(-8388608, 8388607))
+    whole = content("bdf", more=[status])
+    if biosemi:  # its bits count as they are stored, even with the physical range of an electrode
+        whole = (whole[:192] + b"24BIT" + whole[197:]).replace(b"8388607 ", b"262143  ", 1)
     recording = read(whole)
     assert (recording.joins, recording.sensors[0].type) == ([200], "stim")
     np.testing.assert_array_equal(recording.triggers, 5 * np.isin(np.arange(400), range(150, 155)))

@@ -2,9 +2,11 @@
 
 import sys
 
+import hdf5storage
 import mne
 import numpy as np
 import pytest
+from scipy.io import loadmat
 
 from cyclicdask.errors import ReadError
 from cyclicdask.readers.formats import read_recordings
@@ -145,3 +147,13 @@ def test_a_trigger_channel_is_reported_by_its_type(raw, tmp_path):
     [recording] = recordings(tmp_path / "a_raw.fif")
     assert recording.sensors[-1].type == "stim"
     np.testing.assert_array_equal(recording.blocks[0].values[:, -1], codes[0])
+
+
+@pytest.mark.parametrize("epoched", [False, True])
+def test_eeglab_files_of_matlab_73_are_read(epoched, raw, tmp_path):
+    (epochs_of(raw, preload=True) if epoched else raw).export(tmp_path / "a.set")
+    fields = {name: value for name, value in loadmat(tmp_path / "a.set").items() if not name.startswith("__")}
+    hdf5storage.savemat(str(tmp_path / "b.set"), fields, appendmat=False, store_python_metadata=False)
+    [expected], [recording] = recordings(tmp_path / "a.set"), recordings(tmp_path / "b.set")
+    np.testing.assert_array_equal(recording.blocks[0].values, expected.blocks[0].values)
+    assert (recording.joins, recording.marks) == (expected.joins, expected.marks)
