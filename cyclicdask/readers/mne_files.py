@@ -98,7 +98,7 @@ def recording_of(instance: Any) -> Recording:
         if not instance.preload:
             epochs = instance.copy()
             epochs.drop_bad(verbose="error")
-        if not len(epochs):
+        if not len(epochs.events):
             raise ReadError("all of its epochs were dropped. See its `drop_log` for the reasons.")
         trials = epochs.get_data(copy=False, verbose="error")
         values = np.array(trials.transpose(0, 2, 1), order="C").reshape(-1, trials.shape[1])
@@ -203,6 +203,17 @@ def _open_cnt(mne: Any, path: Path) -> Any:
     return reader(path, verbose="error")
 
 
+def _ctf_joins(path: Path, samples: int) -> list[int]:
+    """Find where the epochs of a CTF folder start. MNE lays them end to end, and does not say where.
+
+    Continuous recordings are stored as trials too, but their trials have no samples before the trigger.
+    """
+    from mne.io.ctf.res4 import _read_res4
+
+    header = _read_res4(str(path))
+    return list(range(header["nsamp"], samples, header["nsamp"])) if header["pre_trig_pts"] > 0 else []
+
+
 def _open(mne: Any, source: Source) -> list[Any]:
     """Open a file or folder as MNE's objects. Their samples are left on disk where MNE can do so."""
     name = source.path.name.lower()
@@ -232,6 +243,9 @@ def read(source: Source) -> Iterator[Recording]:
     for part, instance in enumerate(instances):
         source.check_size(*shape_of(instance))
         recording = recording_of(instance)
+        if source.path.suffix == ".ds":
+            with mne.use_log_level("error"):
+                recording.joins = _ctf_joins(source.path, instance.n_times)
         if len(instances) > 1:
             recording.part = part
             recording.columns["condition"] = instance.comment
