@@ -1,12 +1,14 @@
-"""Small tables that people edit: participants, channels, manifests, events."""
+"""Reading the small tables that people edit: participants, channels, manifests and events."""
 
 import csv
 import io
+import math
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from cyclicdask.errors import ReadError, suggestion
 from cyclicdask.model.table import Cell
@@ -18,18 +20,19 @@ _MISSING = MISSING_WORDS | {"-9999", "-9999.0"}
 
 
 def _folded(name: str) -> str:
+    """Return a name without its case, spaces and punctuation."""
     return re.sub(r"[\s_.-]+", "", name).casefold()
 
 
 @dataclass(frozen=True, slots=True)
 class TextTable:
-    """Cells as written, without padding; None where missing."""
+    """A table's cells as text, by column. A missing cell is None. `lines` has each row's line, counted from 1."""
 
     columns: dict[str, list[str | None]]
     lines: list[int]
 
     def find(self, *names: str) -> str | None:
-        """The column that is called one of `names`, whatever its case and spacing."""
+        """Return the column that has one of these names, whatever its case and spacing, or None if none has."""
         for name in names:
             for column in (name, *self.columns):
                 if column in self.columns and _folded(column) == _folded(name):
@@ -37,59 +40,74 @@ class TextTable:
         return None
 
     def require(self, name: str, remedy: str) -> list[str | None]:
-        if (column := self.find(name)) is None:
+        """Return a column's cells. If the table lacks it, raise an error that ends with the `remedy`."""
+        column = self.find(name)
+        if column is None:
             raise ReadError(f"it has no column {name!r}. {suggestion(name, self.columns)} {remedy}")
         return self.columns[column]
 
 
 def typed(cells: Sequence[str | None]) -> list[Cell]:
-    """Numbers if all the cells are, and none has the leading zero of an identifier; else text."""
-    given = [cell for cell in cells if cell is not None]
-    if not any(re.match(r"0[0-9]|[0-9]{16}", cell) for cell in given):
-        for point in ".,":
-            values = {cell: number(cell, point) for cell in set(given)}
-            if all(value is not None and abs(value) < float("inf") for value in values.values()):
-                whole = all(
-                    value is not None and value.is_integer() and abs(value) < 2**53 for value in values.values()
-                )
-                return [None if cell is None else int(values[cell] or 0) if whole else values[cell] for cell in cells]
+    """Convert a column to numbers if all its cells are numbers, and else leave it as text.
+
+    Identifiers such as `007` stay text. So does a column whose commas could all mark thousands, as in `1,234`.
+    """
+    given = {cell for cell in cells if cell is not None}
+    if any(re.match(r"0[0-9]|[0-9]{16}", cell) for cell in given):
+        return list(cells)
+    has_decimal_comma = any("," in cell and not re.fullmatch(r"-?[1-9][0-9]{0,2},[0-9]{3}", cell) for cell in given)
+    for point in ".," if has_decimal_comma else ".":
+        parsed = {cell: number(cell, point) for cell in given}
+        values = {cell: value for cell, value in parsed.items() if value is not None and math.isfinite(value)}
+        if len(values) == len(given):
+            are_whole = all(value.is_integer() and abs(value) < 2**53 for value in values.values())
+            kind = int if are_whole else float
+            return [None if cell is None else kind(values[cell]) for cell in cells]
     return list(cells)
 
 
-def _rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
+class _Split(NamedTuple):
+    """A text as one delimiter splits it. `rows` pairs a line's number with its cells, and starts at the header."""
+
+    has_key: bool
+    width: int
+    rows: list[tuple[int, list[str]]]
+
+
+def _split(text: str, delimiter: str, keys: Sequence[str]) -> _Split:
+    """Split a text into rows, from its header on: the first row that has a key, else the first that is mostly full."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-    return [(line, row) for line, row in rows if any(row)]
-
-
-def _header_of(rows: list[tuple[int, list[str]]], keys: Iterable[str]) -> tuple[tuple[bool, int], int]:
-    """How well the rows form a table, and which is its header: the first with a key, else the first full one."""
-    wanted = {_folded(key) for key in keys}
-    for i, (_, row) in enumerate(rows[:50]):
-        if wanted & set(map(_folded, row)):
-            return (True, len(row)), i
-    width = Counter(len(row) for _, row in rows).most_common(1)[0][0]
-    return (False, width), next((i for i, (_, row) in enumerate(rows[:50]) if 2 * sum(map(bool, row)) > width), 0)
+    rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+    wanted = set(map(_folded, keys))
+    for at, (_, row) in enumerate(rows[:50]):
+        if wanted.intersection(map(_folded, row)):
+            return _Split(True, len(row), rows[at:])
+    width = statistics.mode([len(row) for _, row in rows] or [0])
+    at = next((at for at, (_, row) in enumerate(rows[:50]) if 2 * sum(map(bool, row)) > width), 0)
+    return _Split(False, width, rows[at:])
 
 
 def read_table(path: Path, keys: Sequence[str]) -> TextTable:
-    """`keys` are names of which the header has one. They tell it from a title, and settle the delimiter."""
+    """Read a table with a header, from delimited text or a workbook.
+
+    `keys` are names of which the header should have one. They tell it from a title, and they settle the delimiter.
+    """
     with as_read_error("a table"):
         text = read_utf8(path, MOST_BYTES).decode()
-        splits = [rows for delimiter in "\t;,|" if (rows := _rows(text, delimiter))]
-        if not splits:
-            raise ReadError("it is empty. Export it again.")
-        rows = max(splits, key=lambda rows: _header_of(rows, keys)[0])
-        if _header_of(rows, keys)[0] == (False, 1):
-            rows = _rows(text, " ")
-    at = _header_of(rows, keys)[1]
-    header, body = rows[at][1], [(line, row) for line, row in rows[at + 1 :] if not row[0].startswith("# ")]
-    columns: dict[str, list[str | None]] = {}
+        splits = [_split(text, delimiter, keys) for delimiter in "\t;,|"]
+        best = max(splits, key=lambda split: (split.has_key, split.width))
+        if not best.has_key and best.width == 1:
+            best = _split(text, " ", keys)
+    if not best.rows:
+        raise ReadError("it is empty. Export it again.")
+    header = best.rows[0][1]
+    body = [(line, row) for line, row in best.rows[1:] if not row[0].startswith("# ")]
     for line, row in body:
         if any(row[len(header) :]):
             raise ReadError(
                 f"line {line} has {len(row)} cells for {len(header)} columns. Quote cells that hold the separator."
             )
+    columns: dict[str, list[str | None]] = {}
     for i, name in enumerate(header):
         name = " ".join(name.split())
         if name and not name.startswith("Unnamed: "):

@@ -120,6 +120,9 @@ def _used_columns(grid: TextGrid) -> list[int]:
 
 def _from_columns(grid: TextGrid) -> Columns:
     """Take each column as a series. A column of nothing but words is reported as text."""
+    last = grid.words.get(0, {}).get(len(grid.rows) - 1, "")
+    if re.fullmatch(r"(grand )?(total|sum|mean|average)s?:?", last, re.IGNORECASE):
+        raise ReadError(f"line {grid.lines[-1] + 1}, cell 1, holds {last!r}, so that line is no sample. Remove it.")
     used = _used_columns(grid)
     header = grid.header or Header(0, [""] * grid.values.shape[1], False, {}, {})
     values = grid.values if len(used) == grid.values.shape[1] else grid.values[:, used]

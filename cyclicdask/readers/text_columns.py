@@ -46,6 +46,7 @@ _TYPE_OF_UNIT = {
     "motion": re.compile(r"g|[mc]?m(/s.*)?|(deg|degrees?|°|rad)(/s.*)?|dps", re.IGNORECASE),
     "force": re.compile(r"k?N([.·* ]?mm?)?"),
 }
+_TIME_OF_DAY = re.compile(r"[0-9]:[0-9]{2}:[0-9]{2}")
 _CLOCK_OR_DATE = re.compile(r"[0-9]:[0-9]{2}|^[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{2,4}$")
 _SECONDS_IN = {"min": 60, "mil": 1e-3, "ms": 1e-3, "mic": 1e-6, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "n": 1e-9}
 """The length of a unit of time, by how its name starts."""
@@ -164,25 +165,30 @@ def _seconds(columns: Columns, column: int) -> np.ndarray:
     unit = (_unit(columns, column) or "").lower()
     if unit:
         return values * next((length for start, length in _SECONDS_IN.items() if unit.startswith(start)), 1)
-    # Stamps that count from 1970 reveal their unit, as 10¹¹ seconds would be the year 5000.
-    size = np.nanmax(values)
-    return values / next((per_second for per_second in (1e9, 1e6, 1e3) if size > 1e8 * per_second * 10), 1)
+    if 3e4 < values[0] < 6e4 and 0 < values[-1] - values[0] < 5e-5 * len(values):
+        raise ReadError(
+            f"its time column {columns.describe(column)} looks like a spreadsheet's dates, which count days. "
+            "Export it as seconds; if it is in seconds, call it 'time (s)'."
+        )
+    # Stamps that count from 1970 reveal their unit, as they are between 10⁹ and 10¹⁰ seconds.
+    return values / next((per_second for per_second in (1e9, 1e6, 1e3) if values[0] > 1e9 * per_second), 1)
 
 
-def _seconds_of_text(words: list[str]) -> np.ndarray | None:
-    """Convert times of day, or dates with times, to seconds from the first. Return None if they are neither."""
+def _seconds_of_text(columns: Columns, column: int) -> np.ndarray:
+    """Convert a column of times of day, or of dates with times, to seconds from the first."""
     import pandas as pd
 
-    if not re.search(r"[0-9]:[0-9]{2}:[0-9]{2}", words[0]):
-        return None
+    words = columns.texts[column]
     try:
-        if re.fullmatch(r"([0-9]+ days? )?[0-9:.]+", words[0]):
-            seconds = np.unwrap(pd.to_timedelta(words).total_seconds(), period=24 * 3600)  # past midnight
-            return np.round(seconds - seconds[0], 9)
-        stamps = pd.to_datetime(words, format="mixed", utc=True)
-    except ValueError:
-        return None
-    return np.asarray((stamps - stamps[0]).total_seconds())
+        if not re.fullmatch(r"([0-9]+ days? )?[0-9:.]+", words[0]):
+            stamps = pd.to_datetime(words, format="mixed", utc=True)
+            return np.asarray((stamps - stamps[0]).total_seconds())
+        seconds = np.unwrap(pd.to_timedelta(words).total_seconds(), period=24 * 3600)  # past midnight
+    except ValueError as error:
+        raise ReadError(
+            f"its time column {columns.describe(column)} holds text that is no time ({error}). Give seconds."
+        ) from None
+    return np.round(seconds - seconds[0], 9)
 
 
 def _find_clocks(columns: Columns) -> dict[int, str]:
@@ -245,24 +251,27 @@ def _own_samples(values: np.ndarray, share: float) -> np.ndarray | None:
     return values[filled] if filled.sum() <= expected + 1 else None
 
 
-def _main_times(columns: Columns, time_columns: list[int], first_channel: int) -> np.ndarray | None:
-    """Return the time stamps of a channel in seconds: those of the nearest time column before it, if there is one."""
-    before = [column for column in time_columns if column < first_channel]
-    while len(before) > 1 and before[-2] == before[-1] - 1:
-        before.pop()  # of several clocks side by side, the first is the recording's own
-    for column in before[-1:] or time_columns[:1]:
+def _main_times(columns: Columns, time_columns: list[int], channel: int) -> np.ndarray | None:
+    """Return a channel's time stamps in seconds, or None if the table has none.
+
+    They are those of the nearest time column before the channel, else of the first one. Numbers are preferred to text.
+    """
+    if time_columns:
+        column = max((own for own in time_columns if own < channel), default=time_columns[0])
+        while column - 1 in time_columns:
+            column -= 1  # of several clocks side by side, the first is the recording's own
         seconds = _seconds(columns, column)
-        if np.isnan(seconds).any():
-            raise ReadError(
-                f"its time column {columns.describe(column)} has empty cells. Fill them in, or remove the column."
-            )
-        return seconds
-    for column, words in columns.texts.items():
-        is_named_so = _read_heading(columns.names[column]).mentions_time
-        seconds_of_text = _seconds_of_text(words) if is_named_so and len(words) == len(columns.values) else None
-        if seconds_of_text is not None:
-            return seconds_of_text
-    return None
+    else:
+        stamped = [column for column, words in columns.texts.items() if _TIME_OF_DAY.search(words[0])]
+        column = next((own for own in stamped if _read_heading(columns.names[own]).mentions_time), -1)
+        if column < 0:
+            return None
+        seconds = _seconds_of_text(columns, column)
+    if np.isfinite(seconds).sum() < len(columns.values):
+        raise ReadError(
+            f"its time column {columns.describe(column)} has empty cells. Fill them in, or remove the column."
+        )
+    return seconds
 
 
 def make_recording(columns: Columns, stated_rate: float | None) -> Recording:

@@ -78,7 +78,7 @@ def _find_rows(lines: Lines, first: int, header: Header | None) -> list[int]:
         if any(is_word(cell, lines.point) for cell in lines.cells(content[first - 1])):
             break
         first -= 1  # an empty line of cells at the top is a missing sample
-    if header and first + 1 < len(content) and set(lines.cells(content[first])) in ({"-"}, {"--"}, {"-", "--"}):
+    if header and first + 1 < len(content) and set("".join(lines.cells(content[first]))) == {"-"}:
         first += 1  # a row of units, where no column has one
     end = len(content)
     while end - first > 1 and lines.is_empty(content[end - 1]):

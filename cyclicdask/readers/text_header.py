@@ -16,6 +16,10 @@ _DESCRIPTION = re.compile(rf"\[.*\]|\(.*\)|units?|-+|([0-9][-+0-9.,e]* ?)?{_UNIT
 """A cell that describes its column instead of naming it, such as `mV`, `[deg/s]` or `1000 Hz`."""
 _HERTZ = re.compile(r"([0-9][0-9.,]*) ?hz", re.IGNORECASE)
 _STATED_RATE = re.compile(r"\W*sampl(?:e|ing)[ _]?(?:rate|frequency)\W*([0-9]+(?:\.[0-9]+)?) ?hz\W*", re.IGNORECASE)
+_MISSPELT_NUMBER = re.compile(r"\W*[0-9]+[.,][0-9]+\W*")
+"""A number with marks around it, such as `(1.5)`. It is an error in a row of samples, and never a name."""
+_FIRST_CELLS = 20
+"""How many of a line's cells are looked at to tell what kind of line it is."""
 _MOST_LINES = 40
 """How far above the numbers a header may be."""
 
@@ -36,44 +40,43 @@ class Header:
 
 def _count_cells(lines: Lines, at: int) -> tuple[int, int]:
     """Count the numbers and the words among a line's first cells. A missing value counts as a number."""
-    filled = [cell for cell in lines.tabbed[at].lstrip().split("\t", 20)[:20] if cell.strip()]
-    words = sum(is_word(cell, lines.point) for cell in filled)
+    filled = [cell for cell in lines.tabbed[at].lstrip().split("\t", _FIRST_CELLS)[:_FIRST_CELLS] if cell.strip()]
+    words = sum(is_word(cell, lines.point) and not _MISSPELT_NUMBER.fullmatch(cell) for cell in filled)
     return len(filled) - words, words
 
 
-def _holds_samples(lines: Lines, at: int) -> bool:
-    """Tell whether a line is a row of the table, as opposed to a title or a header."""
-    numbers, words = _count_cells(lines, at)
-    first = lines.tabbed[at].partition("\t")[0]
-    if numbers and numbers >= words and not is_word(first, lines.point) and (first.strip() or not words):
-        return True
-    return 2 * numbers > min(lines.width, 20) and lines.sizes[at] >= lines.width - 1
-
-
-def _opens_preamble(lines: Lines, position: int) -> bool:
-    """Tell whether a line that looks like samples is a setting, such as a lone rate, with a header still to come."""
-    at, *following = lines.content[position : position + _MOST_LINES]
-    if 2 * _count_cells(lines, at)[0] > min(lines.width, 20):
-        return False
-    for below in following:
-        numbers, words = _count_cells(lines, below)
-        if 2 * words > min(lines.width, 20) and not numbers:
-            return True
-        if 2 * numbers > min(lines.width, 20):
+def _header_follows(lines: Lines, position: int, half: float) -> bool:
+    """Tell whether a line of names comes after this position, before any line with over `half` numbers."""
+    for at in lines.content[position : position + _MOST_LINES]:
+        numbers, words = _count_cells(lines, at)
+        if numbers > half:
             break
+        if 2 * words > min(lines.width, _FIRST_CELLS) and not numbers:
+            return True
     return False
 
 
 def find_first_row(lines: Lines) -> int:
-    """Return the position, in `lines.content`, of the first line of samples."""
+    """Return the position, in `lines.content`, of the first line of samples.
+
+    That is a line that has most of a row's numbers, or one that opens with a number. But a line with only a few
+    numbers is a setting, such as a lone rate, if a header follows it.
+    """
+    if not lines.content:
+        raise ReadError("it is empty. Export it again.")
+    last = lines.content[-1]
+    last_numbers, last_words = _count_cells(lines, last)
+    text_columns = last_words if last_numbers and lines.sizes[last] == lines.width else 0
+    half = (min(lines.width, _FIRST_CELLS) - text_columns) / 2
     for position, at in enumerate(lines.content[:5000]):
-        if _holds_samples(lines, at) and not _opens_preamble(lines, position):
+        numbers, words = _count_cells(lines, at)
+        if numbers > half and lines.sizes[at] >= lines.width - 1:
             return position
-    if len(lines.content) > 1 and _count_cells(lines, lines.content[-1])[0]:
-        last = lines.content[-1]
-        wrong = [cell for cell in lines.cells(last)[1:] if is_word(cell, lines.point)][:1]
-        raise ReadError(f"line {last + 1} has text such as {wrong} where numbers belong. Is it a time series?")
-    raise ReadError("it has no lines of numbers. It may be empty or cut off; export it again.")
+        first = lines.tabbed[at].partition("\t")[0]
+        opens_with_number = not is_word(first, lines.point) if first.strip() else not words
+        if opens_with_number and numbers >= max(words, 1) and not _header_follows(lines, position, half):
+            return position
+    raise ReadError("it has no lines of numbers. It may be cut off; export it again.")
 
 
 def _names_in(lines: Lines, at: int, filled_width: int) -> list[str] | None:
@@ -96,7 +99,7 @@ def _names_in(lines: Lines, at: int, filled_width: int) -> list[str] | None:
 
 def _describes_columns(cells: list[str]) -> bool:
     """Tell whether most of a line's cells are units or rates."""
-    filled = [cell for cell in cells if cell][:20]
+    filled = [cell for cell in cells if cell][:_FIRST_CELLS]
     return 2 * sum(bool(_DESCRIPTION.fullmatch(cell)) for cell in filled) > len(filled)
 
 

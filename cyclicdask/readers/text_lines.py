@@ -56,6 +56,18 @@ def split_cells(line: str) -> list[str]:
     return [cell.strip() for cell in line.split("\t")]
 
 
+def _split_lines(text: str) -> list[str]:
+    """Split text into lines. A line that a quoted cell breaks is joined again, and blank lines keep the count."""
+    lines = text.split("\n")
+    if '"' not in text:
+        return lines
+    for at, line in enumerate(lines):
+        if line.count('"') % 2 and re.search(r'(^|[\t,;|]) *"[^"]*$', line):
+            end = next((below for below in range(at + 1, min(at + 10, len(lines))) if '"' in lines[below]), at)
+            lines[at : end + 1] = [" ".join(lines[at : end + 1])] + [""] * (end - at)
+    return lines
+
+
 class Lines:
     """The lines of a delimited text. They are numbered from 0.
 
@@ -81,7 +93,7 @@ class Lines:
         sample = "\n".join([line for line in sampled if _is_mostly_digits(line)] or sampled)
         self.delimiter = _find_delimiter(sample)
         self.point = _find_decimal_mark(sample, self.delimiter)
-        self.written = text.split("\n")
+        self.written = _split_lines(text)
         self.tabbed = [with_tabs(line, self.delimiter) for line in self.written]
         self.sizes = [line.count("\t") + 1 for line in self.tabbed]
         self.content = [at for at, line in enumerate(self.tabbed) if line.strip(" ") and not self.is_comment(at)]

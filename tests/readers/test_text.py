@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import numpy as np
 import openpyxl
@@ -44,12 +45,15 @@ SAME_SCAN = {
     "comments": "# made by hand, 2020\n" + CLEAN + "# end\n",
     "commented header": "# " + CLEAN,
     "units": CLEAN.replace("\n", "\nuV,uV,mV,a.u.\n", 1),
+    "dashes for units": FRAME.to_csv().replace("\n", "\n,-,-,-,-\n", 1),
     "minus signs": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "row index": FRAME.to_csv(),
     "row index, twice": FRAME.reset_index(names="Unnamed: 0").to_csv(),
     "R's row names": FRAME.set_axis([str(i + 1) for i in range(12)]).to_csv(sep=" ", quoting=2, index_label=False),
     "volume labels": FRAME.set_axis([f"vol{i}" for i in range(12)]).to_csv(),
     "a column of text": FRAME.assign(condition="rest").to_csv(index=False),
+    "a line break in a name": CLEAN.replace("V1 left", '"V1\nleft"'),
+    "more text than numbers": FRAME.assign(**dict.fromkeys("abcde", "rest")).to_csv(index=False),
     "rows": ROWS,
     "padded rows": "".join(" " + line.replace("\t", " \t", 1) + "\t\n" for line in ROWS.splitlines()),
     "rows under numbers": FRAME.T.to_csv(),
@@ -163,6 +167,8 @@ def test_repeated_names_are_kept_apart_and_reported(tmp_path):
     assert "repeated channel names" in summary.notes[0]
 
 
+STAMPS = pd.date_range("2020-01-02 10:00", periods=12, freq="2s")
+DATED = FRAME.set_axis(STAMPS).assign(condition="rest").to_csv(index_label="time")
 LINES = CLEAN.splitlines(keepends=True)
 
 
@@ -179,6 +185,11 @@ LINES = CLEAN.splitlines(keepends=True)
         (CLEAN[:-15], "line 13 has"),
         (ROWS[:-40], "line 4 has"),
         (CLEAN + "Mean,1,2,3\n", "line 14, cell 1"),
+        (DATED + "Total,1,2,3,4,rest\n", "line 14, cell 1"),
+        (DATED.replace(str(X[0, 0]), "about 6"), "line 2, cell 2, holds 'about 6'"),
+        (re.sub(r",-([0-9.]+)", r",(\1)", DATED), "where a number belongs"),
+        (DATED.replace("10:00:04", "soon"), "text that is no time"),
+        (FRAME.set_axis(43832 + TIMES / 86400).to_csv(index_label="time"), "a spreadsheet's dates"),
         (CLEAN.replace(",SMA", ",SMA,more"), "line 1 has 5 names for 4 columns"),
         (CLEAN.replace(",SMA", ""), "line 1 has 3 names for 4 columns"),
         (FRAME.corr().to_csv(), "matrix of channel pairs"),

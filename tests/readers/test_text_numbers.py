@@ -6,6 +6,7 @@ import pytest
 from cyclicdask.errors import ReadError
 from cyclicdask.readers import text_grid
 from cyclicdask.readers.plain_text import number
+from cyclicdask.readers.tables import typed
 from cyclicdask.readers.text_grid import read_grid, read_numbers
 
 
@@ -68,6 +69,12 @@ def test_a_cell_is_a_number_only_if_python_reads_the_same(point, rng):
 )
 def test_thousands_are_read_only_where_they_are_certain(cell, point, value):
     assert number(cell, point) == value
+
+
+def test_a_column_whose_commas_could_mark_thousands_stays_text():
+    assert typed(["950", "1,001", None]) == ["950", "1,001", None]
+    assert typed(["0,950", "1,001", None]) == [0.95, 1.001, None]
+    assert typed(["950", "1,001.5"]) == [950, 1001.5]
 
 
 def test_a_long_table_is_read_in_batches_without_losing_its_place(rng, monkeypatch):
