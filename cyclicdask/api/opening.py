@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from cyclicdask.model.table import Cell
 from cyclicdask.store.records import ResultsRecord
-from cyclicdask.store.store import FORMAT, Location, Store
+from cyclicdask.store.store import Location, Store
 from cyclicdask.store.tables import channel_union, scan_table
 
 if TYPE_CHECKING:
@@ -62,4 +62,4 @@ def info(store: Location) -> dict[str, Any]:
     for block in (block for scan in cohort.scans for block in scan.blocks):
         lists.setdefault(block.role, []).append(block.names)
     channels = {role: channel_union(cohort, keys) for role, keys in lists.items()}
-    return {"store": opened.folder.url(), "format": FORMAT, "scans": scans, "channels": channels, "jobs": jobs}
+    return {"store": opened.folder.url(), "format": opened.format(), "scans": scans, "channels": channels, "jobs": jobs}

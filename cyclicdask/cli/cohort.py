@@ -26,6 +26,9 @@ MOST_SCANS_SHOWN = 50
 def ingest(
     store: StoreArgument,
     sources: Annotated[list[str] | None, typer.Argument(metavar="SOURCE...", help="Files and folders.")] = None,
+    withdraw: Annotated[
+        list[str] | None, Option(metavar="FILE", help="A participants or channel table that no longer counts. Repeats.")
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show how each file would be read.")] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -35,7 +38,14 @@ def ingest(
     """Add recordings to a store, and replace those that have changed."""
     with progress() as shown:
         summary = cd.ingest(
-            store, sources or (), dry_run=dry_run, workers=workers, scheduler=scheduler, progress=shown, **options
+            store,
+            sources or (),
+            withdraw=withdraw or (),
+            dry_run=dry_run,
+            workers=workers,
+            scheduler=scheduler,
+            progress=shown,
+            **options,
         )
     if json:
         print_json(summary)

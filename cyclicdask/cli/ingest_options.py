@@ -21,8 +21,11 @@ def _options(
     ] = None,
     rate: Annotated[list[str] | None, Option(metavar="HZ", help="Samples a second, in the same forms.")] = None,
     trust_rate: Annotated[
-        bool, Option("--trust-rate", help="Let --tr or --rate overrule headers and sidecars.")
+        bool, Option("--trust-rate", help="Let --tr or --rate overrule headers, sidecars and time stamps.")
     ] = False,
+    start_time: Annotated[
+        float | None, Option(metavar="S", help="When the first sample was taken, on the clock of the events.")
+    ] = None,
     channels_in: Annotated[Literal["rows", "columns"] | None, Option(help="Where unnamed channels lie.")] = None,
     scans_in: Annotated[Literal["first", "last"] | None, Option(help="The axis of scans in a 3-D array.")] = None,
     variable: Annotated[list[str] | None, Option(metavar="NAME[:ROLE[:HZ]]", help="An array to read. Repeats.")] = None,
@@ -36,6 +39,9 @@ def _options(
     radius: Annotated[float | None, Option(metavar="MM", help="The radius of spheres.")] = None,
     entity: Annotated[
         list[str] | None, Option(metavar="KEY=VALUE", help="Take only BIDS files with this entity. Repeats.")
+    ] = None,
+    motion_format: Annotated[
+        Literal["spm", "fsl", "afni", "hcp"] | None, Option(help="Which program wrote unnamed motion parameters.")
     ] = None,
     channel_table: Annotated[
         str | None, Option(metavar="FILE|NAME", help="Channel names, roles, networks and positions.")

@@ -1,59 +1,51 @@
 """Changing a cohort: merging in newly read scans, unless they do not belong, and leaving scans out."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 
-from cyclicdask.engine.read_task import Harvest
+from cyclicdask.engine.read_task import NewScans
 from cyclicdask.model.scan import numbered
 from cyclicdask.model.table import natural_order
-from cyclicdask.store.records import CohortRecord, Origin, ScanRecord, Table
+from cyclicdask.store.records import CohortRecord, ScanRecord
 
 ATLAS_SIZE = 20
 """From this many channels on, lists must share 70% of the longer one; below it, half of the shorter."""
 
 
-@dataclass(slots=True)
-class Merged:
-    """Labels by what happened to them, and reasons by the path that was refused."""
-
-    cohort: CohortRecord
-    added: list[str] = field(default_factory=list)
-    replaced: list[str] = field(default_factory=list)
-    refused: dict[str, str] = field(default_factory=dict)
-
-
 def where(scan: ScanRecord) -> str:
-    return scan.origin.path or f"{scan.label} of an xarray object"
+    """Say where a scan came from, for a message."""
+    return scan.origin.path or f"{scan.label} from memory"
 
 
 def _ordered(scans: Sequence[ScanRecord]) -> list[ScanRecord]:
     return [scans[i] for i in natural_order([scan.label for scan in scans])]
 
 
-def _rebuilt(
-    cohort: CohortRecord,
-    scans: Sequence[ScanRecord],
-    harvest: Harvest,
-    participants: Sequence[Table],
-    channels: Table | None,
-) -> CohortRecord:
-    """A cohort of these scans, with only the packs and names that they use."""
+def _rebuilt(cohort: CohortRecord, scans: Sequence[ScanRecord], new: NewScans) -> CohortRecord:
+    """Make a cohort of these scans, with only the packs, names and montages that they use."""
     ordered = _ordered(scans)
-    packs, names = cohort.packs | harvest.packs, cohort.names | harvest.names
+    packs = cohort.packs | new.packs
+    names = cohort.names | new.names
+    montages = cohort.montages | new.montages
     blocks = [block for scan in ordered for block in scan.blocks]
     return CohortRecord.model_construct(
         scans=ordered,
         packs={block.pack: packs[block.pack] for block in blocks if block.pack in packs},
         names={block.names: names[block.names] for block in blocks},
-        participants=list(participants),
-        channels=channels,
+        montages={scan.montage: montages[scan.montage] for scan in ordered if scan.montage},
+        participants=cohort.participants,
+        channels=cohort.channels,
     )
 
 
+def with_scans(cohort: CohortRecord, new: NewScans) -> CohortRecord:
+    """Put new scans in the place of those with the same labels."""
+    return _rebuilt(cohort, list({scan.label: scan for scan in (*cohort.scans, *new.scans)}.values()), new)
+
+
 def _mismatch(ours: tuple[str, ...], theirs: tuple[str, ...]) -> str | None:
-    """Why two lists of channels cannot be the same atlas or montage."""
+    """Say why two lists of channels cannot be the same atlas or montage."""
     unnamed = [names == numbered(len(names)) for names in (ours, theirs)]
     shared, (few, many) = len(set(ours) & set(theirs)), sorted([len(ours), len(theirs)])
     if ours == theirs or (not any(unnamed) and shared >= (0.7 * many if many >= ATLAS_SIZE else few / 2)):
@@ -76,7 +68,7 @@ def _mismatch(ours: tuple[str, ...], theirs: tuple[str, ...]) -> str | None:
 def _foreign(
     new: Sequence[ScanRecord], staying: Sequence[ScanRecord], names: Mapping[str, tuple[str, ...]], mix: bool
 ) -> dict[str, str]:
-    """Channels are compared with the commonest list in the store, or in this ingest if it is the first."""
+    """Refuse files of another atlas. Channels are compared with the commonest list that stays, or else is new."""
     examples = staying or new
     if not examples:
         return {}
@@ -91,7 +83,7 @@ def _foreign(
 
 
 def _rivals(new: Sequence[ScanRecord], stored: Mapping[str, ScanRecord], replace: bool) -> dict[str, str]:
-    """Files that claim a scan that another file holds. A stored scan yields if its file has gone."""
+    """Refuse files that claim a scan that another file holds. A stored scan yields if its file has gone."""
     refused: dict[str, str] = {}
     first: dict[str, ScanRecord] = {}
     remedy = "Tell them apart with a --pattern that has {session} or {run}, or leave one out"
@@ -111,63 +103,71 @@ def _rivals(new: Sequence[ScanRecord], stored: Mapping[str, ScanRecord], replace
             elif not path and not scan.origin.stamp:
                 refused[path] = (
                     f"its scans have no labels, and {scan.label} is already stored. Add a `subject` coordinate, "
-                    "or pass replace=True."
+                    "give MNE's objects as a dict by subject, or pass replace=True."
                 )
     return refused
 
 
+def _outdated(
+    cohort: CohortRecord, taken: Sequence[ScanRecord], current: Set[str], absorbed: Mapping[str, str]
+) -> set[str]:
+    """Give the labels of the stored scans that the `taken` ones replace.
+
+    These are their namesakes, all that came from an earlier reading of the same variables in the same files, and
+    those from files that now turn out to be later parts of them.
+    """
+    readings = {(scan.origin.path, scan.origin.variables) for scan in taken if scan.origin.path}
+    samples = {(scan.origin.path, scan.samples_key) for scan in taken if scan.origin.path}
+    paths = {path for path, _ in readings}
+    earlier = {
+        scan.label
+        for scan in cohort.scans
+        if (scan.origin.path, scan.origin.variables) in readings
+        or (scan.origin.path, scan.samples_key) in samples
+        or absorbed.get(scan.origin.path) in paths
+    }
+    return {scan.label for scan in taken} | (earlier - current)
+
+
 def merge(
     cohort: CohortRecord,
-    harvest: Harvest,
-    participants: Sequence[Table],
-    channels: Table | None,
+    new: NewScans,
+    *,
+    current: Set[str],
+    absorbed: Mapping[str, str],
     replace: bool,
-    mix: bool,
-) -> Merged:
-    """A scan replaces its namesake, and itself under an earlier name. A refused file changes nothing."""
-    stored = {scan.label: scan for scan in cohort.scans}
-    new = _ordered([scan for scan in harvest.scans if scan.origin.path not in harvest.failures])
-    refused = _rivals(new, stored, replace)
+    mix_channels: bool,
+) -> tuple[CohortRecord, dict[str, str]]:
+    """Merge in new scans. Also give the reason for each file that is refused, which changes nothing.
 
-    def accepted() -> tuple[list[ScanRecord], list[ScanRecord]]:
-        taken = [scan for scan in new if scan.origin.path not in refused]
-        if not cohort.scans:
-            return taken, []
-        labels = {scan.label for scan in taken}
-        renamed = {(scan.origin.path, scan.samples_key) for scan in taken if scan.origin.path}
-        return taken, [
-            scan
-            for scan in cohort.scans
-            if scan.label not in labels and (scan.origin.path, scan.samples_key) not in renamed
-        ]
+    `current` are the labels of stored scans whose files were found unchanged. `absorbed` gives the first part for
+    each later part of a split file.
+    """
+    candidates = _ordered([scan for scan in new.scans if scan.origin.path not in new.failures])
+    refused = _rivals(candidates, {scan.label: scan for scan in cohort.scans}, replace)
 
-    refused |= _foreign(*accepted(), cohort.names | harvest.names, mix)
-    taken, staying = accepted()
-    sources = {table.source for table in participants}
-    tables = [*(table for table in cohort.participants if table.source not in sources), *participants]
-    if all(table in cohort.participants for table in participants):
-        tables = cohort.participants
-    merged = Merged(_rebuilt(cohort, [*staying, *taken], harvest, tables, channels or cohort.channels), refused=refused)
-    for scan in taken:
-        if scan.label not in stored:
-            merged.added.append(scan.label)
-        elif (scan.columns, scan.key) != (stored[scan.label].columns, stored[scan.label].key):
-            merged.replaced.append(scan.label)
-    return merged
+    def taken_and_staying() -> tuple[list[ScanRecord], list[ScanRecord]]:
+        taken = [scan for scan in candidates if scan.origin.path not in refused]
+        outdated = _outdated(cohort, taken, current, absorbed)
+        return taken, [scan for scan in cohort.scans if scan.label not in outdated]
+
+    refused |= _foreign(*taken_and_staying(), cohort.names | new.names, mix_channels)
+    taken, staying = taken_and_staying()
+    return _rebuilt(cohort, [*staying, *taken], new), refused
 
 
 def without(cohort: CohortRecord, labels: set[str]) -> CohortRecord:
-    """Their samples stay on disk, for earlier versions of the cohort.
+    """Leave scans out. Their samples stay on disk, for earlier versions of the cohort.
 
     A file that also holds other scans must not count as ingested, so that ingesting it brings these back.
     """
     touched = {scan.origin.path for scan in cohort.scans if scan.label in labels and scan.origin.path}
     scans = [
-        scan._replace(origin=Origin(scan.origin.path, "")) if scan.origin.path in touched else scan
+        scan._replace(origin=scan.origin._replace(stamp="")) if scan.origin.path in touched else scan
         for scan in cohort.scans
         if scan.label not in labels
     ]
-    return _rebuilt(cohort, scans, Harvest(), cohort.participants, cohort.channels)
+    return _rebuilt(cohort, scans, NewScans())
 
 
 def differs(old: CohortRecord, new: CohortRecord) -> bool:

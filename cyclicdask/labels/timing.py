@@ -1,25 +1,51 @@
 """Sampling rates from time stamps, and from sources that must agree."""
 
 import math
+import re
 
 import numpy as np
 
 from cyclicdask.errors import ReadError
 from cyclicdask.model.outline import describe_rate
 
+_TIME_NAME = re.compile(
+    r"(?:t|times?|time[ _]?stamps?|time[ _]?points?|zeit|temps|tiempo|tempo|onset|(?=sec|ms|milli))"
+    r"[ _.]*(?:in[ _])?[\[(]?(?P<unit>s|secs?|seconds?|ms|msec|milliseconds?|min|minutes?)?[\])]?",
+    re.IGNORECASE,
+)
 
-def rate_of_times(seconds: np.ndarray) -> float:
-    """The rate of evenly spaced stamps. They may be rounded, as in a file, but no sample may be skipped."""
+
+def time_unit(name: str) -> float | None:
+    """Give the seconds in one unit of a time column: 0.001 for `time (ms)`, 1 for `time`, and None for other names."""
+    match = _TIME_NAME.fullmatch(name)
+    if match is None:
+        return None
+    unit = (match["unit"] or "").lower()
+    if unit.startswith("min"):
+        return 60.0
+    return 1e-3 if unit.startswith("m") else 1.0
+
+
+def first_uneven_step(seconds: np.ndarray) -> str | None:
+    """Describe the first step between time stamps that is far from the usual one, if there is any."""
     steps = np.diff(seconds)
-    step = (seconds[-1] - seconds[0]) / len(steps)
     usual = np.median(steps)
     uneven = ~(np.abs(steps - usual) <= 0.35 * usual)
-    if not usual > 0 or uneven.any():
-        at = int(np.argmax(uneven))
-        raise ReadError(
-            f"time steps are uneven: {seconds[at]:g} is followed by {seconds[at + 1]:g}, where the usual step "
-            f"is {usual:g}. Put in empty rows for missing samples, or resample."
-        )
+    if usual > 0 and not uneven.any():
+        return None
+    at = int(np.argmax(uneven))
+    return (
+        f"time steps are uneven: {seconds[at]:.15g} is followed by {seconds[at + 1]:.15g}, where the usual step "
+        f"is {usual:.3g}"
+    )
+
+
+def rate_of_times(seconds: np.ndarray) -> float:
+    """Give the rate of evenly spaced stamps. They may be rounded, as in a file, but no sample may be skipped."""
+    if uneven := first_uneven_step(seconds):
+        raise ReadError(f"{uneven}. Put in empty rows for missing samples, or resample.")
+    steps = np.diff(seconds)
+    step = (seconds[-1] - seconds[0]) / len(steps)
     rounding = 2 * np.abs(steps - step).max() / len(steps) / step + 1e-12
     for digits in range(1, 10):  # the roundest rate or step that the stamps allow
         for rate in (float(f"{1 / step:.{digits}g}"), 1 / float(f"{step:.{digits}g}")):
@@ -29,7 +55,7 @@ def rate_of_times(seconds: np.ndarray) -> float:
 
 
 def agreed_rate(stated: float | None, found: float | None, where: str) -> float | None:
-    """The rate that the user `stated`, which must match one `found` in the data."""
+    """Give the rate that the user `stated`, which must match one that was `found` in the data."""
     if stated and found and not math.isclose(stated, found, rel_tol=1e-3):
         raise ReadError(
             f"the rate was given as {describe_rate(stated)}, but {where} says {describe_rate(found)}. "

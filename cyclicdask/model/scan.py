@@ -9,6 +9,8 @@ import numpy as np
 
 from cyclicdask.model.hashing import digest
 
+MOST_CHANNELS = 5_000
+MOST_VALUES = 2_000_000_000
 Role = Literal["signal", "force", "confound", "other"]
 ROLES: tuple[Role, ...] = get_args(Role)
 Event = tuple[float, float, str]

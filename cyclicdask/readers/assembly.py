@@ -1,4 +1,4 @@
-"""From a source to finished scans: identity, rate, roles, censoring, confounds, events and quality."""
+"""From what a reader reports to a finished scan: its identity, clock, censoring, events, roles and quality."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,40 +6,208 @@ from typing import Any
 
 import numpy as np
 
-from cyclicdask.errors import ReadError
-from cyclicdask.labels.timing import agreed_rate
-from cyclicdask.model.confounds import DISPLACEMENT
-from cyclicdask.model.scan import Block, Events, Scan
+from cyclicdask.errors import ReadError, listing
+from cyclicdask.model.scan import Block, Event, Events, Montage, Scan, Sensor
 from cyclicdask.model.table import Cell
-from cyclicdask.readers import companions
+from cyclicdask.readers import companions, marks, volumes
+from cyclicdask.readers.clock import Clock, clock_of
 from cyclicdask.readers.formats import stem
-from cyclicdask.readers.quality import flaws, framewise_displacement
-from cyclicdask.readers.roles import sort_channels
-from cyclicdask.readers.source import LONGEST_TR, AmbiguityError, Options, Recording, Source
+from cyclicdask.readers.motion import motion_figures
+from cyclicdask.readers.quality import quality_figures
+from cyclicdask.readers.roles import channel_notes, rows_at_rate, signals_in_file, sort_channels, trigger_channels
+from cyclicdask.readers.source import AmbiguityError, Recording, Source
 
 
 @dataclass(frozen=True, slots=True)
 class Assembled:
+    """A scan with its row of the scan table. `rate_given` says that its rate came from the user."""
+
     identity: dict[str, Cell]
     columns: dict[str, Cell]
     scan: Scan
     quality: dict[str, Any]
     notes: list[str]
+    rate_given: bool
+
+
+class _Assembler:
+    """Finishes the recordings of one file, with what the files beside it say."""
+
+    def __init__(self, source: Source, earlier_rate: float | None) -> None:
+        self.source = source
+        self.earlier_rate = earlier_rate
+        self.fields, self.sidecar_rate, self.sidecar_name = companions.sidecar(source)
+        self.sensors = companions.listed_sensors(source)
+        self.table_marks = companions.event_marks(source)
+        self.confounds = companions.confounds(source)
+        self.outliers = companions.outliers(source)
+
+    def assemble(self, recording: Recording) -> Assembled:
+        if not recording.blocks[0].values.size:
+            raise ReadError("it holds a scan with no samples. Remove that scan, or export the file again.")
+        options = self.source.options
+        clock = clock_of(recording, options, {self.sidecar_name: self.sidecar_rate})
+        rate_given = bool(options.rate or not clock.rate)
+        clock = clock._replace(rate=clock.rate or self.earlier_rate)
+        own_rate = recording.blocks[0].rate
+        recording.blocks = [
+            replace(block, rate=clock.rate) if block.rate in (None, own_rate) else block for block in recording.blocks
+        ]
+        volumes.restore_censored(recording, self.outliers, self.fields)
+        samples = len(recording.blocks[0].values)
+        start_time, confounds = self._align(recording, clock, samples)
+        montage = self._montage(recording)
+        meaning = self._meaning(recording, montage, clock, start_time)
+        _censor(recording, montage, meaning.bad_spans, confounds)
+        scan = sort_channels(recording.blocks, montage, options.channel_table)
+        joins = rows_at_rate([*clock.joins, *meaning.joins], clock.rate, scan.signal.rate)
+        breaks = marks.breaks_among(joins, len(scan.signal.values))
+        notes = [*recording.notes, *channel_notes(scan)]
+        if breaks:
+            notes.append("it has breaks, such as pauses or joins, and each side of one is treated apart")
+        motion = motion_figures([self.confounds, *scan.auxiliary] if self.confounds else scan.auxiliary)
+        scan = Scan(
+            replace(scan.signal, values=_row_major(scan.signal.values)),
+            (confounds, *scan.auxiliary) if confounds else scan.auxiliary,
+            Events.of(meaning.events),
+            breaks,
+            start_time,
+            scan.montage,
+        )
+        return Assembled(
+            _identity(self.source, recording),
+            self.source.columns | recording.columns,
+            scan,
+            quality_figures(scan.signal.values) | motion,
+            list(dict.fromkeys(notes)),
+            rate_given,
+        )
+
+    def _montage(self, recording: Recording) -> Montage:
+        """Describe the channels. A data set's own list of types and bad channels outranks the file's header."""
+        labels = sum((block.channels for block in recording.blocks), ())
+        sensors = tuple(recording.sensors)
+        if self.sensors:
+            sensors = tuple(
+                _overruled(own, self.sensors.get(label.strip()))
+                for label, own in zip(labels, sensors or [Sensor()] * len(labels), strict=True)
+            )
+        blocks = tuple((len(block.channels), block.role) for block in recording.blocks)
+        return Montage(labels, blocks, sensors, self.source.options.roles, recording.electrodes)
+
+    def _align(self, recording: Recording, clock: Clock, samples: int) -> tuple[float, Block | None]:
+        """Find when the first sample was taken on the events' clock, and give the confounds of the scan's rows."""
+        given = self.source.options.start_time
+        dropped = volumes.dropped_at_start(self.confounds, self.fields, samples, self.outliers is not None)
+        surplus = len(self.confounds.values) - samples if self.confounds else 0
+        if given is not None and clock.rate and surplus == int(given * clock.rate + 1e-6):
+            dropped = surplus
+        confounds = None
+        if self.confounds and surplus in (0, dropped):
+            confounds = replace(self.confounds, values=self.confounds.values[-samples:], rate=clock.rate)
+        elif self.confounds:
+            if surplus > 0 and self.table_marks and given is None and not clock.start_time:
+                raise AmbiguityError(
+                    f"it has {samples} samples and its confounds have {samples + surplus}, so its events cannot be "
+                    "placed. Pass --start-time: the seconds that were dropped from its start, or 0 if it was cut at "
+                    "the end."
+                )
+            recording.notes.append(
+                "its confounds have another length, so they give motion figures but cannot be regressed out"
+            )
+        if given is not None:
+            return given, confounds
+        stated = self.fields.get("StartTime")
+        start_time = float(stated) if isinstance(stated, int | float) else 0.0
+        return clock.start_time or start_time + (dropped / clock.rate if clock.rate else 0.0), confounds
+
+    def _meaning(self, recording: Recording, montage: Montage, clock: Clock, start_time: float) -> marks.Meaning:
+        """Gather bad spans and joins from the file and its table. The table's events replace the file's own."""
+        own = marks.interpret(clock.without_pauses(recording.marks), clock.rate)
+        listed = marks.interpret(clock.without_pauses(self._table_marks(recording, clock, start_time)), clock.rate)
+        events = listed.events or own.events + marks.trigger_events(_triggers(recording, montage), own.events)
+        return marks.Meaning(own.bad_spans + listed.bad_spans, own.joins + listed.joins, events)
+
+    def _table_marks(self, recording: Recording, clock: Clock, start_time: float) -> list[Event]:
+        """Count the table's onsets from the first sample."""
+        shifted = [(onset - start_time, duration, text) for onset, duration, text in self.table_marks]
+        if not shifted or not clock.rate:
+            return shifted
+        paused = clock.join_times[-1] - clock.joins[-1] / clock.rate if len(clock.join_times) else 0
+        length = len(recording.blocks[0].values) / clock.rate + paused
+        if _any_within(shifted, length):
+            return shifted
+        if recording.times is not None and _any_within(self.table_marks, length):
+            recording.notes.append("its events lie outside its time stamps, so they are counted from its first sample")
+            return self.table_marks
+        recording.notes.append("none of its events lies within it. Check that they are in seconds, and --start-time")
+        return shifted
+
+
+def _any_within(events: Sequence[Event], seconds: float) -> bool:
+    return any(onset < seconds and onset + duration >= 0 for onset, duration, _ in events)
+
+
+def _overruled(own: Sensor, listed: Sensor | None) -> Sensor:
+    return own._replace(type=listed.type, bad=own.bad or listed.bad) if listed else own
+
+
+def _triggers(recording: Recording, montage: Montage) -> Mapping[str, tuple[np.ndarray, float]]:
+    """Give each trigger channel's codes and rate."""
+    rate = recording.blocks[0].rate
+    if recording.triggers is not None and rate:
+        return {"trigger": (recording.triggers, rate)}
+    places = trigger_channels(montage)
+    columns = [(block, i) for block in recording.blocks for i in range(len(block.channels))] if places else []
+    return {
+        block.channels[i]: (block.values[:, i], block.rate)
+        for block, i in map(columns.__getitem__, places)
+        if block.rate
+    }
+
+
+def _censor(recording: Recording, montage: Montage, bad_spans: Sequence[Event], confounds: Block | None) -> None:
+    """Blank the rows that are marked as bad in any way, in all channels but confounds and forces of their own."""
+    first = recording.blocks[0]
+    reasons = {}
+    if recording.censored is not None:
+        reasons["rows that the file marks as unused are censored"] = recording.censored
+    if bad_spans and first.rate:
+        note = f"spans marked as bad are censored ({listing(sorted({text for _, _, text in bad_spans}), 4)})"
+        reasons[note] = marks.rows_in(bad_spans, len(first.values), first.rate)
+    if confounds:
+        reasons["volumes before the steady state are censored"] = volumes.before_steady_state(confounds)
+    signals = signals_in_file(montage)[: len(first.channels)]
+    reasons["rows in which every signal is zero are censored"] = volumes.zeroed_rows(first.values, signals)
+    reasons = {note: rows for note, rows in reasons.items() if rows.any()}
+    if not reasons:
+        return
+    recording.notes += reasons
+    censored = np.any(list(reasons.values()), axis=0)
+    for i, block in enumerate(recording.blocks):
+        if block.role == "signal":
+            ratio = first.rate / block.rate if first.rate and block.rate else 1
+            rows = np.minimum((np.arange(len(block.values)) * ratio + 1e-9).astype(int), len(censored) - 1)
+            values = block.values.astype(np.promote_types(block.values.dtype, np.float32), order="C")
+            values[censored[rows]] = np.nan
+            recording.blocks[i] = replace(block, values=values)
 
 
 def _row_major(values: np.ndarray) -> np.ndarray:
-    """As `np.ascontiguousarray`. A long transposed series is copied in runs of rows that fit a cache."""
+    """Do as `np.ascontiguousarray` does, but copy a long transposed series in runs of rows that fit a cache."""
     if values.flags.c_contiguous:
         return values
-    copy, step = np.empty(values.shape, values.dtype), max(64, 2**15 // values.shape[1])
+    copy = np.empty(values.shape, values.dtype)
+    step = max(64, 2**15 // values.shape[1])
     for first in range(0, len(values), step):
         copy[first : first + step] = values[first : first + step]
     return copy
 
 
 def _identity(source: Source, recording: Recording) -> dict[str, Cell]:
-    """A file's unnamed scans are runs of its subject if it has one, and else subjects of their own."""
-    identity, name = source.identity | recording.identity, stem(source.path.name)
+    """Name the scan. A file's unnamed scans are runs of its subject if it has one, and else subjects of their own."""
+    identity = source.identity | recording.identity
+    name = stem(source.path.name)
     if recording.part is None:
         return {"subject": name or "0"} | identity
     if "subject" in identity:
@@ -47,110 +215,7 @@ def _identity(source: Source, recording: Recording) -> dict[str, Cell]:
     return identity | {"subject": f"{name}_{recording.part}" if name else str(recording.part)}
 
 
-def _rate(options: Options, found: Mapping[str, float | None]) -> float | None:
-    """The one rate on which the option and the files agree. A file's impossible TR yields to any other."""
-    if options.rate and options.trust_rate:
-        return options.rate
-    rate = options.rate
-    believable = {where: own for where, own in found.items() if own and own >= 1 / LONGEST_TR}
-    for where, own in believable.items():
-        try:
-            rate = agreed_rate(rate, own, where)
-        except ReadError as error:
-            raise AmbiguityError(f"{error} To overrule the files, pass --tr or --rate with --trust-rate.") from None
-    for where, slow in found.items():
-        if slow and not rate:
-            raise AmbiguityError(
-                f"{where} gives a TR of {1 / slow:g} seconds, which looks like milliseconds. Pass --tr."
-            )
-    return rate
-
-
-def _censored(signal: Block, source: Source) -> Block:
-    """XCP-D deletes high-motion volumes or interpolates them, by its mode. Either way they become censored rows."""
-    if (found := companions.outliers(source)) is None:
-        return signal
-    outlying, name = found
-    if len(signal.values) not in (len(outlying), np.count_nonzero(~outlying)):
-        raise ReadError(
-            f"it has {len(signal.values)} samples, but {name} lists {len(outlying)} volumes, of which "
-            f"{np.count_nonzero(~outlying)} are kept. Take both from the same run of the pipeline."
-        )
-    values = np.full((len(outlying), len(signal.channels)), np.nan)
-    values[~outlying] = signal.values[~outlying] if len(signal.values) == len(outlying) else signal.values
-    return replace(signal, values=values)
-
-
-def _dropped_at_start(confounds: Block | None, fields: Mapping[str, Any], samples: int) -> int:
-    """Volumes before the steady state that the scan lacks, by its sidecar or by fMRIPrep's flags."""
-    if isinstance(stated := fields.get("NumberOfVolumesDiscardedByNonsteadyStatesDetector"), int):
-        return stated
-    flagged = sum(name.startswith("non_steady_state_outlier") for name in confounds.channels) if confounds else 0
-    return flagged if confounds and len(confounds.values) == samples + flagged else 0
-
-
-def _motion(blocks: Sequence[Block]) -> dict[str, float]:
-    """The largest translation (mm) and rotation (degrees) from the reference, and the mean displacement (mm).
-
-    Without the six parameters, a confound may still give the displacement.
-    """
-    for block in blocks:
-        if set(companions.MOTION) <= set(block.channels):
-            motion = block.values[:, [block.channels.index(name) for name in companions.MOTION]]
-            motion = motion[np.isfinite(motion).all(axis=1)]
-            if len(motion) > 1:
-                return {
-                    "max_translation": float(np.abs(motion[:, :3]).max()),
-                    "max_rotation": float(np.degrees(np.abs(motion[:, 3:]).max())),
-                    "mean_displacement": float(framewise_displacement(motion)[1:].mean()),
-                }
-    for block in blocks:
-        if DISPLACEMENT in block.channels:
-            displacement = block.values[1:, block.channels.index(DISPLACEMENT)]
-            if (known := np.isfinite(displacement)).any():
-                return {"mean_displacement": float(displacement[known].mean())}
-    return {}
-
-
-def _quality(signal: Block) -> dict[str, Any]:
-    (dead, censored, outlying), samples = flaws(signal.values), len(signal.values)
-    return {
-        "dead_channels": dead,
-        "censored_share": 1 - (samples - censored) / samples,
-        "outlier_share": outlying / max(samples - censored, 1),
-    }
-
-
 def assemble(source: Source, recordings: Iterable[Recording], earlier_rate: float | None = None) -> Iterator[Assembled]:
-    """`earlier_rate` is what the store has for this file. It holds if nothing else gives a rate."""
-    fields, stated, stated_in = companions.sidecar(source)
-    roles, events = companions.channel_roles(source), companions.events(source)
-    confounds = companions.confounds(source)
-    for recording in recordings:
-        if not recording.blocks[0].values.size:
-            raise ReadError("it holds a scan with no samples. Remove that scan, or export the file again.")
-        signal, *auxiliary = sort_channels(recording, source.options, roles)
-        rate = _rate(source.options, {stated_in: stated, recording.rate_from: signal.rate}) or earlier_rate
-        auxiliary = [replace(block, rate=rate) if block.rate in (None, signal.rate) else block for block in auxiliary]
-        signal = _censored(replace(signal, values=_row_major(signal.values), rate=rate), source)
-        samples = len(signal.values)
-        dropped, own = _dropped_at_start(confounds, fields, samples), events or recording.events
-        motion = _motion([confounds, *auxiliary] if confounds else auxiliary)
-        if confounds and len(confounds.values) in (samples, samples + dropped):
-            auxiliary.insert(0, replace(confounds, values=confounds.values[-samples:], rate=rate))
-        elif confounds:
-            recording.notes.append(
-                "its confounds have another length, so they give motion figures but cannot be regressed out"
-            )
-        if own and dropped and rate:
-            own = Events(own.onset - dropped / rate, own.duration, own.condition)
-        if fields.get("NumberOfVolumesDiscardedByMotionScrubbing") and "outliers" not in source.companions:
-            raise AmbiguityError(
-                f"its sidecar says that {fields['NumberOfVolumesDiscardedByMotionScrubbing']} volumes were "
-                "deleted, but not which, so lags would be measured across the gaps. Put an _outliers.tsv beside it, "
-                "or denoise without scrubbing."
-            )
-        scan, columns = Scan(signal, tuple(auxiliary), own), source.columns | recording.columns
-        yield Assembled(
-            _identity(source, recording), columns, scan, _quality(signal) | motion, list(dict.fromkeys(recording.notes))
-        )
+    """Finish a file's recordings. `earlier_rate` is one that the user gave before. It holds if there is no other."""
+    assembler = _Assembler(source, earlier_rate)
+    return map(assembler.assemble, recordings)

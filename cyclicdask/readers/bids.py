@@ -15,14 +15,17 @@ IDENTIFYING = {"sub": "subject", "ses": "session", "task": "task", "run": "run"}
 _SCANS = frozenset({"timeseries", "bold", "eeg", "meg", "ieeg", "emg", "nirs"})
 _NOT_SCANS = re.compile(
     "relmat|conmat|connectivity|correlations|events|motion|outliers|design|qc|regressors|mixing|channels|electrodes|"
-    "scans|sessions|physio|stim|mask|boldref|boldmap|dseg|probseg|T1w|T2w|morph|coverage|xfm"
+    "markers|headshape|optodes|scans|sessions|physio|stim|mask|boldref|boldmap|dseg|probseg|T1w|T2w|morph|coverage|xfm"
 )
 _ENTITY = re.compile(r"([a-z]+)-(.+)")
+_EXTENSIONS = re.compile(r"\.(?![0-9])|\.1[dD]\b|\.[0-9]+k")
+"""Where a name's extensions begin. A dot before a digit belongs to a value, as in `desc-denoiseScrubbing.5`."""
+_DATA_TYPES = frozenset({"func", "eeg", "meg", "ieeg", "emg", "nirs", "motion", "pet", "beh"})
 
 
 def entities(name: str) -> dict[str, str]:
-    """A name's entities and its `suffix`. `seg` is filed under `atlas`, which it stands for in some versions."""
-    parts = name.partition(".")[0].split("_")
+    """Give a name's entities and its `suffix`. `seg` is filed under `atlas`, which it stands for in some versions."""
+    parts = _EXTENSIONS.split(name, 1)[0].split("_")
     found = {match[1]: match[2] for part in parts if (match := _ENTITY.fullmatch(part))}
     if "seg" in found:
         found["atlas"] = "-".join(filter(None, [found.get("atlas"), found.pop("seg")]))
@@ -30,7 +33,7 @@ def entities(name: str) -> dict[str, str]:
 
 
 def scan_entities(name: str) -> dict[str, str]:
-    """Empty unless the name is BIDS-like: a subject and at least one more part."""
+    """Give the entities of a BIDS-like name, which has a subject and at least one more part. Others have none."""
     found = entities(name) if name.startswith("sub-") else {}
     return found if len(found) > 1 else {}
 
@@ -40,7 +43,7 @@ def identity(found: Mapping[str, str]) -> dict[str, Cell]:
 
 
 def purpose(name: str) -> str | None:
-    """What a file does for a scan, if it is not one itself."""
+    """Say what a file does for a scan, if it is not one itself."""
     if name.endswith(".json"):
         return "sidecar"
     if not name.endswith((".tsv", ".tsv.gz")):
@@ -48,6 +51,8 @@ def purpose(name: str) -> str | None:
     found = entities(name)
     if found.get("desc") == "confounds" or found.get("suffix") == "confounds":
         return "confounds"
+    if "tracksys" in found:  # motion capture, and not the motion of a head in a scanner
+        return None
     return found["suffix"] if found.get("suffix") in ("events", "outliers", "motion", "channels") else None
 
 
@@ -57,7 +62,8 @@ def is_scan(name: str, found: Mapping[str, str], in_dataset: bool) -> bool:
         purpose(name)
         or _NOT_SCANS.fullmatch(suffix or "")
         or found.get("stat", "mean") != "mean"
-        or found.get("split", "01") != "01"
+        or found.get("split", "1").lstrip("0") != "1"
+        or found.get("acq") in ("calibration", "crosstalk")
     ):
         return False
     if re.search(r"\.(dscalar|pscalar|pconn|dlabel)\.nii$", name):
@@ -69,6 +75,12 @@ def _is_image(source: Source) -> bool:
     return extension(source.path.name) in (".nii", ".nii.gz", ".dtseries.nii")
 
 
+def _data_type(source: Source) -> str:
+    """Give the BIDS folder, such as `func` or `eeg`, whose clock and channels a scan has."""
+    kinds = source.entities.get("suffix"), source.path.parent.name
+    return next((kind for kind in kinds if kind in _DATA_TYPES), "func")
+
+
 def _acquisition(source: Source, without: Iterable[str] = ()) -> frozenset[tuple[str, str]]:
     return frozenset(item for item in source.entities.items() if item[0] not in without)
 
@@ -76,7 +88,7 @@ def _acquisition(source: Source, without: Iterable[str] = ()) -> frozenset[tuple
 def choose(
     sources: list[Source], wanted: Mapping[str, str], atlas: str | None, notes: dict[str, list[str]]
 ) -> list[Source]:
-    """One file for each scan, where a pipeline wrote several. `atlas` is a file with which to read images."""
+    """Choose one file for each scan, where a pipeline wrote several. `atlas` is a file with which to read images."""
     for key, value in wanted.items():
         seen = {source.entities[key] for source in sources if key in source.entities}
         if value not in seen:
@@ -87,8 +99,11 @@ def choose(
         sources = [s for s in sources if _is_image(s) and s.path.name.endswith(".dtseries.nii") == dense] or sources
     else:
         sources = [source for source in sources if not _is_image(source)] or sources
-    tables = {_acquisition(source) for source in sources if source.path.name.endswith(".tsv")}
-    sources = [s for s in sources if not (s.path.name.endswith(".ptseries.nii") and _acquisition(s) in tables)]
+    tables = {_acquisition(source, ["den"]) for source in sources if source.path.name.endswith(".tsv")}
+    twins = {s.path for s in sources if s.path.name.endswith(".ptseries.nii") and _acquisition(s, ["den"]) in tables}
+    if twins:
+        notes["skipped, as a table beside it holds the same scan"] = sorted(map(str, twins))
+        sources = [source for source in sources if source.path not in twins]
     joined = {
         _acquisition(source, without)
         for source in sources
@@ -133,7 +148,7 @@ class Companions:
                 self._by_subject.setdefault(found.get("sub"), []).append((kind, found, path))
 
     def of(self, source: Source) -> dict[str, list[Path]]:
-        """By purpose, the most specific first."""
+        """Give a scan's companions by purpose, with the most specific first."""
         own, matches = source.entities, []
         for kind, found, path in self._by_subject.get(own["sub"], []) + self._by_subject.get(None, []):
             if any(own.get(key) != value for key, value in found.items() if key in IDENTIFYING):
@@ -142,6 +157,10 @@ class Companions:
             if kind == "sidecar" and (
                 not above or found.get("suffix") not in _SCANS or found.get("desc") == "confounds"
             ):
+                continue
+            if kind == "sidecar" and "desc" in found and found["desc"] != own.get("desc", found["desc"]):
+                continue
+            if not above and path.parent.name in _DATA_TYPES - {_data_type(source)}:
                 continue
             if kind in ("confounds", "outliers", "motion") and identity(found) != identity(own):
                 continue

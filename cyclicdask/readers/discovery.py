@@ -1,23 +1,27 @@
 """From the paths that a user names to sources: the scan that each file holds, and the files that go with it."""
 
-import functools
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from cyclicdask.errors import UsageError, listing
 from cyclicdask.readers import bids
-from cyclicdask.readers.formats import extension, format_of, stem
+from cyclicdask.readers.folders import DESCRIPTION, Listings, SourceFolder, walk
+from cyclicdask.readers.formats import extension, format_of
+from cyclicdask.readers.motion import convention_of
 from cyclicdask.readers.participants import FILE_NAMES
-from cyclicdask.readers.pattern import compile_pattern
-from cyclicdask.readers.source import Options, Source
+from cyclicdask.readers.pattern import Pattern
+from cyclicdask.readers.source import AmbiguityError, Options, Source
 
-DESCRIPTION = "dataset_description.json"
+_DOCUMENTS = re.compile(
+    r"(?i)(readme|licen[cs]e|changes|participants|manifest)\b.*|.*\.(json|md|rst|html?|pdf|png|svg|jpe?g|bib|toml)"
+)
 _NEVER_SCANS = re.compile(
-    r"(?i)(readme|licen[cs]e|changes|participants|manifest)\b.*|rp_.*\.txt|roi(correlation|_orderkey|_centerofmass)_.*|.*\.dlabel\.nii"
+    r"(?i)roi(correlation|_orderkey|_centerofmass)_.*|.*\.dlabel\.nii"
+    r"|(ct_sparse.*|.*[-_](trans|ica|cov|fwd|inv|eve|src|bem|sol|proj|annot|fiducials|head))\.fif(\.gz)?"
 )
 
 
@@ -27,100 +31,99 @@ class NoRecordingsError(UsageError):
 
 @dataclass(slots=True)
 class Found:
+    """`notes` gives the paths for each note, and `ambiguous` the reason for each file that an option must settle."""
+
     sources: list[Source] = field(default_factory=list)
     participants: list[Path] = field(default_factory=list)
     notes: dict[str, list[str]] = field(default_factory=dict)
+    ambiguous: dict[str, str] = field(default_factory=dict)
 
 
-def _walk(root: Path, skipped: set[Path]) -> Iterator[Path]:
-    """Files and Zarr folders, through links, without hidden files or the lock files of office programs."""
-    seen = set(skipped)
-    for folder, folders, names in os.walk(root, followlinks=True):
-        if Path(folder).resolve() in seen or "cyclicdask.json" in names:
-            folders.clear()
-            continue
-        seen.add(Path(folder).resolve())
-        names += [name for name in folders if name.lower().endswith(".zarr")]
-        apart = ("sourcedata", "code") if DESCRIPTION in names else ()
-        folders[:] = sorted(name for name in folders if name[0] != "." and name not in (*names, *apart, "__MACOSX"))
-        yield from map(Path(folder).joinpath, sorted(name for name in names if not name.startswith((".", "~$"))))
-
-
-class _Folder:
-    """What lies in a folder and above it. `dataset` is its BIDS data set, if at most a subject, a session and a data
-    type lie between; `above` is the folders from which its scans inherit.
-    """
-
-    def __init__(self, path: Path, names_in: Callable[[Path], frozenset[str]]) -> None:
-        self.path, self.names, near = path, names_in(path), [path, *path.parents[:3]]
-        self.dataset = next((folder for folder in near if DESCRIPTION in names_in(folder)), None)
-        self.above = near[: near.index(self.dataset or path) + 1]
-        self._realignments = [name for name in self.names if name.startswith("rp_") and name.endswith(".txt")]
-
-    def beside(self, source: Source, only_scan: bool) -> dict[str, list[Path]]:
-        """Companions that go by the file's stem. SPM's parameters also go to the only scan of their folder."""
-        base, motion = stem(source.path.name), self._realignments
-        if motion and not (only_scan and len(motion) == 1):
-            motion = [f"rp_{base[skip:]}.txt" for skip in range(4) if re.fullmatch("[swrau]*", base[:skip])]
-        expected = {
-            "sidecar": [f"{base}.json"],
-            "events": [f"{base}_events.tsv"],
-            "confounds": [f"{base}_confounds.tsv", f"{base}_desc-confounds_timeseries.tsv"],
-            "realignment": motion,
-            "parts": [base + part for part in format_of(source.path).parts],
-        }
-        return {
-            kind: [self.path / name for name in wanted if name in self.names]
-            for kind, wanted in expected.items()
-            if not self.names.isdisjoint(wanted)
-        }
-
-
-class _Surroundings:
-    """Folders, each listed once."""
-
-    def __init__(self) -> None:
-        self.names = functools.cache(
-            lambda folder: frozenset(os.listdir(folder) if os.access(folder, os.R_OK) else ())  # noqa: PTH208
-        )
-        self._folder = functools.cache(lambda parts: _Folder(Path(*parts), self.names))
-
-    def folder_of(self, path: Path) -> _Folder:
-        return self._folder(path.parts[:-1])
-
-
-def _is_recording(path: Path, entities: Mapping[str, str], pattern: re.Pattern[str] | None, folder: _Folder) -> bool:
-    """Whether to take a file that was found in a folder."""
-    name, in_dataset = path.name, not pattern and folder.dataset is not None
+def _is_recording(path: Path, entities: Mapping[str, str], pattern: Pattern | None, folder: SourceFolder) -> bool:
+    """Decide whether to take a file that was found in a folder."""
+    name = path.name
+    in_dataset = not pattern and folder.dataset is not None
     if (entities and not bids.is_scan(name, entities, in_dataset)) or (in_dataset and not entities):
         return False
     if not pattern and name.startswith("ROISignals") and path.suffix == ".txt" and f"{path.stem}.mat" in folder.names:
         return False
-    known = extension(name) or (pattern and pattern.pattern.endswith(re.escape(path.suffix)))
-    return bool(known) and not _NEVER_SCANS.fullmatch(name)
+    if _DOCUMENTS.fullmatch(name) or _NEVER_SCANS.fullmatch(name) or convention_of(name):
+        return False
+    return bool(extension(name) or (pattern and pattern.text.endswith(path.suffix)))
 
 
 def _candidates(
-    root: Path, files: list[Path], pattern: re.Pattern[str] | None, options: Options, around: _Surroundings
+    root: Path, files: list[Path], pattern: Pattern | None, options: Options, listings: Listings, found: Found
 ) -> Iterator[Source]:
-    named = files == [root]
+    is_named = files == [root]
     for path in files:
-        found, fields = bids.scan_entities(path.name), {}
-        if pattern:
-            below = (
-                [path.relative_to(root).as_posix()]
-                if not named
-                else ["/".join(path.parts[-depth:]) for depth in range(1, len(path.parts))]
-            )
-            if not (match := next(filter(None, map(pattern.fullmatch, below)), None)):
-                continue
-            fields = match.groupdict()
+        entities = bids.scan_entities(path.name)
         purpose = bids.purpose(path.name)
-        if purpose == "confounds" or (
-            not named and (purpose or not _is_recording(path, found, pattern, around.folder_of(path)))
-        ):
+        if purpose == "confounds":
             continue
-        yield Source(path, options, bids.identity(found) | fields, entities=found)
+        if not is_named and (purpose or not _is_recording(path, entities, pattern, listings.folder_of(path))):
+            continue
+        fields: dict[str, str] | None = {}
+        if pattern:
+            try:
+                fields = pattern.fields_of_end(path) if is_named else pattern.fields(path.relative_to(root).as_posix())
+            except AmbiguityError as error:
+                found.ambiguous[str(path)] = str(error)
+                continue
+        if fields is not None:
+            yield Source(path, options, bids.identity(entities) | fields, entities=entities)
+
+
+def _nothing_found(paths: Sequence[Path], files: list[Path], pattern: str | None) -> UsageError:
+    depth = (pattern or "").count("/") + 1
+    examples = listing(("/".join(path.parts[-depth:]) for path in files), 3)
+    if files and all(bids.purpose(path.name) for path in files):
+        return UsageError(f"{examples}: confounds and events are not scans. Ingest them together with their scans.")
+    what = "there is no recording of a known format" if pattern is None else f"no file matches the pattern {pattern!r}"
+    contents = f"Files there include {examples}." if examples else "It is empty."
+    return NoRecordingsError(f"{what} in {listing(paths, 3)}. {contents}")
+
+
+def _join_parts(found: Found, listings: Listings) -> None:
+    """Make the later parts of a split recording belong to its first part, and no scans of their own."""
+    later = set()
+    for source in found.sources:
+        if parts := listings.folder_of(source.path).later_parts(source.path):
+            source.companions["parts"] = parts
+            later.update(parts)
+    found.sources = [source for source in found.sources if source.path not in later]
+
+
+def _attach_companions(found: Found, files: list[Path], listings: Listings) -> None:
+    """Give each source the files that belong to it, and find the participants tables of BIDS data sets."""
+    homes = [listings.folder_of(source.path) for source in found.sources]
+    folders = {
+        folder for source, home in zip(found.sources, homes, strict=True) if source.entities for folder in home.above
+    }
+    near = (folder / name for folder in folders for name in listings.names(folder))
+    companions = bids.Companions({*files, *near} if folders else ())
+    scans_in = Counter(homes)
+    for source, home in zip(found.sources, homes, strict=True):
+        inherited = companions.of(source) if source.entities else {}
+        source.companions = home.beside(source.path, scans_in[home] == 1) | inherited | source.companions
+    found.participants += [
+        folder / FILE_NAMES[0] for folder in sorted(folders) if {DESCRIPTION, FILE_NAMES[0]} <= listings.names(folder)
+    ]
+
+
+def _note_unused(found: Found, files: list[Path], skipped: set[Path], has_pattern: bool) -> None:
+    """Name the files that are neither scans nor belong to one. Documents and pictures need no word."""
+    used = {*map(str, skipped), *found.ambiguous, *(path for paths in found.notes.values() for path in paths)}
+    for source in found.sources:
+        used.add(str(source.path))
+        used.update(str(path) for paths in source.companions.values() for path in paths)
+    unused = [path for path in files if str(path) not in used and not _DOCUMENTS.fullmatch(path.name)]
+    unknown = {path for path in unused if not extension(path.name)}
+    endings = listing(sorted({path.suffix or "no extension" for path in unknown}))
+    by_name = "the pattern or by its name" if has_pattern else "its name"
+    for path in unused:
+        reason = f"no reader takes such a file ({endings})" if path in unknown else f"by {by_name} it is not a scan"
+        found.notes.setdefault(f"skipped, as {reason}", []).append(str(path))
 
 
 def discover(
@@ -131,53 +134,36 @@ def discover(
     entities: Mapping[str, str],
     skipped: set[Path],
 ) -> Found:
-    """`listed` are sources that a manifest gave. `skipped` are files and folders that hold no scans."""
-    compiled = compile_pattern(pattern) if pattern is not None else None
-    found, around = Found(), _Surroundings()
+    """Find the scans in files and folders.
+
+    `listed` are sources that a manifest gave. `skipped` are files and folders that are known to hold no scans.
+    """
+    template = None if pattern is None else Pattern(pattern)
+    found = Found()
+    listings = Listings()
     sources: dict[Path, Source] = {}
     everything: list[Path] = []
     for given in paths:
         root = Path(os.path.abspath(given.expanduser()))  # noqa: PTH100 (a link keeps its own name)
         if not root.exists():
             raise UsageError(f"{given} does not exist. Check the path.")
-        is_folder = root.is_dir() and extension(root.name) != ".zarr"
-        files = list(_walk(root, skipped)) if is_folder else [root]
+        is_folder = root.is_dir() and not format_of(root).is_folder
+        files = list(walk(root, skipped)) if is_folder else [root]
         everything += files
-        sources |= {source.path: source for source in _candidates(root, files, compiled, options, around)}
-        found.participants += [root / name for name in FILE_NAMES if is_folder and name in around.names(root)][:1]
+        sources |= {source.path: source for source in _candidates(root, files, template, options, listings, found)}
+        found.participants += [root / name for name in FILE_NAMES if is_folder and name in listings.names(root)][:1]
     for path in skipped:
         sources.pop(path, None)
-    if paths and not sources:
-        examples = listing(
-            (
-                path.name if not compiled else "/".join(path.parts[-str(pattern).count("/") - 1 :])
-                for path in everything
-            ),
-            3,
-        )
-        if everything and all(bids.purpose(path.name) for path in everything):
-            raise UsageError(f"{examples}: confounds and events are not scans. Ingest them together with their scans.")
-        what = f"no file matches the pattern {pattern!r}" if compiled else "there is no recording of a known format"
-        raise NoRecordingsError(
-            f"{what} in {listing(paths, 3)}. " + (f"Files there include {examples}." if examples else "It is empty.")
-        )
-    chosen = bids.choose(
-        [source for source in sources.values() if source.entities], entities, options.atlas, found.notes
-    )
+    if paths and not sources and not found.ambiguous:
+        raise _nothing_found(paths, everything, pattern)
+    in_bids = [source for source in sources.values() if source.entities]
+    chosen = bids.choose(in_bids, entities, options.atlas, found.notes)
     for source in listed:
         source.entities = bids.scan_entities(source.path.name)
         source.identity = bids.identity(source.entities) | source.identity
     found.sources = [*chosen, *(source for source in sources.values() if not source.entities), *listed]
-    folders = {folder for source in found.sources if source.entities for folder in around.folder_of(source.path).above}
-    near = (folder / name for folder in folders for name in around.names(folder))
-    companions = bids.Companions({*everything, *near} if folders else ())
-    homes = [around.folder_of(source.path) for source in found.sources]
-    crowd = Counter(homes)
-    for source, home in zip(found.sources, homes, strict=True):
-        inherited = companions.of(source) if source.entities else {}
-        source.companions = home.beside(source, crowd[home] == 1) | inherited | source.companions
-    found.participants += [
-        folder / FILE_NAMES[0] for folder in sorted(folders) if {DESCRIPTION, FILE_NAMES[0]} <= around.names(folder)
-    ]
+    _join_parts(found, listings)
+    _attach_companions(found, everything, listings)
     found.participants = [path for path in dict.fromkeys(found.participants) if path not in skipped]
+    _note_unused(found, everything, skipped, template is not None)
     return found

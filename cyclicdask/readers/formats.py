@@ -13,6 +13,7 @@ class Format(NamedTuple):
     module: str
     seconds_a_byte: float = 2e-9  # to size batches
     parts: tuple[str, ...] = ()  # the extensions of files beside it that hold the rest
+    is_folder: bool = False
 
 
 TEXT = Format("text", "text", 1.5e-9)
@@ -22,13 +23,23 @@ FORMATS = {
     **dict.fromkeys((".npy", ".npz"), Format("NumPy", "numpy_files")),
     ".mat": Format("MATLAB", "matlab", 1e-8),
     **dict.fromkeys((".nc", ".nc4"), Format("NetCDF", "labelled")),
-    ".zarr": Format("Zarr", "labelled"),
+    ".zarr": Format("Zarr", "labelled", is_folder=True),
     **dict.fromkeys((".ptseries.nii", ".dtseries.nii"), Format("CIFTI", "cifti")),
     **dict.fromkeys((".nii", ".nii.gz"), Format("NIfTI", "nifti", 1e-8)),
     **dict.fromkeys((".edf", ".bdf"), Format("EDF", "edf", 1e-8)),
     ".vhdr": Format("BrainVision", "mne_files", 1e-4, (".eeg", ".dat", ".vmrk")),
     **dict.fromkeys((".fif", ".fif.gz"), Format("FIF", "mne_files", 1e-8)),
     ".set": Format("EEGLAB", "mne_files", 1e-7, (".fdt",)),
+    ".ahdr": Format("BrainVision", "mne_files", 1e-4, (".eeg", ".amrk")),
+    ".cdt": Format("Curry", "mne_files", 1e-8, (".cdt.dpa", ".cdt.dpo", ".cdt.cef", ".cdt.ceo")),
+    ".cnt": Format("Neuroscan or ANT", "mne_files", 1e-8),
+    ".gdf": Format("GDF", "mne_files", 1e-8),
+    ".nxe": Format("eXimia", "mne_files", 1e-8),
+    ".snirf": Format("SNIRF", "mne_files", 1e-8),
+    **dict.fromkeys((".con", ".sqd"), Format("KIT", "mne_files", 1e-8)),
+    ".ds": Format("CTF", "mne_files", 1e-8, is_folder=True),
+    ".mff": Format("EGI", "mne_files", 1e-8, is_folder=True),
+    ".mefd": Format("MEF3", "mne_files", 1e-8, is_folder=True),
     ".c3d": Format("C3D", "c3d", 1e-7),
 }
 

@@ -11,7 +11,8 @@ import xarray as xr
 
 from cyclicdask.errors import ReadError
 from cyclicdask.labels.unlabel import cells, timing
-from cyclicdask.model.scan import ROLES, Block, Events, numbered
+from cyclicdask.model.extent import AFTER_BREAK
+from cyclicdask.model.scan import ROLES, Block, Event, Sensor, numbered
 from cyclicdask.model.table import IDENTITY, Cell
 from cyclicdask.readers.arrays import chosen_variables, variable_channels
 from cyclicdask.readers.source import AmbiguityError, Recording, Source, Variable
@@ -127,14 +128,42 @@ def _blocks(array: xr.DataArray, variable: Variable, source: Source, alone: bool
             ]
 
 
-def _events(data: xr.Dataset, scan: int) -> Events | None:
-    if "event_onset" not in data:
+def _of_scans(data: xr.Dataset, name: str, count: int) -> np.ndarray | None:
+    """Give a variable with a row for each scan, if the data have it."""
+    if name not in data.variables:
         return None
-    onset, duration, condition = (
-        np.atleast_2d(data[f"event_{name}"].values)[scan] for name in ("onset", "duration", "condition")
-    )
-    known = ~np.isnan(onset)
-    return Events(onset[known], duration[known], tuple(map(str, condition[known]))) if known.any() else None
+    variable = data.variables[name]
+    own = [dim for dim in variable.dims if dim not in _SCAN]
+    values = variable.transpose(..., *own).values
+    return np.broadcast_to(values.reshape(-1, values.shape[-1]), (count, values.shape[-1]))
+
+
+def _marks(data: xr.Dataset, count: int, start_time: float) -> Iterator[list[Event]]:
+    """Give each scan's events, counted from its first sample."""
+    columns = [_of_scans(data, f"event_{name}", count) for name in ("onset", "duration", "condition")]
+    for scan in range(count):
+        rows = zip(*(column[scan].tolist() for column in columns if column is not None), strict=True)
+        yield [(onset - start_time, duration, str(text)) for onset, duration, text in rows if onset == onset]
+
+
+def _sensors(data: xr.Dataset, count: int) -> Iterator[list[Sensor]]:
+    """Give the sensors of each scan's signals, from the coordinates that `open_cohort` has."""
+    columns = {name: _of_scans(data, f"sensor_{name}", count) for name in ("type", "unit", *"xyz")}
+    for scan in range(count):
+        own = {name: cells(column[scan]) for name, column in columns.items() if column is not None}
+        sensors = []
+        for row in zip(*own.values(), strict=True):
+            said: dict[str, Any] = dict(zip(own, row, strict=True))
+            position = None if said.get("x") is None else (said["x"], said["y"], said["z"])
+            sensors.append(Sensor(said.get("type") or None, said.get("unit") or None, position))
+        yield sensors
+
+
+def _first_time(array: xr.DataArray, time: str) -> float:
+    """Give the seconds at which a time coordinate begins."""
+    clock = array.coords.variables.get(time)
+    rate, start = timing(None if clock is None else clock.values, getattr(clock, "attrs", {}).get("units"), None)
+    return start / rate if rate else 0.0
 
 
 def recordings(data: xr.Dataset | xr.DataArray, source: Source) -> Iterator[Recording]:
@@ -150,24 +179,33 @@ def recordings(data: xr.Dataset | xr.DataArray, source: Source) -> Iterator[Reco
         chosen += tuple(Variable(role, role) for role in ROLES[1:] if role in arrays)
     alone = sum(variable.role == "signal" for variable in chosen) == 1
     first = arrays[chosen[0].name]
-    described = _describe(first, _axes(first, source)[0])
+    dims, time, _ = _axes(first, source)
+    described = _describe(first, dims)
     streams = [_blocks(arrays[v.name], v, source, alone and v.role == "signal") for v in chosen]
+    first_time = _first_time(first, time)
+    marks = _marks(data, len(described), first_time)
+    sensors = _sensors(data, len(described))
+    after_break = _of_scans(data, AFTER_BREAK, len(described))
     for part, ((identity, columns), *parts) in enumerate(zip(described, *streams, strict=True)):
         blocks = list(chain(*parts))
-        rate, tr = columns.pop("rate", None), columns.pop("tr", None)
+        rate = columns.pop("rate", None)
+        tr = columns.pop("tr", None)
         if blocks[0].rate is None and (rate or tr):
             blocks[0] = Block(blocks[0].values, blocks[0].channels, float(rate or 1 / float(tr or 1)))
+        blocks = [blocks[0], *(block for block in blocks[1:] if len(block.values))]
+        recording = Recording(blocks, "its metadata", marks=next(marks), identity=identity, columns=columns)
+        recording.start_time = first_time
+        if isinstance(stated := columns.get("start_time"), float):
+            recording.start_time += stated
+            del columns["start_time"]
+        if own := next(sensors):
+            recording.sensors = own + [Sensor()] * (sum(len(block.channels) for block in blocks) - len(own))
+        if after_break is not None:
+            recording.joins = np.flatnonzero(after_break[part]).tolist()
+        if len(described) > 1 and "subject" not in identity:
+            recording.part = part
         if len(blocks[0].values) or len(first.dims) < 4:  # a grid of subjects and sessions may have holes
-            blocks = [blocks[0], *(block for block in blocks[1:] if len(block.values))]
-            unnamed = len(described) > 1 and "subject" not in identity
-            yield Recording(
-                blocks,
-                "its metadata",
-                _events(data, part),
-                identity=identity,
-                columns=columns,
-                part=part if unnamed else None,
-            )
+            yield recording
 
 
 def read(source: Source) -> Iterator[Recording]:

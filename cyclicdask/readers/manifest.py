@@ -27,7 +27,7 @@ class ManifestRow(BaseModel):
     tr: float | None = Field(None, gt=0, le=LONGEST_TR, description="Seconds a sample, in place of `rate`.")
     channels_in: Orientation | None = Field(None, description="Where the channels lie, if they have no names.")
     variable: str | None = Field(None, description="As `--variable`; separate several with spaces.")
-    confounds: str | None = Field(None, description="A table of confounds, or SPM's realignment parameters.")
+    confounds: str | None = Field(None, description="A table of confounds, or six parameters of head motion.")
     events: str | None = Field(None, description="A table with onset, duration and trial_type.")
 
 

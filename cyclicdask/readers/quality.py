@@ -1,6 +1,7 @@
 """Quality figures of a recording. They use NumPy alone, so that most formats are ingested without numba."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,6 @@ BLOCK_VALUES = 2**16
 FOLD = 16
 """Rows that are taken as one, as NumPy spends longer on starting a short row than on its values."""
 OUTLIER_DEVIATIONS = 6
-HEAD_RADIUS = 50
-"""Millimetres, by which rotations count as displacements (Power et al. 2012)."""
 _LIMIT = OUTLIER_DEVIATIONS * np.sqrt(np.pi / 2)
 _ONES = np.ones(BLOCK_VALUES)
 Rows = np.ndarray | None
@@ -74,6 +73,8 @@ def flaws(x: np.ndarray) -> tuple[int, int, int]:
     return channels - int(np.count_nonzero(live)), len(x) - count, outlying
 
 
-def framewise_displacement(motion: np.ndarray) -> np.ndarray:
-    """From three translations in millimetres and three rotations in radians; NaN for the first volume."""
-    return np.abs(np.diff(motion, axis=0, prepend=np.nan)) @ np.repeat([1.0, HEAD_RADIUS], 3)
+def quality_figures(x: np.ndarray) -> dict[str, Any]:
+    """Count the dead channels, and give the shares of rows that are censored and that hold an outlier."""
+    dead, censored, outlying = flaws(x)
+    kept = len(x) - censored
+    return {"dead_channels": dead, "censored_share": 1 - kept / len(x), "outlier_share": outlying / max(kept, 1)}

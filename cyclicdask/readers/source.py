@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,13 +12,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from cyclicdask.errors import CyclicdaskError, ReadError
-from cyclicdask.model.scan import Block, Event, Events, Role, Sensor
+from cyclicdask.model.scan import MOST_CHANNELS, MOST_VALUES, Block, Event, Role, Sensor
 from cyclicdask.model.table import Cell
 
-MOST_CHANNELS = 5_000
-MOST_VALUES = 2_000_000_000
+READER_VERSION = 2
+"""Raise this whenever a file would be read differently. The next ingest then reads stored files again."""
 LONGEST_TR = 30
 """Seconds. More is taken for milliseconds given by mistake."""
+_LIBRARY_FAULT = re.compile(r"unexpected keyword argument|module .* has no attribute")
 Orientation = Literal["rows", "columns"]
 ChannelTable = Mapping[str, list[Cell]]
 
@@ -49,6 +51,8 @@ class Options:
     atlas: str | None = None
     radius: float | None = None
     channel_table: ChannelTable | None = None
+    start_time: float | None = None
+    motion_format: str | None = None
 
 
 @dataclass(slots=True)
@@ -107,6 +111,8 @@ class Recording:
         For each row, whether the file says that it is not to be used.
     times
         Each row's time stamp in seconds, as written. It gives the rate, and the clock that a table of events uses.
+    start_time
+        When the first sample was taken on that clock, if there are no `times`.
     triggers
         Each row's trigger code, where the format packs it with other things. Plain trigger channels are found anyway.
     part
@@ -119,13 +125,13 @@ class Recording:
 
     blocks: list[Block]
     rate_from: str = "its header"
-    events: Events | None = None
     sensors: Sequence[Sensor] = ()
     marks: Sequence[Event] = ()
     joins: Sequence[int] = ()
     join_times: Sequence[float] = ()
     censored: np.ndarray | None = None
     times: np.ndarray | None = None
+    start_time: float = 0.0
     triggers: np.ndarray | None = None
     identity: dict[str, Cell] = field(default_factory=dict)
     columns: dict[str, Cell] = field(default_factory=dict)
@@ -143,13 +149,18 @@ def needs(module: str, extra: str) -> ModuleType:
 
 @contextlib.contextmanager
 def as_read_error(what: str) -> Iterator[Any]:
-    """Libraries fail on a bad file in any way at all."""
+    """Turn whatever a library raises on a bad file into a `ReadError` that names the likeliest cause."""
     try:
         yield
     except CyclicdaskError:
         raise
     except (FileNotFoundError, PermissionError) as error:
         raise ReadError(f"{error.filename or error} cannot be opened: {error.strerror}. Check the path.") from None
+    except MemoryError:
+        raise LimitError("there is not enough memory to read it. Use fewer, larger workers, or split it.") from None
     except Exception as error:
         cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
-        raise ReadError(f"it cannot be read as {what} ({cause}). It may be cut off; export it again.") from None
+        remedy = "It may be cut off; export it again."
+        if isinstance(error, ImportError) or _LIBRARY_FAULT.search(cause):
+            remedy = "A library that reads it is missing or too old. Install cyclicdask again, with its extras."
+        raise ReadError(f"it cannot be read as {what} ({cause}). {remedy}") from None

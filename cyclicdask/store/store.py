@@ -26,9 +26,13 @@ from cyclicdask.store.records import (
 )
 from cyclicdask.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 MARKER = "cyclicdask.json"
 Location = str | os.PathLike[str]
+
+
+def _marker() -> bytes:
+    return Marker(format=FORMAT).model_dump_json().encode() + b"\n"
 
 
 def _folder(location: str) -> Folder:
@@ -78,7 +82,16 @@ class Store:
 
     def initialise(self) -> None:
         if not self.exists():
-            self.folder.create(MARKER, Marker(format=FORMAT).model_dump_json().encode() + b"\n")
+            self.folder.create(MARKER, _marker())
+
+    def format(self) -> int:
+        """Read the version of the store's format."""
+        return Marker.model_validate_json(self.folder.read(MARKER)).format
+
+    def upgrade(self) -> None:
+        """Mark an older store as having this format. Its files stay as they are, since later formats only add."""
+        if self.format() < FORMAT:
+            self.folder.replace(MARKER, _marker())
 
     def writing(self, waiting: Callable[[LeaseRecord], None], *alone: str) -> contextlib.AbstractContextManager[object]:
         """Keeps gc from what is being written or reused. It also waits for whoever holds anything in `alone`."""
@@ -101,6 +114,7 @@ class Store:
             if changed is None:
                 return cohort
             self.initialise()
+            self.upgrade()
             if create_record(self.folder, commit_path("cohort", number + 1), changed):
                 return changed
 

@@ -46,7 +46,7 @@ def xcp_d(root, mode="linc", atlases=("Gordon",)):
 def test_xcp_d_from_the_folder_alone(mode, tmp_path):
     summary = cd.ingest(tmp_path / "s", xcp_d(tmp_path / "xcp_d", mode))
     assert (summary.added, summary.left_out) == (2, {})
-    assert "concatenates" in summary.notes[0]
+    assert any("concatenates" in note for note in summary.notes)
     scan = stored(tmp_path / "s")
     np.testing.assert_array_equal(scan[:, :4], np.where(OUTLYING[:, None], np.nan, X))
     assert (scan["scan"], scan["rate"], scan["age"], scan["dead_channels"]) == ("sub-01/task-rest/run-1", 1.25, 30, 1)
