@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from cyclicdask.api import events, inputs
 from cyclicdask.errors import UsageError, suggestion
 from cyclicdask.labels.label import label
 from cyclicdask.labels.sheet import by_segment, fold_segments
@@ -18,10 +19,11 @@ from cyclicdask.model.axes import Axes
 from cyclicdask.model.outline import Outline
 from cyclicdask.model.output import PAIR, SERIES, Output
 from cyclicdask.model.result import Result, Run
-from cyclicdask.model.scan import Block, Events, Role, Scan
+from cyclicdask.model.scan import Block, Role, Scan
 from cyclicdask.model.stack import Cohort, Stack
 from cyclicdask.model.step import CohortStep, ComparingStep, Context, ScanStep, SegmentStep, Step
 from cyclicdask.model.table import ScanTable
+from cyclicdask.readers.mne_objects import mne_objects
 
 AUXILIARY: dict[str, Role] = {"confounds": "confound", "force": "force"}
 
@@ -62,23 +64,16 @@ def _scans(given: dict[str, Any], source: Unlabelled) -> list[Scan]:
         passed[name] = _series(given.pop(name), rates.get(name))
         if len(passed[name]) not in (1, len(source.scans)):
             raise UsageError(f"{name} has {len(passed[name])} scans and the input has {len(source.scans)}. Match them.")
-    events, scans = _events(given), []
+    found_marks = events.marks_by_scan(given.pop("events", None), len(source.scans))
+    scans = []
     for i, (first, *_) in enumerate(source.scans):
+        if "segment" not in source.dims:
+            source.scans[i] = [events.marked(first, found_marks[i])]
         own = {name: found[i % len(found)] for name, found in passed.items()}
         signal = _block(own.pop("raw"), first.rate) if "raw" in own else Block(np.empty((0, 0)), (), first.rate)
         blocks = (_auxiliary(own[name], AUXILIARY[name], first, "segment" not in source.dims) for name in own)
-        scans.append(Scan(signal, tuple(blocks), events))
+        scans.append(Scan(signal, tuple(blocks), events.task_events(found_marks[i], first.rate)))
     return scans
-
-
-def _events(given: dict[str, Any]) -> Events | None:
-    if "events" not in given:
-        return None
-    table = pd.DataFrame(given.pop("events"))
-    conditions = map(str, table.get("trial_type", table.get("condition", ["event"] * len(table))))
-    if not {"onset", "duration"} <= set(table.columns):
-        raise UsageError("events need the columns onset and duration, in seconds, and may have trial_type.")
-    return Events.of(list(zip(table["onset"], table["duration"].fillna(0), conditions, strict=True)))
 
 
 def _borrowed(step: Step, given: Mapping[str, Any], rate: float | None) -> dict[str, Any]:
@@ -164,8 +159,13 @@ def _inputs(step: CohortStep, data: Any) -> dict[tuple[str, Any], Any]:
     }
 
 
+def _checked(step: Step, data: Any, rate: float | None) -> Any:
+    """Read and check the data as an ingest would, if they are series."""
+    return inputs.as_series(data, rate) if step.takes == SERIES or mne_objects(data) else data
+
+
 def _call_cohort(step: CohortStep, data: Any, rate: float | None, seed: int, given: dict[str, Any]) -> xr.Dataset:
-    sources = {key: unlabel(item, step.takes, rate) for key, item in _inputs(step, data).items()}
+    sources = {key: unlabel(_checked(step, item, rate), step.takes, rate) for key, item in _inputs(step, data).items()}
     source = next(iter(sources.values()))
     table, stacks = source.table(), [_stack(item, *key) for key, item in sources.items()]
     if any(item.table().labels != table.labels for item in list(sources.values())[1:]):
@@ -218,18 +218,21 @@ def _call_single(step: Step, data: Any, rate: float | None, seed: int, given: di
     if isinstance(step, CohortStep):
         return _call_cohort(step, data, rate, seed, given)
     assert isinstance(step, ScanStep)
+    if step.reads_scan and mne_objects(data):
+        given = {"events": data, **given}
+    data = _checked(step, data, rate)
     source = unlabel(data, step.takes, rate)
     first = source.scans[0][0]
     if step.reads_scan and isinstance(data, xr.Dataset) and "force" in data.data_vars:
         given = {"force": data["force"], **given}
     scans = _scans(given, source)
-    blocks, events = scans[0].auxiliary, scans[0].events
+    blocks = scans[0].auxiliary
     outline = Outline(
         _durations(source) if step.needs_durations() else ScanTable([], {}),
         tuple(source.channels),
         {pieces[0].rate: "" for pieces in source.scans},
         {block.role: block.channels for block in blocks},
-        tuple(dict.fromkeys(events.condition)) if events else (),
+        tuple(dict.fromkeys(name for scan in scans if scan.events for name in scan.events.condition)),
         given=frozenset(given),
     )
     step = step.plan(outline)

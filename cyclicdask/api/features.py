@@ -9,26 +9,53 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from cyclicdask.api.direct import call_expansion
+from cyclicdask.api.inputs import as_series
 from cyclicdask.errors import UsageError, suggestion
 from cyclicdask.model.output import Output
 from cyclicdask.model.step import ScanStep, SegmentStep
+from cyclicdask.readers.mne_objects import is_epochs, is_mne_object
 from cyclicdask.steps.cleaning.features import FeatureMap
 
 
-class Features(TransformerMixin, BaseEstimator):
-    """From a list of (time, channel) arrays or DataFrames to a row of features for each.
+def _is_one_scan(scan: Any) -> bool:
+    return not is_epochs(scan) if is_mne_object(scan) else np.ndim(scan) == 2
 
-    `step` is a per-scan step, or a list of them that run in turn. `variable` is the output to use; by default the
-    last step's first. A symmetric or antisymmetric matrix gives its upper triangle, unless `vectorize` is false.
-    What a step learns from a cohort, such as the tangent space's mean, is learnt in `fit` alone. A dead channel
-    gives NaN, so put an imputer after this if scans may have one.
+
+class Features(TransformerMixin, BaseEstimator):
+    """A scikit-learn transformer that turns each scan into a row of features.
+
+    It takes a list of `(time, channel)` arrays, DataFrames or MNE `Raw` objects, or MNE's `Epochs`, which give a row
+    for each epoch. What a step learns from a cohort, such as the tangent space's mean, is learnt in `fit` alone.
+    A dead channel gives NaN, so put an imputer after this if scans may have one.
+
+    Parameters
+    ----------
+    step
+        A per-scan step, or a list of them that run in turn.
+    rate
+        Samples a second, if the scans have no clock of their own.
+    variable
+        The output to use. Default: the last step's first.
+    vectorize
+        Flatten each result. A symmetric or antisymmetric matrix then gives its upper triangle.
+    seed
+        The seed of steps that draw random numbers.
     """
 
     def __init__(
-        self, step: ScanStep | Sequence[ScanStep], *, rate: float | None = None, variable: str | None = None,
-        vectorize: bool = True, seed: int = 0,
-    ) -> None:  # fmt: skip
-        self.step, self.rate, self.variable, self.vectorize, self.seed = step, rate, variable, vectorize, seed
+        self,
+        step: ScanStep | Sequence[ScanStep],
+        *,
+        rate: float | None = None,
+        variable: str | None = None,
+        vectorize: bool = True,
+        seed: int = 0,
+    ) -> None:
+        self.step = step
+        self.rate = rate
+        self.variable = variable
+        self.vectorize = vectorize
+        self.seed = seed
 
     def _steps(self) -> list[ScanStep]:
         steps = list(self.step) if isinstance(self.step, Sequence) else [self.step]
@@ -44,8 +71,10 @@ class Features(TransformerMixin, BaseEstimator):
         return name, outputs[name]
 
     def _compute(self, scans: Any, learnt: dict[str, xr.Dataset]) -> xr.DataArray:
-        data: Any = scans if isinstance(scans, xr.DataArray | xr.Dataset) else list(scans)
-        if isinstance(data, list) and not (data and all(np.ndim(scan) == 2 for scan in data)):
+        data: Any = scans if isinstance(scans, xr.DataArray | xr.Dataset) or is_mne_object(scans) else list(scans)
+        if is_epochs(data):
+            data = as_series(data, self.rate).rename(segment="scan")
+        elif is_mne_object(data) or (isinstance(data, list) and not (data and all(map(_is_one_scan, data)))):
             raise UsageError("Features takes a list of (time, channel) arrays. Put a single scan in a list.")
         for i, step in enumerate(self._steps()):
             data = call_expansion(step, f"step{i}", data, None if i else self.rate, self.seed, learnt)
@@ -59,16 +88,19 @@ class Features(TransformerMixin, BaseEstimator):
         )
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Learn from the scans `X`, and return their features, with a row for each scan. `y` is ignored."""
         self.learnt_: dict[str, xr.Dataset] = {}
         values = self._compute(X, self.learnt_)
         self.labels_ = {str(dim): values[dim].values for dim in values.dims[1:]}
         return self._rows(values)
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the scans `X`, and return this transformer. `y` is ignored."""
         self.fit_transform(X)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
+        """Return the features of the scans `X`, with a row for each scan and the columns that `fit` found."""
         check_is_fitted(self)
         values = self._compute(X, self.learnt_)
         for dim, labels in self.labels_.items():
@@ -82,8 +114,10 @@ class Features(TransformerMixin, BaseEstimator):
         return self._rows(values)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return a name for each column, such as `matrix[Fz, Cz]`. `input_features` is ignored."""
         check_is_fitted(self)
-        (name, output), labels = self._output(), list(self.labels_.values())
+        name, output = self._output()
+        labels = list(self.labels_.values())
         shape = tuple(map(len, labels))
         places = zip(*np.unravel_index(FeatureMap.of(output, shape).entries, shape), strict=True) if shape else [()]
         return np.array(

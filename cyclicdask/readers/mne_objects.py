@@ -18,6 +18,11 @@ def is_mne_object(data: Any) -> bool:
     return mne is not None and isinstance(data, mne.io.BaseRaw | mne.BaseEpochs | mne.Evoked)
 
 
+def is_epochs(data: Any) -> bool:
+    """Decide whether this is MNE-Python's `Epochs`."""
+    return is_mne_object(data) and isinstance(data, sys.modules["mne"].BaseEpochs)
+
+
 def mne_objects(data: Any) -> list[Any]:
     """List the objects, if the data are one of MNE-Python's, or a list or a dict of them. Other data give none."""
     items = list(data.values()) if isinstance(data, dict) else data if isinstance(data, list | tuple) else [data]
