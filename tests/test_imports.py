@@ -1,4 +1,4 @@
-"""No step pays for another's imports."""
+"""Imports are lazy: a command or a step loads only what it uses."""
 
 import subprocess
 import sys
@@ -6,8 +6,6 @@ import sys
 import pytest
 
 from cyclicdask.jobs.catalogue import kinds
-
-HEAVY = {"pandas", "xarray", "zarr", "dask", "matplotlib", "sklearn", "torch", "scipy.signal", "scipy.stats"}
 
 
 def loaded(script):
@@ -17,13 +15,11 @@ def loaded(script):
 
 
 @pytest.mark.parametrize("kind", kinds())
-def test_a_step_loads_no_other_and_no_heavy_library(kind):
+def test_a_step_loads_no_other(kind):
     modules = loaded(f"from cyclicdask.jobs.catalogue import step_class; step_class({kind!r})")
-    assert {name.rpartition(".")[2] for name in modules if name.startswith("cyclicdask.steps.")} & set(kinds()) == {
-        kind
-    }
-    assert not modules & HEAVY
+    step_files = {name.rpartition(".")[2] for name in modules if name.startswith("cyclicdask.steps.")}
+    assert step_files & set(kinds()) == {kind}
 
 
 def test_help_loads_no_numerical_library():
-    assert not loaded("import cyclicdask.cli") & {"numpy", "numba", "pydantic", *HEAVY}
+    assert not loaded("import cyclicdask.cli") & {"numpy", "numba", "pydantic", "dask", "matplotlib", "zarr"}

@@ -1,4 +1,4 @@
-"""Means within groups of rows, and false discovery rates."""
+"""Means and false discovery rates that skip missing values."""
 
 import numpy as np
 
@@ -9,12 +9,13 @@ from cyclicdask.numerics.missing import frozen
 @kernel
 def _group_means(values: np.ndarray, order: np.ndarray, ends: np.ndarray) -> np.ndarray:
     width = values.shape[1]
-    means, counts = np.zeros((len(ends), width)), np.empty(width)
+    means = np.zeros((len(ends), width))
+    counts = np.empty(width)
     for group in range(len(ends)):
         counts[:] = 0.0
         for row in order[ends[group - 1] if group else 0 : ends[group]]:
             for i in range(width):
-                known = values[row, i] == values[row, i]
+                known = not np.isnan(values[row, i])
                 means[group, i] += values[row, i] if known else 0.0
                 counts[i] += known
         for i in range(width):
@@ -23,22 +24,23 @@ def _group_means(values: np.ndarray, order: np.ndarray, ends: np.ndarray) -> np.
 
 
 def group_means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """The mean of each code's rows of a matrix, in the order of the codes that occur, skipping NaN."""
+    """Average the rows of a matrix that share a code, skipping NaN. There is a row for each code that occurs."""
     sizes = np.bincount(codes - codes.min(initial=0))
     return _group_means(frozen(values), codes.argsort(kind="stable"), sizes[sizes > 0].cumsum())
 
 
 def mean_of_known(values: np.ndarray) -> np.ndarray:
-    """The mean along the first axis, skipping NaN; NaN where there is no value."""
+    """Average along the first axis, skipping NaN. Unlike `np.nanmean`, it does not warn where there is no value."""
     with np.errstate(invalid="ignore"):
-        known = values == values
+        known = ~np.isnan(values)
         return np.add.reduce(values, axis=0, where=known) / np.add.reduce(known, axis=0, dtype=np.int32)
 
 
 def false_discovery_rates(p: np.ndarray) -> np.ndarray:
-    """Benjamini and Hochberg's adjusted p-values over the entries of a vector that are not NaN."""
-    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
-    scaled = p[order] * len(order) / np.arange(1, len(order) + 1)
+    """Adjust a vector of p-values by Benjamini and Hochberg's method. Those that are NaN do not count."""
+    from scipy.stats import false_discovery_control
+
+    tested = ~np.isnan(p)
     q = np.full(len(p), np.nan)
-    q[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    q[tested] = false_discovery_control(p[tested])
     return q

@@ -30,8 +30,12 @@ def test_each_pass_is_3_db_down_at_the_edges():
     np.testing.assert_allclose(np.abs(gain), 0.5**0.5)
 
 
-def test_notch_equals_scipy():
-    np.testing.assert_allclose(notch_section(60, 1000)[0], np.concatenate(signal.iirnotch(60, 30, 1000)))
+@pytest.mark.parametrize("channels", [1, 128, 300])
+def test_a_notch_on_any_number_of_channels_equals_scipy(channels, rng):
+    x = rng.normal(size=(200, channels)) + 3
+    expected = signal.filtfilt(*signal.iirnotch(60, 30, 1000), x, axis=0)
+    filter_both_ways(notch_section(60, 1000), x)
+    np.testing.assert_allclose(x, expected, atol=1e-10)
 
 
 @pytest.mark.parametrize("ratio", [0.36, 0.75, 0.1, 2.5])

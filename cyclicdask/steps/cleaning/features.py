@@ -1,5 +1,6 @@
 """Per-scan results as rows of features, for the steps that compare scans."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,8 +10,6 @@ import numpy as np
 from cyclicdask.model.output import PAIR, Output
 from cyclicdask.model.stack import Stack
 from cyclicdask.model.table import Cell, ScanTable
-from cyclicdask.numerics.gathering import add_to_mean, runs_of
-from cyclicdask.numerics.missing import frozen
 
 BLOCK_VALUES = 2**25
 
@@ -80,11 +79,17 @@ class Units:
     def read(self, stack: Stack, entries: np.ndarray) -> np.ndarray:
         """(unit, feature): the mean over each unit's rows that have a finite value."""
         rows = np.argsort(self.of_row, kind="stable")[np.count_nonzero(self.of_row < 0) :]
-        means, counts = np.empty((len(self), len(entries))), np.empty(len(entries))
-        units, runs = [-1, *self.of_row[rows].tolist(), -1], runs_of(entries)
-        for i, values in enumerate(stack.take(rows.tolist()).each(next(iter(stack.names)))):
-            before, unit, after = units[i : i + 3]
-            add_to_mean(frozen(values).ravel(), runs, means[unit], counts, unit != before, unit != after)
+        results = iter(stack.take(rows.tolist()).each(next(iter(stack.names))))
+        means = np.zeros((len(self), len(entries)))
+        for mean, size in zip(means, np.bincount(self.of_row[rows]), strict=True):
+            counts = np.zeros(len(entries), np.int32)
+            for result in itertools.islice(results, size):
+                values = np.take(result, entries)
+                known = np.isfinite(values)
+                np.add(mean, values, out=mean, where=known)
+                counts += known
+            with np.errstate(invalid="ignore"):
+                mean /= counts
         return means
 
     def blocks(self, stack: Stack, features: FeatureMap) -> Iterator[np.ndarray]:

@@ -14,7 +14,6 @@ from cyclicdask.model.result import Result
 from cyclicdask.model.stack import Cohort
 from cyclicdask.model.step import Context
 from cyclicdask.model.validation import Off
-from cyclicdask.numerics.binomial import at_least
 from cyclicdask.numerics.grouped import false_discovery_rates, group_means, mean_of_known
 from cyclicdask.steps.cyclicity.order.ellipse import fit_ellipses
 from cyclicdask.steps.cyclicity.order.modes import ModeStep, read_mode
@@ -137,8 +136,12 @@ class DominantChannels(ModeStep):
 
     def _decide(self, by_subject: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The share, its adjusted p-value, and the choice. A subject's mean over scans counts as one trial."""
-        share, trials = mean_of_known(by_subject), np.count_nonzero(~np.isnan(by_subject), axis=0)
-        q = false_discovery_rates(at_least(np.floor(share * trials + 0.5), trials, float(mean_of_known(share))))
+        from scipy.stats import binom
+
+        share = mean_of_known(by_subject)
+        trials = np.count_nonzero(~np.isnan(by_subject), axis=0)
+        hits = np.floor(share * trials + 0.5)
+        q = false_discovery_rates(binom.sf(hits - 1, trials, float(mean_of_known(share))))
         if p > LEVEL:
             q = np.maximum(q, p)
         if self.top:

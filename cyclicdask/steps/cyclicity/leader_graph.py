@@ -13,15 +13,14 @@ from cyclicdask.model.result import Result
 from cyclicdask.model.stack import Cohort
 from cyclicdask.model.step import Borrow, Context
 from cyclicdask.model.validation import Off, Pairs
-from cyclicdask.numerics.binomial import at_least
 from cyclicdask.numerics.grouped import group_means
 from cyclicdask.steps.cleaning.features import FeatureMap, Units
+from cyclicdask.steps.cyclicity.layers import earliest_layers
 from cyclicdask.steps.groups.design.adjustment import AdjustingStep
 from cyclicdask.steps.groups.design.feature_step import LEFT_OUT, reasons_to_leave_out
 from cyclicdask.steps.groups.design.study_design import study
-from cyclicdask.steps.groups.permutation.graphs import earliest_layers, to_signs
 from cyclicdask.steps.groups.permutation.permutation_test import permutation_test
-from cyclicdask.steps.groups.permutation.resampling import Test
+from cyclicdask.steps.groups.permutation.resampling import PermutationTest
 
 
 def _best_pairs(result: Result) -> list[tuple[str, str]]:
@@ -98,7 +97,7 @@ class LeaderGraph(AdjustingStep):
         families = self.families_of_units(cohort.table, units)
         means, leads = [], []
         for block in units.blocks(cohort.data, features):
-            signs = to_signs(block)
+            signs = np.sign(block, out=block)
             means.append(group_means(signs, codes))
             leads.append([_direction(group_means(signs[rows], families[rows])) for rows in members])
         consistency = features.fold(np.hstack(means), signed=True)
@@ -123,7 +122,9 @@ class LeaderGraph(AdjustingStep):
         except JobError as error:
             return p, f"no pair is called flipped, as the groups cannot be tested: {error}"
         among = FeatureMap.of_stack(cohort.data, upper=True) if "pairs" in context.given else features
-        test = Test(plan.design, plan.schemes, self.permutations, int(context.rng(self.kind).integers(2**62)))
+        test = PermutationTest(
+            plan.design, plan.schemes, self.permutations, int(context.rng(self.kind).integers(2**62))
+        )
         if len(features):
             found = permutation_test(test, lambda: plan.responses(cohort.data, among), context)
             p = features.fold(found.p_fwe[np.isin(among.entries, features.entries)])
@@ -132,6 +133,9 @@ class LeaderGraph(AdjustingStep):
 
 def _direction(signs: np.ndarray) -> np.ndarray:
     """For each column of (family, pair), +1 or -1 if a one-sided sign test finds that direction, and else 0."""
-    leads, follows = np.count_nonzero(signs > 0, axis=0), np.count_nonzero(signs < 0, axis=0)
-    p = at_least(np.maximum(leads, follows).astype(float), leads + follows, 0.5)
+    from scipy.stats import binom
+
+    leads = np.count_nonzero(signs > 0, axis=0)
+    follows = np.count_nonzero(signs < 0, axis=0)
+    p = binom.sf(np.maximum(leads, follows) - 1, leads + follows, 0.5)
     return np.sign(leads - follows) * (p <= LEVEL)

@@ -22,8 +22,8 @@ from cyclicdask.steps.cleaning.durations import kept_time_of_units
 from cyclicdask.steps.cleaning.features import FeatureMap, Units
 from cyclicdask.steps.groups.classification.confound_removal import propensity_strata
 from cyclicdask.steps.groups.classification.cross_validation import (
+    ClassificationData,
     Evaluation,
-    Problem,
     Split,
     evaluate,
     overall_metrics,
@@ -42,7 +42,7 @@ from cyclicdask.steps.groups.permutation.shuffles import shuffles
 MOST_VALUES = 250_000_000
 SPLITS_A_TASK = 5
 SPLITS_A_PERMUTATION = 10
-_MEANINGS = (
+_METRIC_DESCRIPTIONS = (
     "Mean of the classes' recalls",
     "Share of correct predictions",
     "Recall of the positive class; with more classes, their mean",
@@ -52,15 +52,15 @@ _MEANINGS = (
 
 
 class Classify(AdjustingStep, FeatureStep):
-    """How well a label can be predicted for subjects that the model has never seen.
+    """Measure how well a label can be predicted for subjects that the model has never seen.
 
-    Scans are averaged within a subject and a label, and no subject or family is on both sides of a split. Regressing
-    out covariates, imputing, scaling, the reduction, augmentation and a tangent space's mean are all fitted on each
-    training set alone. Where the kept time or motion goes with the label, each subject's features are also scaled to
-    one norm, so that noise does not give the label away.
+    Scans are averaged within each subject and label, and no subject or family is on both sides of a split. Everything
+    that is fitted sees the training set alone: the regression on covariates, imputation, scaling, the reduction,
+    augmentation and the mean of a tangent space. If the kept time or motion goes with the label, each subject's
+    features are also scaled to the same norm, so that their noise does not give the label away.
 
-    Headline outputs are means over the splits; splits overlap, so their spread is no confidence interval. With
-    `leave_out` they are those of all the predictions together.
+    The main scores are means over the splits. Splits overlap, so the spread of their scores is not a confidence
+    interval. With `leave_out`, the main scores are those of all the predictions together.
     """
 
     kind = "classify"
@@ -68,7 +68,7 @@ class Classify(AdjustingStep, FeatureStep):
     headline = "balanced_accuracy"
     refits = True
     outputs: ClassVar = {
-        **{name: Output((), meaning) for name, meaning in zip(METRICS, _MEANINGS, strict=True)},
+        **{name: Output((), meaning) for name, meaning in zip(METRICS, _METRIC_DESCRIPTIONS, strict=True)},
         "chance": Output((), "The balanced accuracy of guessing"),
         "confusion": Output(("true", "predicted"), "Mean number of test subjects"),
         "p": Output(
@@ -90,26 +90,34 @@ class Classify(AdjustingStep, FeatureStep):
     }
 
     target: str = Field(description="The column to predict.")
-    model: ModelName = Field("linear_svm", description="`cnn` needs the extra `deep`.")
+    model: ModelName = Field("linear_svm", description="The classifier. `cnn` needs the extra `deep`.")
     reduce: Annotated[Reduction | None, Off] = Field(
         default_factory=lambda settings: None if settings.get("model") in ("sparse_svm", "cnn") else "pca",
         description="How features are reduced first. Default: `pca`, but none for `sparse_svm` and `cnn`.",
     )
     components: Annotated[Annotated[int, Field(ge=1)] | None, Off] = Field(
         None,
-        description="How many are left. Default: 10 for `pca` with `lda` or `qda` and for `stable_wilks`; else 20.",
+        description="The number of features left after `reduce`. Default: 10 for `stable_wilks`, and for `pca` with "
+        "`lda` or `qda`; otherwise 20.",
     )
-    repeats: int = Field(100, ge=1, le=10_000, description="Random splits, stratified by the label.")
+    repeats: int = Field(
+        100, ge=1, le=10_000, description="The number of random splits, which are stratified by the label."
+    )
     test_size: float = Field(0.3, gt=0, lt=1, description="The share of subjects to test on.")
     leave_out: Annotated[str | None, Off] = Field(
-        None, description="A column, such as site: test on each of its values in turn instead."
+        None,
+        description="A column, such as site. Each of its values is the test set in turn, in place of random splits.",
     )
     balance: bool = Field(False, description="Weight the classes equally in training.")
     augment: Annotated[Literal["vae"] | None, Off] = Field(
         None, description="`vae` doubles each class with samples from its own autoencoder. Needs the extra `deep`."
     )
-    permutations: int = Field(0, ge=0, le=100_000, description="Label permutations for `p`, each on up to 10 splits.")
-    positive: Annotated[Value | None, Off] = Field(None, description="The positive class. Default: the last, sorted.")
+    permutations: int = Field(
+        0, ge=0, le=100_000, description="The number of permutations of the labels, for `p`. Each uses up to 10 splits."
+    )
+    positive: Annotated[Value | None, Off] = Field(
+        None, description="The positive class. Default: the last in sorted order."
+    )
 
     def is_random(self) -> bool:
         return True
@@ -129,8 +137,9 @@ class Classify(AdjustingStep, FeatureStep):
         units, left_out, nuisance = self.labelled_units(table, "target", 3, [*filter(None, [self.leave_out])])
         names, labels = units.levels(self.target)
         self._positive(units)
-        for _, train, _, _ in self._splits(units, nuisance, labels, 1, Context()):
-            if (sizes := np.bincount(labels[train], minlength=len(names))).min() < 2:
+        for split in self._splits(units, nuisance, labels, 1, Context()):
+            sizes = np.bincount(labels[split.train], minlength=len(names))
+            if sizes.min() < 2:
                 cause = "leave_out" if self.leave_out else "test_size"
                 text = (
                     f"leaves {sizes.min()} subjects with {self.target} = {names[sizes.argmin()]} to train on, and two "
@@ -159,30 +168,29 @@ class Classify(AdjustingStep, FeatureStep):
         return text
 
     def _positive(self, units: Units) -> int:
+        """Return the index of the positive class."""
         names = units.levels(self.target)[0]
         return len(names) - 1 if self.positive is None else level_index(names, self.positive, self.target, "positive")
 
     def _splits(
         self, units: Units, nuisance: Nuisance, labels: np.ndarray, count: int, context: Context, permutation: int = 0
     ) -> list[Split]:
+        """Draw `count` random splits, or make one for each value of `leave_out`. No family is on both sides."""
         families = nuisance.families
         if self.leave_out:
             tests = np.array(units.table.groups(self.leave_out)[1])
         else:
             rng = context.rng(self.kind, "splits", permutation)
             tests = draw_subjects(families, labels, self.test_size, count, rng)
-        return [
-            Split(
-                labels,
-                np.flatnonzero(~np.isin(families, families[test])),
-                np.flatnonzero(test),
-                context.rng(self.kind, permutation, i),
-            )
-            for i, test in enumerate(tests)
-        ]
+        splits = []
+        for i, test in enumerate(tests):
+            train = ~np.isin(families, families[test])
+            rng = context.rng(self.kind, permutation, i)
+            splits.append(Split(labels, np.flatnonzero(train), np.flatnonzero(test), rng))
+        return splits
 
     def _noise_goes_with_label(self, cohort: Cohort, units: Units, nuisance: Nuisance) -> bool:
-        """Less kept time, and more motion, make a unit's features noisier."""
+        """Check whether the classes differ in kept time or in motion, both of which change how noisy features are."""
         causes = [nuisance.regressors[MOTION][:, :1]] if MOTION in nuisance.regressors else []
         if self.adjust_duration:
             causes.append(np.log(kept_time_of_units(cohort.data, units))[:, None])
@@ -190,7 +198,8 @@ class Classify(AdjustingStep, FeatureStep):
         found = [association(cause, label, np.zeros(len(units), np.int64)) for cause in causes]
         return any(own.times_chance > CLEARLY_OVER_CHANCE and own.spread > NEGLIGIBLE_SPREAD for own in found)
 
-    def _problem(self, cohort: Cohort, units: Units, nuisance: Nuisance, features: FeatureMap) -> Problem:
+    def _problem(self, cohort: Cohort, units: Units, nuisance: Nuisance, features: FeatureMap) -> ClassificationData:
+        """Read the features, and gather all that a task needs to evaluate a split."""
         if len(units) * len(features) > MOST_VALUES:
             raise UsageError(
                 f"{len(units):,} subjects × {len(features):,} features are over the limit of {MOST_VALUES:,} "
@@ -198,20 +207,22 @@ class Classify(AdjustingStep, FeatureStep):
             )
         small = self.reduce == "stable_wilks" or (self.reduce == "pca" and self.model in ("lda", "qda"))
         recipe = Recipe(
-            self.model,
-            self.reduce,
-            self.components or (10 if small else 20),
-            self.balance,
-            bool(self.augment),
-            self._noise_goes_with_label(cohort, units, nuisance),
-            functools.partial(features.fold, signed=True),
+            model=self.model,
+            reduce=self.reduce,
+            components=self.components or (10 if small else 20),
+            balance=self.balance,
+            augment=bool(self.augment),
+            same_size=self._noise_goes_with_label(cohort, units, nuisance),
+            fold=functools.partial(features.fold, signed=True),
         )
         if self._reads.fitted:
             rows = np.flatnonzero(units.of_row >= 0)
-            values, of_row = cohort.data.take(rows.tolist()).read("values")[0], units.of_row[rows]
+            values = cohort.data.take(rows.tolist()).read("values")[0]
+            of_row = units.of_row[rows]
         else:
-            values, of_row = units.read(cohort.data, features.entries), None
-        return Problem(recipe, values, of_row, features.entries, nuisance.families, nuisance.confounds())
+            values = units.read(cohort.data, features.entries)
+            of_row = None
+        return ClassificationData(recipe, values, of_row, features.entries, nuisance.families, nuisance.confounds())
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
         cohort = self.comparable(cohort)
@@ -236,7 +247,7 @@ class Classify(AdjustingStep, FeatureStep):
             "positive": str(names[positive]) if binary else "",
             "confusion": confusions.mean(axis=0),
             "split_confusion": confusions,
-            "p": self._p(units, nuisance, splits, scores, task, context) if self.permutations else np.nan,
+            "p": self._permutation_p(units, nuisance, splits, scores, task, context) if self.permutations else np.nan,
             "tested": np.transpose([np.isin(units.of_row, split.test) for split in splits]),
             "weight": features.fold(weight, signed=binary),
             "selected_share": features.fold(np.sum([part.used for part in parts], axis=0) / len(splits)),
@@ -248,7 +259,11 @@ class Classify(AdjustingStep, FeatureStep):
         return self.result(cohort, values, true=names, predicted=names, network_a=networks, network_b=networks, **sites)
 
     def _strata(self, units: Units, nuisance: Nuisance, labels: np.ndarray) -> np.ndarray:
-        """Labels are permuted within subjects where they vary there; else among subjects who are otherwise alike."""
+        """Number the sets of units within which labels are permuted.
+
+        These are the subjects, if labels vary within them. Otherwise they are sets of subjects who are alike in all
+        that is adjusted for.
+        """
         if varies_within(units.table.subjects(), labels):
             return units.table.subjects()
         keys = [nuisance.blocks]
@@ -258,7 +273,7 @@ class Classify(AdjustingStep, FeatureStep):
             keys.append(propensity_strata(labels, nuisance.matrix(), nuisance.families))
         return np.unique(keys, axis=1, return_inverse=True)[1].ravel()
 
-    def _p(
+    def _permutation_p(
         self,
         units: Units,
         nuisance: Nuisance,
@@ -267,6 +282,8 @@ class Classify(AdjustingStep, FeatureStep):
         task: Callable[[list[Split]], Evaluation],
         context: Context,
     ) -> float:
+        """Find how often permuted labels give as high a balanced accuracy as the true ones."""
+
         def accuracy(splits: list[Split], scores: list[np.ndarray]) -> float:
             return overall_metrics(splits, scores, 0, bool(self.leave_out))[0]
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
+from scipy import stats
 
 from cyclicdask.model.findings import LEVEL, p_text
 from cyclicdask.model.outline import Outline
@@ -15,44 +16,48 @@ from cyclicdask.model.step import CohortStep, Context
 from cyclicdask.model.table import IDENTITY, ScanTable
 from cyclicdask.model.validation import Columns, Off
 from cyclicdask.numerics.grouped import group_means
+from cyclicdask.steps.cleaning.features import Units
 from cyclicdask.steps.groups.design.covariates import MOST_CATEGORIES, require_numbers_or_categories, why_not_categories
 from cyclicdask.steps.groups.design.families import FAMILY_COLUMNS, FamilyStep
 from cyclicdask.steps.groups.design.feature_step import LEFT_OUT, grouped_units
-from cyclicdask.steps.groups.permutation.classical_tests import chi_squared, fisher, welch
 from cyclicdask.steps.groups.permutation.contrasts import Design, indicators
 from cyclicdask.steps.groups.permutation.permutation_test import permutation_test
-from cyclicdask.steps.groups.permutation.resampling import Test
+from cyclicdask.steps.groups.permutation.resampling import PermutationTest
 
 if TYPE_CHECKING:
     import xarray as xr
 
 RESAMPLES = 1999
+SMALLEST_P = np.finfo(float).tiny
 CELL = ("variable", "{group}")
 
 
 class Demographics(FamilyStep):
-    """Each column's mean and standard deviation by group, over subjects, with a test of the difference.
+    """Describe each participant column by group, and test whether the groups differ in it.
 
-    Numbers get Welch's test. Text gets a row for each value, whose mean is a share, and Fisher's exact test when
-    two groups have two values, else a chi-squared test. No test is made if a subject is in two groups.
-    Those tests fail for skewed numbers and for relatives. There, `p` is at least that of `group_difference`.
+    Means and standard deviations are over subjects. A column of numbers gets Welch's test. A column of text gets a row
+    for each of its values, whose mean is the share of subjects with that value. It gets Fisher's exact test if two
+    groups have two values, and a chi-squared test otherwise. No test is made if any subject is in two groups.
+
+    These tests are too liberal for skewed numbers and for relatives. In those cases `p` is raised to that of the
+    permutation test in `group_difference`, if that is larger.
     """
 
     kind = "demographics"
     version = 2
     takes = Shape("no input", {})
     outputs: ClassVar = {
-        "mean": Output(CELL, "Mean, or share"),
+        "mean": Output(CELL, "Mean of a number, or share of subjects with a value of text"),
         "sd": Output(CELL, "Standard deviation"),
         "count": Output(CELL, "Subjects with a value", "int"),
         "p": Output(("variable",), "Uncorrected p-value", p_value=True),
-        "test": Output(("variable",), "The test", "text"),
+        "test": Output(("variable",), "The name of the test", "text"),
         "left_out": LEFT_OUT,
     }
 
     group: str = Field(description="The column of group labels.")
     variables: Annotated[Columns | None, Off] = Field(
-        None, description="Columns to describe. Default: all that vary, but text with over 12 values."
+        None, description="The columns to describe. Default: all that vary, except text with over 12 values."
     )
 
     def columns(self) -> list[str]:
@@ -66,7 +71,7 @@ class Demographics(FamilyStep):
         return " ".join(f"{problem}, so it is not described." for problem in problems if problem) or None
 
     def finding(self, result: Result) -> str:
-        """Bonferroni's correction, since one of many columns will differ by chance."""
+        """Name the columns that differ after Bonferroni's correction, since one of many will differ by chance."""
         columns = [label.partition(" = ")[0] for label in map(str, result.labels["variable"])]
         tested = {name: p for name, p in zip(columns, result["p"].tolist(), strict=True) if not np.isnan(p)}
         if not tested:
@@ -76,7 +81,7 @@ class Demographics(FamilyStep):
         return f"{text}: {', '.join(differing)}" if differing else text
 
     def _candidates(self, table: ScanTable) -> list[str]:
-        """The columns from which the default is chosen."""
+        """List the columns from which the default `variables` are chosen."""
         others = (*IDENTITY, *FAMILY_COLUMNS, self.group)
         return [] if self.variables else [name for name in table.columns if name not in others]
 
@@ -88,18 +93,16 @@ class Demographics(FamilyStep):
                 table.require(name, "variables")
                 require_numbers_or_categories(table, name, "variables")
             return self
-        levels = {
-            name: table.levels(name)[0] for name in self._candidates(table) if not why_not_categories(table, name)
-        }
-        varying = [
-            name
-            for name, own in levels.items()
-            if len(own) > 1 and (len(own) <= MOST_CATEGORIES or not isinstance(own[0], str))
-        ]
+        varying = []
+        for name in self._candidates(table):
+            levels, _ = table.levels(name)
+            too_many = len(levels) > MOST_CATEGORIES and isinstance(levels[0], str)
+            if len(levels) > 1 and not too_many and not why_not_categories(table, name):
+                varying.append(name)
         return self.vary(variables=varying)
 
     def __call__(self, data: Any, **options: Any) -> "xr.Dataset":  # type: ignore[override]
-        """`data` is a DataFrame with a row for each scan, or anything with coordinates along `scan`."""
+        """Describe a DataFrame with a row for each scan, or any xarray object with coordinates along `scan`."""
         import xarray as xr
 
         columns = data.coords.items() if hasattr(data, "coords") else data.items()
@@ -108,62 +111,86 @@ class Demographics(FamilyStep):
             for name, cells in columns
             if getattr(cells, "dims", ("scan",)) == ("scan",)
         }
-        blank = xr.DataArray(np.zeros(len(next(iter(coordinates.values()))[1])), coordinates, "scan")
+        _, first_column = next(iter(coordinates.values()))
+        blank = xr.DataArray(np.zeros(len(first_column)), coordinates, "scan")
         return CohortStep.__call__(_OfCoordinates(**self.parameters()), blank, **options)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
         units, left_out = grouped_units(cohort.table, self.group, "group", 2)
-        rows, (groups, members) = np.flatnonzero(units.of_row >= 0), units.table.groups(self.group)
-        table, independent = cohort.table.take(rows.tolist()), len(set(units.table.subjects())) == len(units)
-        codes_of_units = units.levels(self.group)[1]
-        ones = np.ones((len(units), 1))
-        tested = indicators(codes_of_units)[:, : 1 if len(members) == 2 else None]
-        design = Design(tested, ones, 0 * codes_of_units, self.families_of_units(cohort.table, units), True)
-        test = Test(design, ("permute", "flip"), RESAMPLES, int(context.rng(self.kind).integers(2**62)))
-        names, cells, tests = [], [], []
+        rows = np.flatnonzero(units.of_row >= 0)
+        table = cohort.table.take(rows.tolist())
+        groups, members = units.table.groups(self.group)
+        independent = len(set(units.table.subjects())) == len(units)
+        resampling = self._permutation_test(cohort.table, units, context)
+        names, cells, tests, p_values = [], [], [], []
         for name in self.variables or ():
             levels, codes = table.levels(name)
-            text = bool(levels) and isinstance(levels[0], str)
-            values = (
-                np.where(codes[:, None] < 0, np.nan, codes[:, None] == np.arange(len(levels)))
-                if text
-                else np.array(table.columns[name], float)[:, None]
-            )
+            categorical = bool(levels) and isinstance(levels[0], str)
+            if categorical:
+                labels = [f"{name} = {level}" for level in levels]
+                values = np.where(codes[:, None] < 0, np.nan, codes[:, None] == np.arange(len(levels)))
+            else:
+                labels = [name]
+                values = np.array(table.columns[name], float)[:, None]
             means = group_means(values, units.of_row[rows])
-            samples = [means[own & ~np.isnan(means[:, 0])] for own in members]
-            labels = [f"{name} = {level}" for level in levels] if text else [name]
-            names += labels
-            cells += [[_describe(sample[:, i]) for sample in samples] for i in range(len(labels))]
-            outcome = _checked(*_test(samples, text), test, means, text) if independent else ("", np.nan)
-            tests += [outcome] * len(labels)
+            samples = [means[member & ~np.isnan(means[:, 0])] for member in members]
+            test, p = _classical_test(samples, categorical) if independent else ("", np.nan)
+            test, p = _raised_by_resampling(test, p, resampling, means, categorical)
+            for i, label in enumerate(labels):
+                names.append(label)
+                cells.append([_describe(sample[:, i]) for sample in samples])
+                tests.append(test)
+                p_values.append(p)
         mean, sd, count = np.reshape(cells, (len(names), len(members), 3)).transpose(2, 0, 1)
         found = {"mean": mean, "sd": sd, "count": count.astype(int), "left_out": left_out}
-        found |= {"test": np.array([test for test, _ in tests], str), "p": np.array([p for _, p in tests], float)}
+        found |= {"test": np.array(tests, str), "p": np.array(p_values, float)}
         return Result(found, {"variable": tuple(names), **groups})
+
+    def _permutation_test(self, table: ScanTable, units: Units, context: Context) -> PermutationTest:
+        levels, codes = units.levels(self.group)
+        tested = indicators(codes)[:, :1] if len(levels) == 2 else indicators(codes)
+        families = self.families_of_units(table, units)
+        design = Design(tested, np.ones((len(units), 1)), np.zeros_like(codes), families, robust=True)
+        return PermutationTest(design, ("permute", "flip"), RESAMPLES, int(context.rng(self.kind).integers(2**62)))
 
 
 class _OfCoordinates(Demographics):
+    """The same step for a direct call, which passes it a blank array that carries the columns."""
+
     takes = ANY_ARRAY
 
 
 def _describe(sample: np.ndarray) -> tuple[float, float, int]:
-    return sample.mean() if len(sample) else np.nan, sample.std(ddof=1) if len(sample) > 1 else np.nan, len(sample)
+    mean = sample.mean() if len(sample) else np.nan
+    deviation = sample.std(ddof=1) if len(sample) > 1 else np.nan
+    return mean, deviation, len(sample)
 
 
-def _test(samples: list[np.ndarray], categorical: bool) -> tuple[str, float]:
+def _welch(samples: list[np.ndarray]) -> float:
+    """Test for equal means. Of two samples, either may be constant; of more, none may."""
+    if len(samples) == 2:
+        first, second = map(_describe, samples)
+        return stats.ttest_ind_from_stats(*first, *second, equal_var=False).pvalue
+    return stats.f_oneway(*samples, equal_var=False).pvalue if all(map(np.ptp, samples)) else np.nan
+
+
+def _classical_test(samples: list[np.ndarray], categorical: bool) -> tuple[str, float]:
+    """Compare each group's (subject, value) array. Return the name of the test and its p-value."""
     if min(map(len, samples)) < 2:
         return "", np.nan
-    if categorical:
-        counts = np.array([np.bincount(sample.argmax(axis=1), minlength=sample.shape[1]) for sample in samples])
-        counts = counts[:, counts.any(axis=0)]
-        name, p = ("Fisher", fisher(counts)) if counts.shape == (2, 2) else ("chi-squared", chi_squared(counts))
-    else:
-        name, p = "Welch", welch([sample[:, 0] for sample in samples])
-    return name, float(np.maximum(p, np.finfo(float).tiny))
+    if not categorical:
+        return "Welch", np.maximum(_welch([sample[:, 0] for sample in samples]), SMALLEST_P)
+    counts = np.array([np.bincount(sample.argmax(axis=1), minlength=sample.shape[1]) for sample in samples])
+    counts = counts[:, counts.any(axis=0)]
+    if counts.shape == (2, 2):
+        return "Fisher", max(stats.fisher_exact(counts).pvalue, SMALLEST_P)
+    return "chi-squared", max(stats.chi2_contingency(counts).pvalue, SMALLEST_P)
 
 
-def _checked(name: str, p: float, test: Test, values: np.ndarray, categorical: bool) -> tuple[str, float]:
-    """Raise a classical test's p to that from resampling, where relatives or skew call for it."""
+def _raised_by_resampling(
+    name: str, p: float, test: PermutationTest, values: np.ndarray, categorical: bool
+) -> tuple[str, float]:
+    """Raise a classical test's p-value to that from resampling, where relatives or skew call for it."""
     relatives = test.design.families.max() + 1 < len(values)
     if np.isnan(p) or (categorical and not relatives):
         return name, p

@@ -19,15 +19,17 @@ from cyclicdask.steps.groups.matching import MATCHING_OUTPUTS, Guesses, Matching
 
 MOST_UNITS = 12_000
 Similarities = dict[tuple[int, int], np.ndarray]
-"""For each two levels, the first's units against the second's."""
+"""For each two levels of `across`, the similarity of each unit of the first to each unit of the second."""
 
 
 class Fingerprint(ComparingStep, MatchingStep):
-    """How well a measure tells people apart, by nearest neighbour on the cosine of its upper triangle.
+    """Measure how well a pair matrix tells people apart.
 
-    Each value of `across` is the gallery for each other one. A subject's scans at one value are averaged, and two
-    scans are compared on the pairs that both have. With several inputs, their similarity matrices are each
-    z-scored as a whole, and averaged.
+    Each scan is taken for the subject whose scan at another value of `across` is most similar to it. The similarity is
+    the cosine between the upper triangles, over the pairs that both scans have. Each value of `across` serves in turn
+    as the gallery for every other, and a subject's scans at one value are averaged.
+
+    With several inputs, each one's matrix of similarities is z-scored as a whole, and these are averaged.
     """
 
     kind = "fingerprint"
@@ -46,7 +48,8 @@ class Fingerprint(ComparingStep, MatchingStep):
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
         units = self.matched_units(cohort.table, MOST_UNITS)
-        (levels, level), (names, subject) = units.levels(self.across), units.levels("subject")
+        levels, level = units.levels(self.across)
+        names, subject = units.levels("subject")
         people = [subject[level == i] for i in range(len(levels))]
         channels = cohort.data.channels
         measured = [_measure(per_second(stack), units, level, subject, channels) for stack in cohort.inputs]
@@ -70,7 +73,9 @@ class Fingerprint(ComparingStep, MatchingStep):
 def _measure(
     stack: Stack, units: Units, level: np.ndarray, subject: np.ndarray, channels: tuple[str, ...]
 ) -> tuple[Similarities, np.ndarray]:
-    features, sizes = FeatureMap.of_stack(stack, upper=True), np.bincount(level)
+    """Compute one input's similarities and its intraclass correlations, in one pass over its results."""
+    features = FeatureMap.of_stack(stack, upper=True)
+    sizes = np.bincount(level)
     cosines = {(i, j): Cosines(sizes[i], sizes[j]) for i, j in itertools.combinations(range(len(sizes)), 2)}
     iccs = []
     for block in units.blocks(stack, features):
@@ -88,26 +93,27 @@ def _z_scored(similarity: np.ndarray) -> np.ndarray:
 
 
 def _guesses(similarities: Similarities, people: list[np.ndarray]) -> Guesses:
-    """A subject is tested when its two units can be compared at all."""
+    """Take each unit for its nearest neighbour. A subject is tested if its two units can be compared at all."""
     guesses = {}
     for (i, j), similarity in similarities.items():
         both, rows, columns = np.intersect1d(people[i], people[j], return_indices=True)
         tested = ~np.isnan(similarity[rows, columns])
         if tested.any():
             ranked = np.nan_to_num(similarity, nan=-np.inf) if np.isnan(similarity.sum()) else similarity
-            guesses[i, j] = both[tested], people[i][(ranked == ranked.max(axis=0)).argmax(axis=0)[columns[tested]]]
+            guesses[i, j] = both[tested], people[i][ranked.argmax(axis=0)[columns[tested]]]
             guesses[j, i] = both[tested], people[j][ranked.argmax(axis=1)[rows[tested]]]
     return guesses
 
 
 def _differential(similarities: Similarities, people: list[np.ndarray], count: int) -> np.ndarray:
+    """Return each subject's similarity to itself, less its mean similarity to the others."""
     total, times = np.zeros((2, count))
     for (i, j), similarity in similarities.items():
         both, rows, columns = np.intersect1d(people[i], people[j], return_indices=True)
-        own, known = similarity[rows, columns], ~np.isnan(similarity)
-        sums, counts = (
-            x.sum(axis=1, where=known)[rows] + x.sum(axis=0, where=known)[columns] for x in (similarity, known)
-        )
+        own = similarity[rows, columns]
+        known = ~np.isnan(similarity)
+        sums = similarity.sum(axis=1, where=known)[rows] + similarity.sum(axis=0, where=known)[columns]
+        counts = known.sum(axis=1)[rows] + known.sum(axis=0)[columns]
         valid = ~np.isnan(own) & (counts > 2)
         total[both[valid]] += own[valid] - (sums - 2 * own)[valid] / (counts - 2)[valid]
         times[both[valid]] += 1

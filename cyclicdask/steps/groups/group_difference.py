@@ -20,21 +20,25 @@ from cyclicdask.steps.cleaning.features import FeatureMap
 from cyclicdask.steps.groups.design.adjustment import ADJUSTED_FOR, AdjustingStep
 from cyclicdask.steps.groups.design.feature_step import LEFT_OUT, LIKE_INPUT, FeatureStep
 from cyclicdask.steps.groups.design.study_design import Study, study
-from cyclicdask.steps.groups.permutation.permutation_test import Tested, permutation_test
-from cyclicdask.steps.groups.permutation.resampling import Test
+from cyclicdask.steps.groups.permutation.permutation_test import Significance, permutation_test
+from cyclicdask.steps.groups.permutation.resampling import PermutationTest
 
 EACH = (LIKE_INPUT,)
 
 
 class GroupDifference(AdjustingStep, FeatureStep):
-    """Where groups differ, by two-sided permutation tests with the subject as the unit.
+    """Test where groups differ, with two-sided permutation tests in which the subject is the unit.
 
-    The statistic is Welch's t (HC2 with covariates or a numeric group), for the first level minus the second; for
-    more levels it is the root of Welch's F. Residuals of the covariates are permuted, which holds if the groups' errors
-    are alike, and sign-flipped, which holds if they are symmetric. Where they are skewed, they are also drawn from a
-    model with each group's own scale and skew. The largest p is reported. `variance = "pooled"` is the classical
-    test, by permutation alone. One-sample tests, and paired tests of two levels, flip signs and do not permute. A
-    paired test of more levels, or of a number, has the classical statistic, and permutes within subjects.
+    The statistic is Welch's t, for the first level minus the second. With covariates or a numeric group it uses the HC2
+    variance, and with more than two levels it is the square root of Welch's F.
+
+    The residuals of the covariates are resampled in up to three ways, and the largest p-value is reported. Permuting
+    them is valid if the groups' errors are alike. Flipping their signs is valid if they are symmetric. Where they are
+    skewed, they are also drawn from a model that has each group's own scale and skew. `variance = "pooled"` gives the
+    classical test instead, by permutation alone.
+
+    One-sample tests and paired tests of two levels flip signs and do not permute. A paired test of more levels, or of a
+    number, uses the classical statistic and permutes within subjects.
     """
 
     kind = "group_difference"
@@ -62,14 +66,20 @@ class GroupDifference(AdjustingStep, FeatureStep):
     )
     paired: bool | None = Field(
         None,
-        description="Compare within subjects. Default: if one has several levels, or if half have several numbers.",
+        description="Compare within subjects. Default: do so if any subject has several levels, or if half of the "
+        "subjects have several values of a numeric group.",
     )
-    permutations: int = Field(5000, ge=1, le=1_000_000, description="The smallest p is 1 / (1 + permutations).")
+    permutations: int = Field(
+        5000,
+        ge=1,
+        le=1_000_000,
+        description="The number of resamples. The smallest possible p is 1 / (1 + permutations).",
+    )
     variance: Literal["welch", "pooled"] = Field(
-        "welch", description="Whether groups may differ in variance and in skew."
+        "welch", description="`welch` lets the groups differ in variance and in skew, and `pooled` does not."
     )
     network_threshold: Annotated[Positive | None, Off] = Field(
-        None, description="The |t| over which pairs form components, for the network-based statistic."
+        None, description="For the network-based statistic: pairs with |t| above this form the components."
     )
 
     def is_random(self) -> bool:
@@ -94,7 +104,7 @@ class GroupDifference(AdjustingStep, FeatureStep):
         features = FeatureMap.of_stack(cohort.data)
         seed = int(context.rng(self.kind).integers(2**62))
         threshold = self.network_threshold and self.network_threshold**2
-        test = Test(plan.design, plan.schemes, self.permutations, seed, threshold, self.variance == "welch")
+        test = PermutationTest(plan.design, plan.schemes, self.permutations, seed, threshold, self.variance == "welch")
         found = permutation_test(test, lambda: plan.responses(cohort.data, features), context, features)
         q = false_discovery_rates(found.p)
         signed = plan.design.tested.shape[1] == 1
@@ -114,8 +124,8 @@ class GroupDifference(AdjustingStep, FeatureStep):
         return self.result(cohort, values)
 
 
-def _summary(found: Tested, q: np.ndarray) -> str:
-    """The result of each correction."""
+def _summary(found: Significance, q: np.ndarray) -> str:
+    """Say how many tests pass under each correction."""
     tests = np.count_nonzero(~np.isnan(found.t))
     text = f"{np.count_nonzero(found.p_fwe <= LEVEL):,} of {tests:,} tests at a family-wise p ≤ {LEVEL}"
     if not tests:

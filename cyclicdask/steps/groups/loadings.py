@@ -1,10 +1,10 @@
 """Principal components of each group's matrices (Zimmerman et al. 2019, Figs. 2-3)."""
 
-from collections.abc import Iterator
 from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
+from scipy import linalg
 
 from cyclicdask.errors import JobError
 from cyclicdask.model.output import Output
@@ -13,42 +13,29 @@ from cyclicdask.model.stack import Cohort
 from cyclicdask.model.step import Context
 from cyclicdask.model.table import ScanTable
 from cyclicdask.model.validation import Off
-from cyclicdask.numerics.gathering import centred_known
+from cyclicdask.numerics.grouped import mean_of_known
 from cyclicdask.steps.cleaning.durations import per_second
 from cyclicdask.steps.cleaning.features import FeatureMap, Units
 from cyclicdask.steps.groups.design.feature_step import LEFT_OUT, LIKE_INPUT, FeatureStep, reasons_to_leave_out
 
-MOST_FOR_ALL_PAIRS = 200
-
-
-def _leading(gram: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Falling eigenvalues, and their vectors. For few subjects, importing SciPy would take longer than finding all."""
-    if len(gram) <= max(MOST_FOR_ALL_PAIRS, count):
-        values, vectors = np.linalg.eigh(gram)
-    else:
-        from scipy.linalg import eigh
-
-        values, vectors = eigh(gram, subset_by_index=(len(gram) - count, len(gram) - 1))
-    return values[::-1][:count], vectors[:, ::-1][:, :count]
-
 
 class Loadings(FeatureStep):
-    """The directions in which a group's subjects differ most, folded back into the input's shape.
+    """Find the principal components of each group's subjects, in the shape of the input.
 
-    Each has unit length over the distinct pairs, and its largest entry is positive. A missing value counts as the
-    group's mean.
+    A component is a direction in which the subjects differ most. It has unit length over the distinct pairs, and its
+    largest entry is positive. A missing value counts as the group's mean.
     """
 
     kind = "loadings"
     version = 2
     outputs: ClassVar = {
-        "loading": Output(("{group}", "component", LIKE_INPUT), "The component"),
-        "explained": Output(("{group}", "component"), "Its share of the variance"),
+        "loading": Output(("{group}", "component", LIKE_INPUT), "The principal component"),
+        "explained": Output(("{group}", "component"), "The component's share of the variance"),
         "left_out": LEFT_OUT,
     }
 
     group: Annotated[str | None, Off] = Field(None, description="The column of group labels. Default: one group.")
-    components: int = Field(3, ge=1, le=1000, description="How many to keep.")
+    components: int = Field(3, ge=1, le=1000, description="The number of components to keep.")
 
     def columns(self) -> list[str]:
         return ["subject", *filter(None, [self.group])]
@@ -62,34 +49,48 @@ class Loadings(FeatureStep):
         return units
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        units, features = self.check(cohort.table), FeatureMap.of_stack(cohort.data)
+        units = self.check(cohort.table)
+        features = FeatureMap.of_stack(cohort.data)
         groups, members = units.table.groups(self.group)
         stack = per_second(cohort.data)
-
-        def centred() -> Iterator[list[tuple[np.ndarray, np.ndarray]]]:
-            for block in units.blocks(stack, features):
-                yield [centred_known(block[rows]) for rows in members]
-
-        grams, runs = [np.zeros((np.count_nonzero(rows),) * 2) for rows in members], 0
-        for blocks in centred():
-            runs += 1
-            for gram, (x, _) in zip(grams, blocks, strict=True):
-                gram += np.matmul(x, x.T)
-        explained = np.full((len(grams), self.components), np.nan)
-        mixes = [np.full((self.components, len(gram)), np.nan) for gram in grams]
-        for own, mix, gram in zip(explained, mixes, grams, strict=True):
-            values, vectors = _leading(gram, self.components)
-            count = np.count_nonzero(values > 1e-10 * values[0])
-            own[:count], mix[:count] = values[:count] / gram.trace(), (vectors[:, :count] / np.sqrt(values[:count])).T
-        parts = [
-            [np.where(known, mix @ x, np.nan) for mix, (x, known) in zip(mixes, own, strict=True)]
-            for own in ([blocks] if runs == 1 else centred())
-        ]
+        # The features may not fit in memory, so the components come from the products between subjects.
+        grams = [np.zeros((np.count_nonzero(rows),) * 2) for rows in members]
+        for block in units.blocks(stack, features):
+            for gram, rows in zip(grams, members, strict=True):
+                x, _ = _centred(block[rows])
+                gram += x @ x.T
+        explained, weights = zip(*(_components(gram, self.components) for gram in grams), strict=True)
+        parts = []
+        for values in [block] if block.shape[1] == len(features) else units.blocks(stack, features):
+            centred = (_centred(values[rows]) for rows in members)
+            parts.append([np.where(known, own @ x, np.nan) for own, (x, known) in zip(weights, centred, strict=True)])
         loading: np.ndarray = np.concatenate(parts, axis=-1)
         largest = np.fmax(np.abs(loading), 0).argmax(axis=-1, keepdims=True)
         loading *= np.sign(np.take_along_axis(loading, largest, axis=-1))
-        found = {"loading": features.fold(loading, signed=True), "explained": explained}
-        left_out = np.array(reasons_to_leave_out(cohort.table, self.columns()))
-        return self.result(
-            cohort, {name: x if self.group else x[0] for name, x in found.items()} | {"left_out": left_out}, **groups
-        )
+        found = {"loading": features.fold(loading, signed=True), "explained": np.array(explained)}
+        if not self.group:
+            found = {name: array[0] for name, array in found.items()}
+        found["left_out"] = np.array(reasons_to_leave_out(cohort.table, self.columns()))
+        return self.result(cohort, found, **groups)
+
+
+def _centred(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Centre each column in place, and set NaN to zero. Also return which columns have any value."""
+    means = mean_of_known(x)
+    x -= means
+    x[np.isnan(x)] = 0
+    return x, ~np.isnan(means)
+
+
+def _components(gram: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each component's share of the variance, and the weights of the subjects that give it unit length.
+
+    Components beyond the rank of `gram` are NaN.
+    """
+    values, vectors = linalg.eigh(gram, subset_by_index=(max(len(gram) - count, 0), len(gram) - 1))
+    real = np.flatnonzero(values > 1e-10 * values[-1])[::-1]
+    explained = np.full(count, np.nan)
+    explained[: len(real)] = values[real] / gram.trace()
+    weights = np.full((count, len(gram)), np.nan)
+    weights[: len(real)] = (vectors[:, real] / np.sqrt(values[real])).T
+    return explained, weights

@@ -1,4 +1,4 @@
-"""Identifying people across the values of a column: who can be tested, and how good the guesses are."""
+"""What the steps that identify people share: who can be tested, and how good the guesses are."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from cyclicdask.steps.groups.design.families import SITE_COLUMNS, candidate_colu
 from cyclicdask.steps.groups.identification import matthews
 
 Guesses = dict[tuple[int, int], tuple[np.ndarray, np.ndarray]]
-"""For each gallery and probe level: the subjects that were tested, and whom each was taken for."""
+"""For each level of the gallery and level of the probes: the subjects that were tested, and whom each was taken for."""
 
 MATCHING_OUTPUTS = {
     "accuracy": Output((), "Share of correct identifications"),
@@ -24,7 +24,7 @@ MATCHING_OUTPUTS = {
     "rk": Output((), "Multi-class Matthews coefficient of the confusion matrix"),
     "p": Output((), "Share of permuted identities with as many correct", p_value=True),
     "confusion": Output(("true", "predicted"), "Times that one subject was taken for another", "int"),
-    "accuracy_between": Output(("train", "test"), "Accuracy for each gallery and probe"),
+    "accuracy_between": Output(("train", "test"), "Accuracy in matching the scans at `test` to those at `train`"),
     "subjects": Output((), "Subjects that were tested", "int"),
 }
 
@@ -34,8 +34,12 @@ class MatchingStep(CohortStep):
 
     headline = "accuracy"
 
-    across: str = Field("session", description="The column whose values are matched against each other.")
-    permutations: int = Field(999, ge=1, le=1_000_000, description="For `p`.")
+    across: str = Field(
+        "session", description="The column whose values are matched against each other, such as the sessions."
+    )
+    permutations: int = Field(
+        999, ge=1, le=1_000_000, description="The number of permutations of the identities, for `p`."
+    )
     blocks: bool | str = Field(
         True,
         description="A column within which identities are permuted, so that knowing a person's site is no evidence. "
@@ -54,7 +58,7 @@ class MatchingStep(CohortStep):
         )
 
     def matched_units(self, table: ScanTable, most: int) -> Units:
-        """A unit for each subject at each value of `across`. There may be `most` of them."""
+        """Make a unit for each subject at each value of `across`. Refuse too few repeats, or over `most` units."""
         table.require(self.across, "across")
         chosen_column(table, self.blocks, SITE_COLUMNS, "blocks")
         units = Units.by(table, [self.across])
@@ -67,7 +71,7 @@ class MatchingStep(CohortStep):
         return units
 
     def matching_outputs(self, guesses: Guesses, units: Units, context: Context) -> dict[str, Any]:
-        """The values of `MATCHING_OUTPUTS`."""
+        """Compute the values of `MATCHING_OUTPUTS`."""
         levels, level = units.levels(self.across)
         subjects = units.table.subjects()
         column = chosen_column(units.table, self.blocks, SITE_COLUMNS, "blocks")
@@ -83,7 +87,7 @@ class MatchingStep(CohortStep):
             "accuracy": accuracy(guesses),
             "chance": by_chance / confusion.sum(),
             "rk": matthews(confusion),
-            "p": _p(guesses, subjects, level, blocks, self.permutations, context.rng(self.kind)),
+            "p": _permutation_p(guesses, subjects, level, blocks, self.permutations, context.rng(self.kind)),
             "confusion": confusion,
             "accuracy_between": between,
             "subjects": np.count_nonzero(confusion.sum(axis=1)),
@@ -91,11 +95,12 @@ class MatchingStep(CohortStep):
 
 
 def accuracy(guesses: Guesses) -> float:
+    """Return the share of the guesses that are right."""
     hits = [true == predicted for true, predicted in guesses.values()]
     return float(np.concatenate(hits).mean()) if hits else np.nan
 
 
-def _p(
+def _permutation_p(
     guesses: Guesses,
     subjects: np.ndarray,
     levels: np.ndarray,
@@ -103,11 +108,14 @@ def _p(
     permutations: int,
     rng: np.random.Generator,
 ) -> float:
-    """Identities are permuted within each level and block, once for both directions, as these are not independent.
+    """Find how often random identities give as many right guesses.
 
-    Where every level has everyone, only the differences between their permutations count, so the first needs none.
+    Identities are permuted within each level and block. One permutation serves both directions between two levels,
+    because those are not independent. If every level has every subject, only the differences between the levels'
+    permutations matter, so the first level is left as it is.
     """
-    observed, reached = sum(np.sum(a == b) for a, b in guesses.values()), 0
+    observed = sum(np.sum(true == guess) for true, guess in guesses.values())
+    reached = 0
     shape = levels.max() + 1, subjects.max() + 1
     first_is_fixed = len(subjects) == shape[0] * shape[1] and not np.ptp(blocks)
     cells = np.unique([levels, blocks], axis=1).T[int(first_is_fixed) :]

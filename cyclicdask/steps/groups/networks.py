@@ -20,14 +20,20 @@ _REGIONS = {
 
 
 def scalp_regions(channels: Sequence[str]) -> dict[str, Cell]:
-    """The region of each electrode of the 10-20 or 10-10 system. Empty unless most channels are such electrodes."""
+    """Find the scalp region of each electrode of the 10-20 or 10-10 system.
+
+    The result is empty unless most channels are such electrodes, in more than one region.
+    """
     matches = {name: _ELECTRODE.fullmatch(name.upper()) for name in channels}
     regions: dict[str, Cell] = {name: _REGIONS[match[1]] for name, match in matches.items() if match}
     return regions if 2 * len(regions) > len(channels) and len(set(regions.values())) > 1 else {}
 
 
 def membership(channels: Sequence[str], column: Mapping[str, Cell]) -> tuple[tuple[str, ...], np.ndarray]:
-    """The networks in order of first appearance, and a (network, channel) mask. `+` joins overlapping networks."""
+    """Return the networks in order of first appearance, and a (network, channel) mask of their members.
+
+    A channel that is in several networks has their names joined by `+`.
+    """
     cells = [column.get(name) for name in channels]
     own = [[] if cell is None else [part.strip() for part in str(cell).split("+")] for cell in cells]
     names = tuple(dict.fromkeys(name for networks in own for name in networks if name))
@@ -38,13 +44,18 @@ def membership(channels: Sequence[str], column: Mapping[str, Cell]) -> tuple[tup
 def sums_by_network(
     cohort: Cohort, features: FeatureMap, size: np.ndarray, dims: tuple[str, ...]
 ) -> tuple[tuple[str, ...], np.ndarray]:
-    """A pair counts for each two networks that it joins; what belongs to one channel counts on the diagonal."""
+    """Sum the features' `size` between each two networks. Return the networks and the matrix of sums.
+
+    A pair counts for every two networks that it joins. A feature of a single channel counts on the diagonal.
+    """
     axes = [axis for axis, dim in enumerate(dims) if dim.startswith("channel")]
     channels = cohort.data.channels if axes else ("",)
     names, member = membership(channels, cohort.channel_columns.get("network") or scalp_regions(channels))
     if not names:
         names, member = ("all",), np.ones((1, len(channels)), bool)
-    places = np.unravel_index(features.entries, features.shape) if axes else [np.zeros(len(size), int)]
-    a, b = (member.T[places[axes[end] if axes else 0]] for end in (0, -1))
-    total = (a * size[:, None]).T @ b
+    first = last = np.zeros(len(size), int)
+    if axes:
+        places = np.unravel_index(features.entries, features.shape)
+        first, last = places[axes[0]], places[axes[-1]]
+    total = (member[:, first] * size) @ member[:, last].T
     return names, total + total.T - np.diag(np.diag(total)) if features.mirror else total

@@ -16,32 +16,21 @@ from cyclicdask.model.result import Result
 from cyclicdask.model.stack import Cohort, Stack
 from cyclicdask.model.step import ComparingStep, Context
 from cyclicdask.model.validation import Off
-from cyclicdask.numerics.gathering import cosine_distance, runs_of
 from cyclicdask.numerics.grouped import group_means
-from cyclicdask.numerics.missing import frozen
 from cyclicdask.steps.cleaning.choice import take_pairs
 from cyclicdask.steps.cleaning.features import FeatureMap
 from cyclicdask.steps.groups.design.families import FamilyStep
 
 
-def _distances(centred: bool, pair: tuple[Stack, Stack]) -> list[float]:
-    first, second = pair
-    runs = runs_of(FeatureMap.of_stack(first, upper=True).entries)
-    theirs, ours = second.channels, first.channels
-    others = (take_pairs(y, theirs, ours) for y in second.each("matrix"))
-    both = zip(first.each("matrix"), others, strict=True)
-    return [cosine_distance(frozen(x).ravel(), frozen(y).ravel(), runs, centred) for x, y in both]
-
-
 class Robustness(ComparingStep, FamilyStep):
-    """Each scan's cosine distance between its results at two values of a swept parameter.
+    """Measure how far each scan's matrix moves between two values of a swept parameter.
 
-    Symmetric measures are centred first. Otherwise one whose entries are all positive, such as DTW, would be close
-    even to that of pure noise.
+    The distance is `1 − cos(x, y)`, for the upper triangles x and y of the two matrices. Symmetric measures are centred
+    first. Otherwise a measure whose entries are all positive, such as DTW, would stay close even to that of pure noise.
 
-    With several inputs, their distances are compared by a Kruskal-Wallis test, and pair by pair by Mann-Whitney
-    tests with Bonferroni's correction. The tests are on the means of subjects, or of families. They treat the measures
-    as independent samples, as the paper does.
+    With several inputs, a Kruskal-Wallis test compares their distances, and Mann-Whitney tests with Bonferroni's
+    correction compare them two by two. The tests use the mean of each subject, or of each family. As in the paper, they
+    treat the measures as independent samples.
     """
 
     kind = "robustness"
@@ -52,20 +41,22 @@ class Robustness(ComparingStep, FamilyStep):
         "median": Output(("measure",), "Median distance over subjects"),
         "subjects": Output(("measure",), "Subjects with a distance", "int"),
         "h": Output((), "The Kruskal-Wallis statistic", only_with="measures"),
-        "p": Output((), "Its p-value", only_with="measures", p_value=True),
+        "p": Output((), "P-value of the Kruskal-Wallis test", only_with="measures", p_value=True),
         "pairwise_p": Output(
             ("measure_a", "measure_b"), "Corrected Mann-Whitney p-value", only_with="measures", p_value=True
         ),
     }
 
     parameter: str = Field(description="A parameter that is swept upstream, such as `gsr`.")
-    between: Annotated[tuple[Any, Any] | None, Off] = Field(None, description="Its two values, if it has more.")
-    centre: bool = Field(True, description="Centre symmetric measures. The paper does not.")
+    between: Annotated[tuple[Any, Any] | None, Off] = Field(
+        None, description="The two values to compare, if the sweep has more than two."
+    )
+    centre: bool = Field(True, description="Subtract the mean from symmetric measures, which the paper does not.")
 
     def compares(self) -> str:
         return self.parameter
 
-    def _two(self, labels: tuple[Any, ...]) -> list[str]:
+    def _compared_values(self, labels: tuple[Any, ...]) -> list[str]:
         known = list(dict.fromkeys(map(sweep_label, labels)))
         chosen = known if self.between is None else list(map(sweep_label, self.between))
         if len(set(chosen)) != 2 or not set(chosen) <= set(known):
@@ -73,20 +64,22 @@ class Robustness(ComparingStep, FamilyStep):
         return chosen
 
     def plan(self, outline: Outline) -> Self:
-        self._two(outline.compared)
+        self._compared_values(outline.compared)
         return self
 
     def finding(self, result: Result) -> str:
         medians = zip(result.labels["measure"], result["median"], strict=True)
         text = f"median distance across {self.parameter}: " + ", ".join(f"{name} {x:.2f}" for name, x in medians)
-        if np.isnan(p := float(result.values.get("p", np.nan))):
+        p = float(result.values.get("p", np.nan))
+        if np.isnan(p):
             return text
         return f"{text}; the measures {'differ' if p <= LEVEL else 'do not differ significantly'} ({p_text(p)})"
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
         stacks = {(stack.step, sweep_label(stack.setting)): stack for stack in cohort.inputs}
-        first, second = self._two(tuple(stack.setting for stack in cohort.inputs))
-        names, columns = tuple(dict.fromkeys(stack.step for stack in cohort.inputs)), []
+        first, second = self._compared_values(tuple(stack.setting for stack in cohort.inputs))
+        names = tuple(dict.fromkeys(stack.step for stack in cohort.inputs))
+        columns = []
         for name in names:
             seconds = 1e-5 + 4e-9 * len(stacks[name, first].channels) ** 2
             shares = list(zip(stacks[name, first].shares(seconds), stacks[name, second].shares(seconds), strict=True))
@@ -99,21 +92,36 @@ class Robustness(ComparingStep, FamilyStep):
             "median": np.array([np.median(sample) if len(sample) else np.nan for sample in samples]),
             "subjects": np.array(list(map(len, samples))),
         }
-        return Result(
-            values | (_tests(_means(distance, self.families(cohort.table))) if self.measures else {}),
-            dict.fromkeys(("measure", "measure_a", "measure_b"), names),
-        )
+        if self.measures:
+            values |= _rank_tests(_means(distance, self.families(cohort.table)))
+        return Result(values, dict.fromkeys(("measure", "measure_a", "measure_b"), names))
+
+
+def _distances(centred: bool, stacks: tuple[Stack, Stack]) -> list[float]:
+    """Return each scan's cosine distance over the pairs that it has in both stacks, or NaN if either is all zero."""
+    first, second = stacks
+    entries = FeatureMap.of_stack(first, upper=True).entries
+    distances = []
+    for ours, theirs in zip(first.each("matrix"), second.each("matrix"), strict=True):
+        theirs = take_pairs(theirs, second.channels, first.channels)
+        both = np.array([ours.take(entries), theirs.take(entries)], float)
+        both = both.compress(np.isfinite(both).all(axis=0), axis=1)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            x, y = both - both.sum(axis=1, keepdims=True) / both.shape[1] if centred else both
+            distances.append(1 - x @ y / (np.linalg.norm(x) * np.linalg.norm(y)))
+    return distances
 
 
 def _means(distance: np.ndarray, units: np.ndarray) -> list[np.ndarray]:
-    """For each measure, the mean distance of each unit that has one."""
+    """For each measure, return the mean distance of each unit that has one."""
     return [means[~np.isnan(means)] for means in group_means(distance, units).T]
 
 
-def _tests(samples: list[np.ndarray]) -> dict[str, Any]:
+def _rank_tests(samples: list[np.ndarray]) -> dict[str, Any]:
     from scipy import stats
 
-    pairwise, pairs = np.full((len(samples),) * 2, np.nan), list(itertools.combinations(range(len(samples)), 2))
+    pairwise = np.full((len(samples),) * 2, np.nan)
+    pairs = list(itertools.combinations(range(len(samples)), 2))
     if not all(map(len, samples)) or np.ptp(np.concatenate(samples)) < 1e-12:
         return {"h": np.nan, "p": np.nan, "pairwise_p": pairwise}
     for i, j in pairs:

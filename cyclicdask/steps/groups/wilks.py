@@ -20,35 +20,35 @@ from cyclicdask.steps.groups.design.feature_step import LEFT_OUT, LIKE_INPUT, Fe
 FEATURES_A_TASK = 1024
 
 
-def _best(
-    labels: np.ndarray, samples: np.ndarray, count: int, x: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The first sample's lambdas; and the columns and lambdas of each other sample's lowest."""
-    lambdas = wilks_lambdas(x, labels, samples)
-    columns = lowest(lambdas[1:], count)
-    return lambdas[0].copy(), columns, np.take_along_axis(lambdas[1:], columns, axis=1)
-
-
 class Wilks(AdjustingStep, FeatureStep):
-    """Wilks' lambda of each pair: its within-group sum of squares over its total. Lower separates better.
+    """Rank the pairs by how well each separates the groups, with Wilks' lambda.
 
-    What is adjusted for is regressed out first. This describes the whole sample, and is no test: random labels have
-    best pairs too. To classify on such pairs, let `classify` choose them in each training set.
+    Lambda is a pair's sum of squares within the groups, divided by its total sum of squares. Lower values separate
+    better. Covariates and the other adjustments are regressed out first. The ranking is repeated on random halves of
+    the subjects, to show how stable it is.
+
+    This describes the sample and is not a test, since random labels have best pairs too. To classify on such pairs, let
+    `classify` choose them in each training set.
     """
 
     kind = "wilks"
     version = 2
     outputs: ClassVar = {
         "lambda": Output((LIKE_INPUT,), "Wilks' lambda"),
-        "selected_share": Output((LIKE_INPUT,), "Share of half-samples in which it is among the best"),
-        "best": Output((LIKE_INPUT,), "Whether it is among the best in the whole sample", "bool"),
+        "selected_share": Output((LIKE_INPUT,), "Share of half-samples in which the feature is among the best"),
+        "best": Output((LIKE_INPUT,), "Whether the feature is among the best in the whole sample", "bool"),
         "adjusted_for": ADJUSTED_FOR,
         "left_out": LEFT_OUT,
     }
 
     group: str = Field(description="The column of group labels.")
-    top: int = Field(20, ge=1, description="How many are the best.")
-    subsamples: int = Field(1000, ge=1, le=100_000, description="Random halves of each group's subjects.")
+    top: int = Field(20, ge=1, description="The number of pairs that count as the best.")
+    subsamples: int = Field(
+        1000,
+        ge=1,
+        le=100_000,
+        description="The number of random halves of each group's subjects, for `selected_share`.",
+    )
 
     def is_random(self) -> bool:
         return True
@@ -66,16 +66,20 @@ class Wilks(AdjustingStep, FeatureStep):
         labels = units.levels(self.group)[1]
         confounds = nuisance.confounds()
         halves = draw_subjects(nuisance.families, labels, 0.5, self.subsamples, context.rng(self.kind))
-        task, parts = functools.partial(_best, labels, np.vstack([np.ones(len(units), bool), halves]), self.top), []
+        samples = np.vstack([np.ones(len(units), bool), halves])
+        task = functools.partial(_best_features, labels, samples, self.top)
+        parts = []
         for block in units.blocks(cohort.data, features):
             if confounds is not None:
                 block = without_confounds(block, confounds, np.arange(len(units)))
             parts += list(context.map(task, np.array_split(block, 1 + block.shape[1] // FEATURES_A_TASK, axis=1)))
-        whole, firsts = np.concatenate([part[0] for part in parts]), np.cumsum([0, *(len(part[0]) for part in parts)])
-        columns = np.hstack([part[1] + first for part, first in zip(parts, firsts, strict=False)])
-        lambdas = np.hstack([part[2] for part in parts])
-        columns, lambdas = (np.take_along_axis(x, lowest(lambdas, self.top), axis=1) for x in (columns, lambdas))
-        share = np.bincount(columns[~np.isnan(lambdas)], minlength=len(whole)) / self.subsamples
+        wholes, candidates, their_lambdas = zip(*parts, strict=True)
+        whole = np.concatenate(wholes)
+        offsets = np.cumsum([0, *map(len, wholes)])
+        columns = np.hstack([own + offset for own, offset in zip(candidates, offsets, strict=False)])
+        lambdas = np.hstack(their_lambdas)
+        winners = np.arange(self.subsamples)[:, None], lowest(lambdas, self.top)
+        share = np.bincount(columns[winners][~np.isnan(lambdas[winners])], minlength=len(whole)) / self.subsamples
         best = np.isin(np.arange(len(whole)), lowest(whole, self.top)) & ~np.isnan(whole)
         values = {
             "lambda": features.fold(whole),
@@ -85,3 +89,10 @@ class Wilks(AdjustingStep, FeatureStep):
             "left_out": left_out,
         }
         return self.result(cohort, values)
+
+
+def _best_features(labels: np.ndarray, samples: np.ndarray, count: int, x: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return all the lambdas of the first sample, then the columns and the lambdas of each other sample's best."""
+    lambdas = wilks_lambdas(x, labels, samples)
+    columns = lowest(lambdas[1:], count)
+    return lambdas[0].copy(), columns, np.take_along_axis(lambdas[1:], columns, axis=1)

@@ -1,4 +1,4 @@
-"""Classifiers with one interface: from training rows, labels and row weights to a function that scores rows."""
+"""Classifiers with one interface. Each takes training rows, labels and row weights, and returns a scoring function."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,20 +9,21 @@ from cyclicdask.numerics.covariance import ledoit_wolf
 from cyclicdask.steps.groups.classification.sparse_svm import sparse_weights
 
 Scorer = Callable[[np.ndarray], np.ndarray]
-"""From (row, feature) to (row, class). The highest score wins."""
+"""A function from (row, feature) values to (row, class) scores. The highest score wins."""
 PLS_COMPONENTS = 2
 SPARSE_LOOSENESS = 4.0
 
 
 def gaussian(x: np.ndarray, labels: np.ndarray, weights: np.ndarray, *, pooled: bool) -> Scorer:
-    """Linear or quadratic discriminant analysis, on Ledoit-Wolf covariances, which few subjects allow."""
+    """Fit linear (`pooled`) or quadratic discriminant analysis, with Ledoit-Wolf covariances for few subjects."""
     classes = range(labels.max() + 1)
-    means, priors = np.array([x[labels == c].mean(axis=0) for c in classes]), np.log(np.bincount(labels, weights))
-    residuals, ridge = x - means[labels], 1e-6 * np.eye(x.shape[1])
+    means = np.array([x[labels == c].mean(axis=0) for c in classes])
+    priors = np.log(np.bincount(labels, weights))
+    residuals = x - means[labels]
     parts = [residuals] if pooled else [residuals[labels == c] for c in classes]
-    roots = [np.linalg.cholesky(ledoit_wolf(part, len(part)) + ridge) for part in parts] * (
-        len(classes) if pooled else 1
-    )
+    roots = [np.linalg.cholesky(ledoit_wolf(part, len(part)) + 1e-6 * np.eye(x.shape[1])) for part in parts]
+    if pooled:
+        roots *= len(classes)
 
     def score(rows: np.ndarray) -> np.ndarray:
         distances = [
@@ -34,6 +35,7 @@ def gaussian(x: np.ndarray, labels: np.ndarray, weights: np.ndarray, *, pooled: 
 
 
 def support_vectors(x: np.ndarray, labels: np.ndarray, weights: np.ndarray, **kernel: Any) -> Scorer:
+    """Fit scikit-learn's support vector machine with these settings of its kernel."""
     from sklearn import config_context
     from sklearn.svm import SVC
 
@@ -48,11 +50,14 @@ def support_vectors(x: np.ndarray, labels: np.ndarray, weights: np.ndarray, **ke
 
 
 def partial_least_squares(x: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Scorer:
-    """Regression of the class indicators on the directions that covary most with them."""
-    root, targets = np.sqrt(weights)[:, None], np.eye(labels.max() + 1)[labels]
-    centre, priors = (np.average(values, axis=0, weights=weights) for values in (x, targets))
-    rows, targets = root * (x - centre), root * (targets - priors)
-    left, directions = rows, []
+    """Regress the class indicators on the directions that covary most with them."""
+    targets = np.eye(labels.max() + 1)[labels]
+    centre = np.average(x, axis=0, weights=weights)
+    priors = np.average(targets, axis=0, weights=weights)
+    rows = np.sqrt(weights)[:, None] * (x - centre)
+    targets = np.sqrt(weights)[:, None] * (targets - priors)
+    left = rows
+    directions = []
     for _ in range(min(max(PLS_COMPONENTS, labels.max()), x.shape[1])):
         directions.append(np.linalg.svd(left.T @ targets, full_matrices=False)[0][:, 0])
         component = left @ directions[-1]
@@ -63,7 +68,7 @@ def partial_least_squares(x: np.ndarray, labels: np.ndarray, weights: np.ndarray
 
 
 def sparse_coefficients(x: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(feature, class), one class against the rest; the last row is the intercepts."""
+    """Fit a sparse SVM for each class against the rest. Return (feature, class) weights, then the intercepts."""
     if labels.max() == 1:
         return np.outer(sparse_weights(x, labels == 1, weights, SPARSE_LOOSENESS), [-0.5, 0.5])
     return np.transpose([sparse_weights(x, labels == c, weights, SPARSE_LOOSENESS) for c in range(labels.max() + 1)])

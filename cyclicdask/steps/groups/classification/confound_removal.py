@@ -1,4 +1,4 @@
-"""Taking what covariates predict out of features and out of permutations."""
+"""Remove what covariates predict from the features, and keep permutations from undoing that."""
 
 import numpy as np
 
@@ -9,7 +9,10 @@ FEWEST_IN_STRATUM = 8
 
 
 def without_confounds(x: np.ndarray, confounds: np.ndarray, fitted: np.ndarray) -> np.ndarray:
-    """(row, feature) less its regression on (row, term), which is fitted on some rows. NaN stays, and so do means."""
+    """Subtract from (row, feature) values their regression on (row, term) confounds.
+
+    The regression is fitted on the `fitted` rows alone. Missing values stay missing, and the means do not change.
+    """
     known = x[fitted]
     known -= mean_of_known(known)
     known[np.isnan(known)] = 0
@@ -19,7 +22,7 @@ def without_confounds(x: np.ndarray, confounds: np.ndarray, fitted: np.ndarray) 
 
 
 def propensity_strata(labels: np.ndarray, confounds: np.ndarray, families: np.ndarray) -> np.ndarray:
-    """A number for each row, shared by the families whose confounds predict about the same label."""
+    """Number each row's stratum, which holds the families whose confounds predict about the same label."""
     classes = np.eye(labels.max() + 1)[labels]
     predicted = classes - without_confounds(classes, confounds, np.arange(len(labels)))
     strongest = np.linalg.svd(predicted, full_matrices=False)[2][0]

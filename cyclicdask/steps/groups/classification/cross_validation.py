@@ -1,4 +1,4 @@
-"""A classifier's scores on held-out rows, over many splits."""
+"""Score a classifier on held-out rows, over many splits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from cyclicdask.steps.groups.classification.scores import metrics_of
 
 
 class Split(NamedTuple):
+    """The labels of all the units, the units to train on and to test on, and the split's own random generator."""
+
     labels: np.ndarray
     train: np.ndarray
     test: np.ndarray
@@ -21,8 +23,12 @@ class Split(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
-    """`values` is (unit, feature); or, with `of_row`, each scan's covariance, to be put in a tangent space."""
+class ClassificationData:
+    """The data to classify, and the recipe for doing so.
+
+    `values` is a (unit, feature) array. If `of_row` gives each scan's unit, `values` holds the scans' covariances
+    instead, which are put in the tangent space of each training set.
+    """
 
     recipe: Recipe
     values: np.ndarray
@@ -32,7 +38,7 @@ class Problem:
     confounds: np.ndarray | None
 
     def features(self, train: np.ndarray) -> np.ndarray:
-        """(unit, feature), with all that is fitted taken from the `train` units."""
+        """Return the (unit, feature) values, with everything that is fitted taken from the `train` units."""
         x = self.values
         if self.of_row is not None:
             fitted = np.flatnonzero(np.isin(self.of_row, train))
@@ -43,14 +49,15 @@ class Problem:
 
 
 class Evaluation(NamedTuple):
-    """Each split's (test row, class) scores; and, summed over the splits, the weights and the features in use."""
+    """The (test row, class) scores of each split, and the sums over the splits of `weights` and `used`."""
 
     scores: list[np.ndarray]
     weights: np.ndarray
     used: np.ndarray
 
 
-def evaluate(problem: Problem, splits: Sequence[Split]) -> Evaluation:
+def evaluate(problem: ClassificationData, splits: Sequence[Split]) -> Evaluation:
+    """Train and test on each split."""
     scores = []
     weights = used = np.zeros(())
     for labels, train, test, rng in splits:
@@ -63,7 +70,7 @@ def evaluate(problem: Problem, splits: Sequence[Split]) -> Evaluation:
 
 
 def overall_metrics(splits: Sequence[Split], scores: Sequence[np.ndarray], positive: int, pooled: bool) -> np.ndarray:
-    """The mean of the splits' metrics, or the metrics of their `pooled` predictions."""
+    """Return the mean of the splits' metrics, or the metrics of their `pooled` predictions."""
     labels = [split.labels[split.test] for split in splits]
     if pooled:
         return metrics_of(np.concatenate(scores), np.concatenate(labels), positive)[0]

@@ -11,13 +11,19 @@ from torch.nn import functional
 
 from cyclicdask.steps.groups.classification.classifiers import Scorer
 
-ROW_FILTERS, COLUMN_FILTERS, DENSE_UNITS = 16, 32, 32
+ROW_FILTERS = 16
+COLUMN_FILTERS = 32
+DENSE_UNITS = 32
 DROPOUT = 0.5
-NETWORK_EPOCHS, AUTOENCODER_EPOCHS = 60, 150
-HIDDEN_UNITS, LATENT = 32, 2
+NETWORK_EPOCHS = 60
+AUTOENCODER_EPOCHS = 150
+HIDDEN_UNITS = 32
+LATENT = 2
 
 
 class _Layers:
+    """Linear layers with the given (input, output) sizes, and a random generator of their own."""
+
     def __init__(self, sizes: list[tuple[int, int]], rng: np.random.Generator) -> None:
         torch.set_num_threads(1)
         self.generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
@@ -40,7 +46,7 @@ class _Layers:
 def connectome_network(
     matrices: np.ndarray, labels: np.ndarray, weights: np.ndarray, rng: np.random.Generator
 ) -> Scorer:
-    """A convolution over whole rows, one over the resulting column, then dense layers (Meszlényi et al. 2017)."""
+    """Fit a convolution over whole rows, one over the resulting column, and dense layers (Meszlényi et al. 2017)."""
     size = matrices.shape[1]
     sizes = [
         (size, ROW_FILTERS),
@@ -48,7 +54,9 @@ def connectome_network(
         (COLUMN_FILTERS, DENSE_UNITS),
         (DENSE_UNITS, int(labels.max()) + 1),
     ]
-    layers, x, y = _Layers(sizes, rng), torch.tensor(matrices, dtype=torch.float32), torch.tensor(labels)
+    layers = _Layers(sizes, rng)
+    x = torch.tensor(matrices, dtype=torch.float32)
+    y = torch.tensor(labels)
     share = torch.tensor(weights / weights.sum(), dtype=torch.float32)
 
     def forward(values: torch.Tensor, training: bool) -> torch.Tensor:
@@ -63,12 +71,13 @@ def connectome_network(
 
 
 def synthesise(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """New rows from a variational autoencoder with two layers on each side, trained on these, standardised."""
-    mean, size = rows.mean(axis=0), rows.std(axis=0)
-    x, width = torch.tensor((rows - mean) / np.where(size > 0, size, 1), dtype=torch.float32), rows.shape[1]
-    layers = _Layers(
-        [(width, HIDDEN_UNITS), (HIDDEN_UNITS, 2 * LATENT), (LATENT, HIDDEN_UNITS), (HIDDEN_UNITS, width)], rng
-    )
+    """Train a variational autoencoder on the standardised rows, and draw `count` new rows from it."""
+    mean = rows.mean(axis=0)
+    size = rows.std(axis=0)
+    x = torch.tensor((rows - mean) / np.where(size > 0, size, 1), dtype=torch.float32)
+    encoder = [(rows.shape[1], HIDDEN_UNITS), (HIDDEN_UNITS, 2 * LATENT)]
+    decoder = [(LATENT, HIDDEN_UNITS), (HIDDEN_UNITS, rows.shape[1])]
+    layers = _Layers(encoder + decoder, rng)
 
     def decode(code: torch.Tensor) -> torch.Tensor:
         return layers(3, torch.tanh(layers(2, code)))
@@ -76,9 +85,9 @@ def synthesise(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.nda
     def loss() -> torch.Tensor:
         centre, log_variance = layers(1, torch.tanh(layers(0, x))).chunk(2, dim=1)
         code = centre + torch.exp(log_variance / 2) * torch.randn(centre.shape, generator=layers.generator)
-        return (((decode(code) - x) ** 2).sum() + (centre**2 + log_variance.exp() - 1 - log_variance).sum() / 2) / len(
-            x
-        )
+        error = ((decode(code) - x) ** 2).sum()
+        divergence = (centre**2 + log_variance.exp() - 1 - log_variance).sum() / 2
+        return (error + divergence) / len(x)
 
     layers.train(loss, AUTOENCODER_EPOCHS)
     return mean + size * decode(torch.randn(count, LATENT, generator=layers.generator)).detach().numpy()

@@ -1,4 +1,4 @@
-"""One split of a classification. All that is fitted sees the training rows alone."""
+"""Train and test on one split. Everything that is fitted sees the training rows alone."""
 
 import functools
 from collections.abc import Callable
@@ -14,7 +14,9 @@ from cyclicdask.steps.groups.classification.selection import draw_subjects, lowe
 
 ModelName = Literal["lda", "qda", "linear_svm", "quadratic_svm", "rbf_svm", "sparse_svm", "pls_da", "cnn"]
 Reduction = Literal["pca", "wilks", "stable_wilks", "sparse_svm"]
-STABILITY_SAMPLES, STABILITY_BEST = 200, 20
+STABILITY_SAMPLES = 200
+STABILITY_BEST = 20
+"""`stable_wilks` counts how often a feature is among this many best, in `STABILITY_SAMPLES` random halves."""
 _FITTERS: dict[str, Callable[..., classifiers.Scorer]] = {
     "lda": functools.partial(classifiers.gaussian, pooled=True),
     "qda": functools.partial(classifiers.gaussian, pooled=False),
@@ -27,9 +29,10 @@ _FITTERS: dict[str, Callable[..., classifiers.Scorer]] = {
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """`fold` turns rows of features back into matrices, for the network.
+    """The settings of `classify` that apply within a split.
 
-    `same_size` scales each row's z-scores to one norm, so that how noisy a row is says nothing about its class.
+    `same_size` scales each row's z-scores to the same norm, so that how noisy a row is says nothing about its class.
+    `fold` turns rows of features back into matrices, for the network.
     """
 
     model: ModelName
@@ -41,8 +44,8 @@ class Recipe:
     fold: Callable[[np.ndarray], np.ndarray]
 
 
-class Fitted(NamedTuple):
-    """The test rows' scores; each class's weights on the standardised features; and the features in use."""
+class SplitFit(NamedTuple):
+    """The scores of the test rows, each class's weights on the standardised features, and the features `used`."""
 
     scores: np.ndarray
     weights: np.ndarray
@@ -51,37 +54,36 @@ class Fitted(NamedTuple):
 
 @kernel
 def standardised(x: np.ndarray, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """`rows`, as z-scores of the `train` rows. A missing value becomes the mean, and a constant feature zero."""
+    """Return `rows` as z-scores of the `train` rows. A missing value, or a constant feature, becomes zero."""
     size = x.shape[1]
-    mean, scale, count = np.zeros(size), np.zeros(size), np.zeros(size)
+    mean = np.zeros(size)
+    scale = np.zeros(size)
+    count = np.zeros(size)
     for i in train:
         for f in range(size):
-            mean[f] += x[i, f] if x[i, f] == x[i, f] else 0.0
-            count[f] += x[i, f] == x[i, f]
+            mean[f] += 0.0 if np.isnan(x[i, f]) else x[i, f]
+            count[f] += not np.isnan(x[i, f])
     for f in range(size):
         mean[f] /= max(count[f], 1)
     for i in train:
         for f in range(size):
-            scale[f] += (x[i, f] - mean[f]) ** 2 if x[i, f] == x[i, f] else 0.0
+            scale[f] += 0.0 if np.isnan(x[i, f]) else (x[i, f] - mean[f]) ** 2
     for f in range(size):
         scale[f] = np.sqrt(count[f] / scale[f]) if scale[f] > 1e-22 * count[f] * mean[f] ** 2 else 0.0
     z = np.empty((len(rows), size))
     for at, i in enumerate(rows):
         for f in range(size):
-            z[at, f] = (x[i, f] - mean[f]) * scale[f] if x[i, f] == x[i, f] else 0.0
+            z[at, f] = 0.0 if np.isnan(x[i, f]) else (x[i, f] - mean[f]) * scale[f]
     return z
 
 
-def _chosen(
-    recipe: Recipe,
-    z: np.ndarray,
-    labels: np.ndarray,
-    subjects: np.ndarray,
-    weights: np.ndarray,
-    rng: np.random.Generator,
+def _select_features(
+    recipe: Recipe, z: np.ndarray, labels: np.ndarray, subjects: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
+    """Return the columns of the training rows that the reduction keeps."""
     if recipe.reduce == "sparse_svm":
-        return np.flatnonzero(classifiers.sparse_coefficients(z, labels, weights)[:-1].any(axis=1))
+        coefficients = classifiers.sparse_coefficients(z, labels, _row_weights(labels, recipe.balance))
+        return np.flatnonzero(coefficients[:-1].any(axis=1))
     if recipe.reduce not in ("wilks", "stable_wilks"):
         return np.arange(z.shape[1])
     ranking = wilks_lambdas(z, labels, np.ones((1, len(z))))[0]
@@ -94,21 +96,30 @@ def _chosen(
 def fit_split(
     recipe: Recipe, x: np.ndarray, labels: np.ndarray, subjects: np.ndarray, train: np.ndarray, test: np.ndarray,
     rng: np.random.Generator,
-) -> Fitted:  # fmt: skip
-    """`labels` and `subjects` are those of the `train` rows."""
-    z, count, classes = standardised(x, train, np.concatenate([train, test])), len(train), labels.max() + 1
+) -> SplitFit:  # fmt: skip
+    """Fit the recipe to the `train` rows of x, and score the `test` rows.
+
+    `labels` and `subjects` are those of the training rows.
+    """
+    count = len(train)
+    classes = labels.max() + 1
+    z = standardised(x, train, np.concatenate([train, test]))
     if recipe.same_size:
         z /= np.maximum(np.sqrt(np.mean(z * z, axis=1, keepdims=True)), 1e-300)
-    chosen = _chosen(recipe, z[:count], labels, subjects, _row_weights(labels, recipe.balance), rng)
-    z, axes, scale = z if len(chosen) == z.shape[1] else z[:, chosen], None, 1.0
+    chosen = _select_features(recipe, z[:count], labels, subjects, rng)
+    if len(chosen) < z.shape[1]:
+        z = z[:, chosen]
     if not z[:count].any():  # nothing varies, so the priors decide
         priors = np.bincount(labels, _row_weights(labels, recipe.balance))
-        return Fitted(np.tile(priors, (len(test), 1)), np.zeros((x.shape[1], classes)), np.zeros(x.shape[1], bool))
-    # Without a reduction, most models lose nothing in the span of the training rows.
+        return SplitFit(np.tile(priors, (len(test), 1)), np.zeros((x.shape[1], classes)), np.zeros(x.shape[1], bool))
+    axes = None
+    scale = 1.0
+    # Even without a reduction, most models lose nothing by working in the span of the training rows.
     if recipe.reduce == "pca" or (recipe.model in _FITTERS and z.shape[1] > count):
         axes, _ = principal_axes(z[:count], recipe.components if recipe.reduce == "pca" else count, 1e-10)
         z = z @ axes
-        z /= (scale := np.sqrt(np.mean(z[:count] ** 2)))
+        scale = np.sqrt(np.mean(z[:count] ** 2))
+        z /= scale
     rows = z[:count]
     if recipe.augment:
         from cyclicdask.steps.groups.classification.deep import synthesise
@@ -118,15 +129,17 @@ def fit_split(
         labels = np.concatenate([labels, np.arange(classes).repeat(sizes)])
 
     def features(reduced: np.ndarray, factor: float) -> np.ndarray:
+        """Map rows of the reduced space back to all the features."""
         full = np.zeros((len(reduced), x.shape[1]))
         full[:, chosen] = factor * (reduced if axes is None else reduced @ axes.T)
         return full
 
-    used, weights = np.isin(np.arange(x.shape[1]), chosen), _row_weights(labels, recipe.balance)
+    used = np.isin(np.arange(x.shape[1]), chosen)
+    weights = _row_weights(labels, recipe.balance)
     if recipe.model == "sparse_svm":
         coefficients = classifiers.sparse_coefficients(rows, labels, weights)
         back = features(coefficients[:-1].T, 1 / scale).T
-        return Fitted(z[count:] @ coefficients[:-1] + coefficients[-1], back, np.asarray(back.any(axis=1)))
+        return SplitFit(z[count:] @ coefficients[:-1] + coefficients[-1], back, np.asarray(back.any(axis=1)))
     if recipe.model == "cnn":
         from cyclicdask.steps.groups.classification.deep import connectome_network
 
@@ -135,9 +148,9 @@ def fit_split(
     else:
         scores = _FITTERS[recipe.model](rows, labels, weights)(np.vstack([rows, z[count:]]))
     scores -= scores.mean(axis=1, keepdims=True)
-    # The best linear fit to the scores: a linear model's own weights, and an approximation for the others.
+    # The best linear fit to the scores gives a linear model's own weights, and an approximation for the others.
     slopes = np.linalg.lstsq(z[:count], scores[:count] - scores[:count].mean(axis=0))[0]
-    return Fitted(scores[len(rows) :], features(slopes.T, 1 / scale).T, used)
+    return SplitFit(scores[len(rows) :], features(slopes.T, 1 / scale).T, used)
 
 
 def _row_weights(labels: np.ndarray, balance: bool) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Motion, length and censoring as regressors, so that how scans were recorded does not pass for a label's effect."""
+"""Regressors for motion, duration and censoring, so that the way scans were recorded is not taken for an effect."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ INSEPARABLE_SHARE = 0.9
 """Where the label explains this much of the duration, too little is left to learn the duration's effect from."""
 NOTICEABLE_SHIFT = 0.5
 INTOLERABLE_SHIFT = 2.0
-"""Shifts of t from the censoring of areas, at which it is adjusted for, and at which it must be."""
+"""Censoring of areas is adjusted for if it may shift t by the first. At the second, failing to adjust is an error."""
 REMEDIES = {
     DURATION: 'Cut them to one length with duration = "shortest" in preprocess, or with `duration` in seconds.',
     CENSORED: "Select scans whose censoring overlaps. A common `duration` in preprocess would keep the gaps.",
@@ -28,7 +28,7 @@ REMEDIES = {
 
 
 def with_durations(table: ScanTable, kept: np.ndarray, censored: np.ndarray) -> ScanTable:
-    """Add each row's kept duration and censored share, for a result that depends on them in an unknown way."""
+    """Add columns for each row's kept duration and censored share, for results that depend on them."""
     logarithms = np.log(np.where(kept > 0, kept, np.nan))
     return table.with_columns({DURATION: logarithms.tolist(), CENSORED: censored.tolist()})
 
@@ -37,7 +37,7 @@ def with_durations(table: ScanTable, kept: np.ndarray, censored: np.ndarray) -> 
 class Acquisition:
     """How the units of a comparison were recorded. `label` is (unit, term), and is compared within `blocks`.
 
-    Each method gives (unit, term) regressors by name, or none where there is nothing to adjust for.
+    Each public method returns (unit, term) regressors by name. It returns none if there is nothing to adjust for.
     """
 
     table: ScanTable
@@ -47,7 +47,7 @@ class Acquisition:
     blocks: np.ndarray
 
     def motion(self) -> dict[str, np.ndarray]:
-        """Units without motion figures stay in, with the mean of the others and an offset of their own."""
+        """Adjust for motion. Units without a figure get the mean of the others, and an offset of their own."""
         if MOTION not in self.table.columns or self.label_name == MOTION:
             return {}
         values, lacking = self._filled(MOTION)
@@ -57,7 +57,7 @@ class Acquisition:
         return {MOTION: np.hstack([terms, lacking]) if lacking.any() else terms}
 
     def durations(self) -> dict[str, np.ndarray]:
-        """The censored share and the kept duration, where they go with the label."""
+        """Adjust for the censored share and for the kept duration, where they go with the label."""
         terms = {}
         for name in (CENSORED, DURATION) if DURATION in self.table.columns else ():
             values, _ = self._filled(name)
@@ -68,7 +68,10 @@ class Acquisition:
         return terms
 
     def censoring_of_areas(self) -> dict[str, np.ndarray]:
-        """Filtering across gaps shrinks an area a little, which shifts t by up to about the spread times √units."""
+        """Adjust areas for censoring, if that could shift t noticeably.
+
+        Filtering across gaps shrinks an area a little. That shifts t by up to about the spread times √units.
+        """
         if CENSORED_IN_AREAS not in self.table.columns:
             return {}
         values, _ = self._filled(CENSORED_IN_AREAS)
@@ -79,7 +82,7 @@ class Acquisition:
         return {CENSORED: values} if shift > NOTICEABLE_SHIFT and found.share <= INSEPARABLE_SHARE else {}
 
     def _filled(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """A column for each unit, with the mean where it is missing; and where that is."""
+        """Return a column's value for each unit, with the mean where it is missing, and a mask of those units."""
         values = regressors(self.table, self.units, name)
         lacking = np.isnan(values)
         return np.where(lacking, np.nan_to_num(mean_of_known(values)), values), lacking

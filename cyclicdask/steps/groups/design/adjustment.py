@@ -1,4 +1,4 @@
-"""What every step that compares subjects by a label allows for: covariates, sites, families, motion and duration."""
+"""What the steps that compare subjects adjust for: covariates, sites, families, motion and duration."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -40,33 +40,38 @@ class Nuisance:
     families: np.ndarray
 
     def names(self) -> list[str]:
+        """List the columns and figures that are adjusted for."""
         return list(dict.fromkeys([*filter(None, [self.block_column]), *self.regressors]))
 
     def matrix(self) -> np.ndarray:
-        """(unit, term): an indicator for each block, and the centred regressors."""
+        """Return the (unit, term) matrix of an indicator for each block and the centred regressors."""
         return np.hstack([indicators(self.blocks), *(x - x.mean(axis=0) for x in self.regressors.values())])
 
     def confounds(self) -> np.ndarray | None:
-        """The `matrix`, to regress out of features; None if there is nothing to adjust for."""
+        """Return the `matrix` to regress out of the features, or None if there is nothing to adjust for."""
         return self.matrix() if self.names() else None
 
     def clause(self) -> str:
-        """Such as `, adjusted for site, age`, to end a finding with."""
+        """Return the end of a finding, such as `, adjusted for site, age`."""
         return f", adjusted for {', '.join(self.names())}" if self.names() else ""
 
     def refuse(self, label: str | None) -> NoReturn:
-        """For a label that has no variation of its own left."""
+        """Raise the error for a label that has no variation left after the adjustment."""
         named = " and ".join(map(repr, self.names())) or "the subjects"
         text = f"{label!r} is determined by {named}, so its effect cannot be told from theirs. Drop what duplicates it."
         if self.block_column:
             text += " To compare across sites or other blocks all the same, set blocks = false."
-        raise JobError("covariates" if self.regressors else "blocks" if self.block_column else (), text)
+        if self.regressors:
+            raise JobError("covariates", text)
+        raise JobError("blocks" if self.block_column else (), text)
 
 
 class AdjustingStep(FamilyStep):
     """A cohort step that compares subjects by a label, and so must tell the label's effect from others."""
 
-    covariates: Columns = Field((), description="Columns to adjust for. Text is categorical; numbers are linear.")
+    covariates: Columns = Field(
+        (), description="The columns to adjust for. Text is categorical, and numbers are linear."
+    )
     blocks: bool | str | None = Field(
         None,
         description="A column, such as site, to adjust for and to permute within. `true` takes a column called "
@@ -80,7 +85,7 @@ class AdjustingStep(FamilyStep):
     )
 
     def label_column(self) -> str | None:
-        """The column that is compared or predicted."""
+        """Name the column that is compared or predicted."""
         raise NotImplementedError
 
     def columns(self) -> list[str]:
@@ -95,30 +100,33 @@ class AdjustingStep(FamilyStep):
         return True if self.blocks is None else self.blocks
 
     def _block_column(self, table: ScanTable) -> str | None:
+        """Name the column of blocks. By default a site column counts only if it goes with the label."""
         column = chosen_column(table, self._blocks(), SITE_COLUMNS, "blocks")
         label = self.label_column()
         if column is None or isinstance(self.blocks, str):
             return column
         if column == label:
             return None
-        return column if self.blocks or (label in table.columns and goes_with(table, str(label), column)) else None
+        if self.blocks or (label in table.columns and goes_with(table, str(label), column)):
+            return column
+        return None
 
     def needed_columns(self, table: ScanTable) -> list[str]:
-        """The covariates and the blocks' column. A scan without one of them is left out."""
+        """List the covariates and the column of blocks. A scan that lacks one of them is left out."""
         for name in self.covariates:
             table.require(name, "covariates")
             require_numbers_or_categories(table, name, "covariates")
         return [*self.covariates, *filter(None, [self._block_column(table)])]
 
     def expected_table(self, outline: Outline) -> ScanTable:
-        """The scan table at planning, with the durations that `comparable` will add to it."""
+        """Return the scan table at planning, with the durations that `comparable` is expected to add."""
         matters = self.adjust_duration and outline.variable and outline.variable.duration == "other"
         if not matters or outline.pending:
             return outline.table
         return with_durations(outline.table, *expected_extents(outline.table))
 
     def comparable(self, cohort: Cohort) -> Cohort:
-        """The cohort with areas per second, and with columns for what else of its durations matters."""
+        """Put the cohort's areas per second, and add columns for the durations that still matter."""
         if not self.adjust_duration:
             return cohort
         dependence = cohort.data.variable.duration
@@ -132,7 +140,10 @@ class AdjustingStep(FamilyStep):
         return replace(cohort, table=table, inputs=[per_second(cohort.data, extents)])
 
     def nuisance(self, table: ScanTable, units: Units, label: np.ndarray | None, within: bool) -> Nuisance:
-        """`label` is (unit, term), or None for a test against zero. `within` says that it varies within subjects."""
+        """Gather all that the units are adjusted for.
+
+        `label` is (unit, term), or None for a test against zero. `within` says that it varies within subjects.
+        """
         column = self._block_column(table)
         blocks = units.levels(column)[1] if column else np.zeros(len(units), np.int64)
         terms = {name: regressors(table, units, name) for name in self.covariates}
@@ -146,7 +157,10 @@ class AdjustingStep(FamilyStep):
     def labelled_units(
         self, table: ScanTable, parameter: str, fewest: int, also: Sequence[str] = ()
     ) -> tuple[Units, np.ndarray, Nuisance]:
-        """As `grouped_units` by the label, which the step's `parameter` names, with what they are adjusted for."""
+        """Return the `grouped_units` of the label, and what they are adjusted for.
+
+        `parameter` is the parameter of the step that names the label, for errors.
+        """
         label = self.label_column()
         assert label is not None
         units, left_out = grouped_units(table, label, parameter, fewest, also, self.needed_columns(table))

@@ -23,7 +23,7 @@ def is_numeric(cells: Sequence[Cell]) -> bool:
 
 
 def as_number(cell: Cell) -> float | None:
-    """The number that a cell spells, if it spells one."""
+    """Return the number that a cell spells, or None."""
     try:
         return float(str(cell))
     except ValueError:
@@ -31,7 +31,7 @@ def as_number(cell: Cell) -> float | None:
 
 
 def why_not_categories(table: ScanTable, name: str) -> str | None:
-    """If a column of text looks like numbers that were kept as text by accident, say what is wrong with it."""
+    """Say what is wrong with a column of text, if it looks like numbers that were kept as text by accident."""
     if is_numeric(table.columns[name]):
         return None
     levels, codes = table.levels(name)
@@ -40,7 +40,8 @@ def why_not_categories(table: ScanTable, name: str) -> str | None:
         return None
     if not numerals.all():
         row = int(np.flatnonzero((codes >= 0) & ~numerals[codes])[0])
-        subject, cell = table.columns["subject"][row], table.columns[name][row]
+        subject = table.columns["subject"][row]
+        cell = table.columns[name][row]
         return f"{name!r} is mostly numbers, but the subject {subject} has {cell!r}"
     if len(levels) > MOST_CATEGORIES and not any(str(level).startswith("0") for level in levels):
         return f"{name!r} holds numbers as text, as it does when any cell of its table is not a number"
@@ -54,7 +55,7 @@ def require_numbers_or_categories(table: ScanTable, name: str, parameter: str) -
 
 
 def regressors(table: ScanTable, units: Units, name: str) -> np.ndarray:
-    """(unit, term): a column's mean in each unit. Text becomes an indicator for each value."""
+    """Average a column within each unit, into a (unit, term) array. Text gets an indicator for each value."""
     rows = np.flatnonzero(units.of_row >= 0)
     cells = table.columns[name]
     values = np.array(cells, float)[rows, None] if is_numeric(cells) else indicators(table.levels(name)[1][rows])
@@ -62,12 +63,12 @@ def regressors(table: ScanTable, units: Units, name: str) -> np.ndarray:
 
 
 def within_blocks(x: np.ndarray, blocks: np.ndarray) -> np.ndarray:
-    """(unit, term) less the mean of each block."""
+    """Subtract the mean of each block from a (unit, term) array."""
     return x - group_means(x, blocks)[np.unique(blocks, return_inverse=True)[1]]
 
 
 def varies_within(subjects: np.ndarray, labels: np.ndarray) -> bool:
-    """Whether any subject has two labels."""
+    """Check whether any subject has two labels."""
     return len(set(zip(subjects.tolist(), labels.tolist(), strict=True))) > len(set(subjects.tolist()))
 
 
@@ -79,11 +80,11 @@ class Association(NamedTuple):
     spread: float
     """The standard deviation of the explained part."""
     times_chance: float
-    """The share, over that which an unrelated label explains on average."""
+    """The share, divided by the share that an unrelated label explains on average."""
 
 
 def association(x: np.ndarray, label: np.ndarray, blocks: np.ndarray) -> Association:
-    """`x` and `label` are (unit, term)."""
+    """Measure how the number `x` goes with `label` within blocks. Both are (unit, term) arrays."""
     x = within_blocks(x, blocks)
     label = within_blocks(label, blocks)
     basis = span(label[:, np.abs(label).max(axis=0) > 1e-12])
@@ -94,7 +95,7 @@ def association(x: np.ndarray, label: np.ndarray, blocks: np.ndarray) -> Associa
 
 
 def goes_with(table: ScanTable, label: str, column: str) -> bool:
-    """Whether the subjects' labels differ clearly between the values of a column."""
+    """Check whether the subjects' labels differ clearly between the values of a column."""
     units = Units.by(table, [column], table.levels(label)[1] >= 0)
     if len(units) < 2:
         return False
@@ -104,9 +105,9 @@ def goes_with(table: ScanTable, label: str, column: str) -> bool:
 
 
 def with_curvature(x: np.ndarray, label: np.ndarray, blocks: np.ndarray) -> np.ndarray:
-    """A (unit, 1) number, with the curved terms that say more about the label than the number itself does.
+    """Add curved terms to a (unit, 1) regressor, where they say more about the label than it does.
 
-    An artefact often levels off as its cause grows. What a straight line misses of it then passes for the label's
+    An artefact often levels off as its cause grows. What a straight line misses of it is then taken for the label's
     effect, but only as far as that curvature goes with the label.
     """
     terms = x

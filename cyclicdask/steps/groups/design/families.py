@@ -15,14 +15,14 @@ FEWEST_FAMILIES = 6
 
 
 def candidate_columns(choice: bool | str | None, usual: tuple[str, ...]) -> list[str]:
-    """The columns that a parameter may mean: the one that it names, or for `true`, those with the usual names."""
+    """List the columns that a parameter may mean: the one that it names or, for `true`, the `usual` ones."""
     if isinstance(choice, str):
         return [choice]
     return list(usual) if choice else []
 
 
 def chosen_column(table: ScanTable, choice: bool | str | None, usual: tuple[str, ...], parameter: str) -> str | None:
-    """The column that a parameter means in this table. One that it names must exist."""
+    """Find the column that a parameter means in this table. A column that it names must exist."""
     if isinstance(choice, str):
         table.require(choice, parameter)
     names = candidate_columns(choice, usual)
@@ -42,7 +42,7 @@ class FamilyStep(CohortStep):
         return ["subject", *candidate_columns(self.family, FAMILY_COLUMNS)]
 
     def families(self, table: ScanTable) -> np.ndarray:
-        """A number from 0 for each row's family. A subject without one is a family of their own."""
+        """Number each row's family from 0. A subject without a family counts as a family of one."""
         subjects = table.subjects()
         column = chosen_column(table, self.family, FAMILY_COLUMNS, "family")
         if column is None:
@@ -50,7 +50,8 @@ class FamilyStep(CohortStep):
         names, codes = table.levels(column)
         of_subject = np.full(subjects.max() + 1, -1)
         np.maximum.at(of_subject, subjects, codes)
-        if (conflicts := np.flatnonzero((codes >= 0) & (codes != of_subject[subjects]))).size:
+        conflicts = np.flatnonzero((codes >= 0) & (codes != of_subject[subjects]))
+        if conflicts.size:
             subject = table.columns["subject"][conflicts[0]]
             raise JobError("family", f"the subject {subject} has two values of {column!r}. Give each subject one.")
         of_row = np.where(of_subject[subjects] >= 0, of_subject[subjects], len(names) + subjects)
@@ -64,7 +65,7 @@ class FamilyStep(CohortStep):
         return families
 
     def families_of_units(self, table: ScanTable, units: Units) -> np.ndarray:
-        """A number from 0 for each unit's family."""
+        """Number each unit's family from 0."""
         used = units.of_row >= 0
         families = np.empty(len(units), np.int64)
         families[units.of_row[used]] = self.families(table)[used]

@@ -1,4 +1,4 @@
-"""From the scan table to the units and the linear model of a comparison."""
+"""Turn the scan table into the units and the linear model of a comparison."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,13 +12,13 @@ from cyclicdask.steps.cleaning.features import FeatureMap, Units
 from cyclicdask.steps.groups.design.adjustment import AdjustingStep, Nuisance
 from cyclicdask.steps.groups.design.covariates import is_numeric, regressors, require_numbers_or_categories
 from cyclicdask.steps.groups.design.feature_step import level_index, reasons_to_leave_out, require_groups
-from cyclicdask.steps.groups.permutation.contrasts import Design, Model, indicators, span
+from cyclicdask.steps.groups.permutation.contrasts import Design, LinearModel, indicators, span
 from cyclicdask.steps.groups.permutation.resampling import Scheme
 
 
 @dataclass(frozen=True, slots=True)
 class Study:
-    """With `minus`, the model is of the differences between those two lists of units."""
+    """A comparison that is ready to test. With `minus`, it tests the differences between those two lists of units."""
 
     units: Units
     nuisance: Nuisance
@@ -29,7 +29,7 @@ class Study:
     description: str
 
     def responses(self, stack: Stack, features: FeatureMap) -> Iterator[np.ndarray]:
-        """The (row, feature) values that the model is of, in runs of features that fit in memory."""
+        """Yield the (row, feature) values to test, as many features at a time as fit in memory."""
         for values in self.units.blocks(stack, features):
             yield values if self.minus is None else values[self.minus[0]] - values[self.minus[1]]
 
@@ -37,20 +37,21 @@ class Study:
 def study(
     step: AdjustingStep, table: ScanTable, levels: Sequence[Cell] = (), paired: bool | None = None, robust: bool = True
 ) -> Study:
-    """The comparison by the step's label. A `robust` one allows groups to differ in variance."""
+    """Set up the comparison by the step's label. A `robust` one lets the groups differ in variance."""
     group = step.label_column()
     if group is None:
         reasons = reasons_to_leave_out(table, step.needed_columns(table))
-        units = _enough(Units.by(table, [], np.equal(reasons, "")))
+        units = _require_two_subjects(Units.by(table, [], np.equal(reasons, "")))
         within = False
-        label, what = None, "the mean against zero"
+        label = None
+        what = "the mean against zero"
     else:
         table.require(group, "group")
         reasons = reasons_to_leave_out(table, [group, *step.needed_columns(table)])
         _leave_out_other_levels(table, group, levels, reasons)
         categorical = bool(levels) or not is_numeric(table.columns[group]) or len(table.levels(group)[0]) <= 2
         units, within = _paired_units(table, group, paired, categorical, reasons)
-        label, what = _label(table, _enough(units), group, levels, categorical)
+        label, what = _label(table, _require_two_subjects(units), group, levels, categorical)
     nuisance = step.nuisance(table, units, label, within)
     minus = None
     schemes: tuple[Scheme, ...] = ("permute", "flip") if robust else ("permute",)
@@ -68,22 +69,25 @@ def study(
         subjects = units.table.subjects()
         design = Design(label, replace(nuisance, blocks=subjects).matrix(), subjects, nuisance.families, False)
     _require_testable(design, group, nuisance)
-    description = f"{what}{', paired' * within}, in {_sample(units, nuisance)}{nuisance.clause()}"
+    description = f"{what}{', paired' * within}, in {_describe_sample(units, nuisance)}{nuisance.clause()}"
     return Study(units, nuisance, design, schemes, minus, np.array(reasons), description)
 
 
-def _sample(units: Units, nuisance: Nuisance) -> str:
-    subjects, families = len(set(units.table.subjects())), nuisance.families.max() + 1
+def _describe_sample(units: Units, nuisance: Nuisance) -> str:
+    subjects = len(set(units.table.subjects()))
+    families = nuisance.families.max() + 1
     return count(subjects, "subject") + (f" of {families:,} families" if families < subjects else "")
 
 
-def _enough(units: Units) -> Units:
-    if (subjects := len(set(units.table.subjects()))) < 2:
+def _require_two_subjects(units: Units) -> Units:
+    subjects = len(set(units.table.subjects()))
+    if subjects < 2:
         raise JobError((), f"{subjects} subjects have all the columns that it needs. At least two must.")
     return units
 
 
 def _leave_out_other_levels(table: ScanTable, group: str, levels: Sequence[Cell], reasons: list[str]) -> None:
+    """Give a reason for each row whose group is not among the chosen `levels`."""
     if not levels:
         require_numbers_or_categories(table, group, "group")
         return
@@ -96,10 +100,10 @@ def _leave_out_other_levels(table: ScanTable, group: str, levels: Sequence[Cell]
 def _paired_units(
     table: ScanTable, group: str, paired: bool | None, categorical: bool, reasons: list[str]
 ) -> tuple[Units, bool]:
-    """The units, and whether they are compared within subjects.
+    """Make the units, and decide whether they are compared within subjects.
 
-    Subjects with only one value drop out of a paired test, and `reasons` says so. A number is therefore tested within
-    subjects by default only if it varies in at least half of them.
+    Subjects with only one value drop out of a paired test, and `reasons` is updated to say so. By default a number is
+    therefore tested within subjects only if it varies in at least half of them.
     """
     units = Units.by(table, [group], np.equal(reasons, ""))
     subjects = units.table.subjects()
@@ -122,7 +126,7 @@ def _paired_units(
 def _label(
     table: ScanTable, units: Units, group: str, levels: Sequence[Cell], categorical: bool
 ) -> tuple[np.ndarray, str]:
-    """The tested columns, and what they test."""
+    """Return the tested columns, and a phrase that says what they test."""
     if not categorical:
         values = regressors(table, units, group)
         return values - values.mean(), f"the slope on {group}"
@@ -135,14 +139,14 @@ def _label(
 
 
 def _of_differences(nuisance: Nuisance, first: np.ndarray, second: np.ndarray, robust: bool) -> Design:
-    """Two levels within subjects: whether the difference is zero where no covariate changes."""
+    """Design the paired test of two levels: whether their difference is zero where no covariate changes."""
     terms = np.hstack([np.empty((len(nuisance.blocks), 0)), *nuisance.regressors.values()])
     changes = terms[first] - terms[second]
     return Design(np.ones((len(first), 1)), changes, np.arange(len(first)), nuisance.families[first], robust)
 
 
 def _require_testable(design: Design, group: str | None, nuisance: Nuisance) -> None:
-    model = Model(design)
+    model = LinearModel(design)
     if model.freedom < 1:
         terms = f"{model.full.shape[1]} terms{nuisance.clause()}"
         raise JobError((), f"{len(design.tested)} subjects are too few for a model with {terms}. Drop a covariate.")

@@ -1,8 +1,9 @@
-"""Test statistics of a linear model, as functions of a few projections of the residuals.
+"""The test statistics of a linear model, as functions of a few projections of the residuals.
 
-With r the residuals of the nuisance model and `u = Bᵀ r` for a small basis B, an estimate is `a · u`, and its
-variance is `w · r² − uᵀ M u`. Permuting or flipping the rows of B and w then gives the Freedman-Lane statistics of a
-block of permutations in one matrix product. Robust variances are HC2, which for two groups is Welch's.
+Let r be the residuals of the nuisance model, and `u = Bᵀ r` their projections on a small basis B. An estimate is then
+`a · u`, and its variance is `w · r² − uᵀ M u`. Permuting or flipping the rows of B and w therefore gives the
+Freedman-Lane statistics of many permutations in one matrix product. Robust variances are HC2, which for two groups is
+Welch's.
 """
 
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ RANK_TOLERANCE = 1e-9
 
 
 def span(columns: np.ndarray, apart_from: np.ndarray | None = None) -> np.ndarray:
-    """An orthonormal basis of what the columns add to the orthonormal `apart_from`."""
+    """Return an orthonormal basis of what the columns add to `apart_from`, which is itself orthonormal."""
     columns = columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-300)
     if apart_from is not None:
         columns = columns - apart_from @ (apart_from.T @ columns)
@@ -24,14 +25,16 @@ def span(columns: np.ndarray, apart_from: np.ndarray | None = None) -> np.ndarra
 
 
 def indicators(codes: np.ndarray) -> np.ndarray:
+    """Return a column of zeros and ones for each code that occurs."""
     return (codes[:, None] == np.unique(codes)).astype(float)
 
 
 @dataclass(frozen=True, slots=True)
 class Design:
-    """`tested` is one column, or an indicator for each of three or more groups.
+    """The regressors of a comparison, and the ways in which its rows may be resampled.
 
-    `blocks` limit permutations, and the rows of one of the `families` are resampled together.
+    `tested` is one column, or an indicator for each of three or more groups. Rows are permuted only within `blocks`,
+    and the rows of one of the `families` are resampled together. A `robust` design lets the groups differ in variance.
     """
 
     tested: np.ndarray
@@ -41,12 +44,13 @@ class Design:
     robust: bool
 
     def rows(self, present: np.ndarray) -> "Design":
+        """Return the design of the `present` rows alone."""
         return Design(
             self.tested[present], self.nuisance[present], self.blocks[present], self.families[present], self.robust
         )
 
     def groups(self) -> np.ndarray:
-        """A number from 0 for each row's group. A tested number is cut into ranges, narrower at its ends."""
+        """Number each row's group from 0. A tested number is cut into ranges, which are narrower at its ends."""
         if self.tested.shape[1] > 1:
             return self.tested.argmax(axis=1)
         values, codes = np.unique(self.tested[:, 0], return_inverse=True)
@@ -58,7 +62,7 @@ class Design:
 
 @dataclass(frozen=True, slots=True)
 class Statistic:
-    """The square of t, or F, for one way of resampling."""
+    """The square of t, or F, in the form that suits one way of resampling."""
 
     basis: np.ndarray  # (row, k)
     weights: np.ndarray  # (row, variance)
@@ -67,22 +71,32 @@ class Statistic:
     sizes: np.ndarray  # of the groups, when each has its own variance
 
     def __call__(self, u: np.ndarray, squares: np.ndarray) -> np.ndarray:
-        """From (resample, k, feature) projections, and (resample or 1, variance, feature) weighted squares."""
+        """Compute the (resample, feature) statistics.
+
+        `u` is (resample, k, feature) projections. `squares` is (resample or 1, variance, feature) weighted sums of
+        squares.
+        """
         if len(self.forms) == 1:
             return _ratios(u, squares, self.estimates, np.diag(self.forms[0]).copy())
         explained = np.stack([np.einsum("bkf,bkf->bf", form @ u, u) for form in self.forms], axis=1)
-        means, precision = self.estimates @ u, 1 / np.maximum(squares - explained, 1e-12 * squares + 1e-150)
-        share, groups = precision / precision.sum(axis=1, keepdims=True), len(self.sizes)
-        between = (precision * (means - (share * means).sum(axis=1, keepdims=True)) ** 2).sum(axis=1) / (groups - 1)
-        return between / (
-            1 + 2 * (groups - 2) / (groups**2 - 1) * ((1 - share) ** 2 / (self.sizes[:, None] - 1)).sum(axis=1)
-        )
+        # Welch's F
+        groups = len(self.sizes)
+        means = self.estimates @ u
+        precision = 1 / np.maximum(squares - explained, 1e-12 * squares + 1e-150)
+        share = precision / precision.sum(axis=1, keepdims=True)
+        grand_mean = (share * means).sum(axis=1, keepdims=True)
+        between = (precision * (means - grand_mean) ** 2).sum(axis=1) / (groups - 1)
+        imbalance = ((1 - share) ** 2 / (self.sizes[:, None] - 1)).sum(axis=1)
+        return between / (1 + 2 * (groups - 2) / (groups**2 - 1) * imbalance)
 
 
 @kernel
 def _ratios(u: np.ndarray, squares: np.ndarray, estimates: np.ndarray, form: np.ndarray) -> np.ndarray:
+    """Sum the squared estimates over their common variance, for each resample and feature."""
     count, size, features = u.shape
-    ratios, estimate, variance = np.empty((count, features)), np.empty(features), np.empty(features)
+    ratios = np.empty((count, features))
+    estimate = np.empty(features)
+    variance = np.empty(features)
     for b in range(count):
         total = squares[min(b, len(squares) - 1), 0]
         for k in range(size):
@@ -94,37 +108,50 @@ def _ratios(u: np.ndarray, squares: np.ndarray, estimates: np.ndarray, form: np.
                     estimate[f] = (estimate[f] if k else 0.0) + estimates[e, k] * u[b, k, f]
             for f in range(features):
                 least = 1e-12 * total[f] + 1e-300
-                ratios[b, f] = (ratios[b, f] if e else 0.0) + estimate[f] ** 2 / (
-                    variance[f] if variance[f] > least else least
-                )
+                divisor = variance[f] if variance[f] > least else least
+                ratios[b, f] = (ratios[b, f] if e else 0.0) + estimate[f] ** 2 / divisor
     return ratios
 
 
-class Model:
-    """A design, decomposed. It is not `testable` if its rows are too few for the question."""
+class LinearModel:
+    """A design as orthonormal bases: of the nuisance (`null`), of what is tested (`effect`), and of both (`full`).
+
+    It is not `testable` if it has too few rows for the question.
+    """
 
     def __init__(self, design: Design) -> None:
-        self.design, self.null = design, span(design.nuisance)
+        self.design = design
+        self.null = span(design.nuisance)
         self.effect = span(design.tested, self.null)
         self.full = np.hstack([self.null, self.effect])
-        self.freedom, columns = len(self.full) - self.full.shape[1], design.tested.shape[1]
+        self.freedom = len(self.full) - self.full.shape[1]
+        columns = design.tested.shape[1]
         ones = np.count_nonzero(design.tested, axis=0)
         binary = np.isin(design.tested, (0, 1)).all() and (ones < len(self.full)).all()
         enough = not binary or min(ones.min(), len(self.full) - ones.max()) >= 2
         self.testable = self.freedom > 0 and self.effect.shape[1] == max(columns - 1, 1) and enough
 
     def contrast(self) -> np.ndarray:
-        """The weights that give the tested column's coefficient."""
+        """Return the weights of the rows that give the tested column's coefficient."""
         return self.effect[:, 0] / (self.effect[:, 0] @ self.design.tested[:, 0])
 
-    def errors(self, r: np.ndarray) -> np.ndarray:
-        """From the nuisance model's residuals to the full model's, with the variance that leverage took put back."""
+    def _unexplained(self) -> np.ndarray:
+        """Return one less each row's leverage. It is infinite for a row that is fitted exactly, to give no weight."""
         room = 1 - (self.full**2).sum(axis=1, keepdims=True)
-        return (r - self.effect @ (self.effect.T @ r)) / np.sqrt(np.where(room > RANK_TOLERANCE, room, np.inf))
+        return np.where(room > RANK_TOLERANCE, room, np.inf)
+
+    def errors(self, r: np.ndarray) -> np.ndarray:
+        """Turn the nuisance model's residuals into the full model's, and restore the variance that leverage took."""
+        return (r - self.effect @ (self.effect.T @ r)) / np.sqrt(self._unexplained())
 
     def statistic(self, permuted: bool) -> Statistic:
-        """Residuals sum to zero in each block however they are permuted, so those projections are then left out."""
-        tested, full, count = self.design.tested, self.full, len(self.full)
+        """Build the statistic for permuted or for flipped residuals.
+
+        Permuted residuals still sum to zero in each block, so their basis leaves those sums out.
+        """
+        tested = self.design.tested
+        full = self.full
+        count = len(full)
         if tested.shape[1] == 1:
             contrasts = self.contrast()[:, None]
         elif self.design.robust:  # each group's mean, adjusted to the nuisance's overall mean
@@ -133,17 +160,18 @@ class Model:
         else:
             contrasts = self.effect
         if self.design.robust:
-            room = 1 - (full**2).sum(axis=1, keepdims=True)
-            weights = contrasts**2 / np.where(room > RANK_TOLERANCE, room, np.inf)
+            weights = contrasts**2 / self._unexplained()
         else:
             weights = np.full((count, 1), (contrasts**2).sum() / self.freedom)
         scaled = [weight[:, None] * full for weight in (weights / weights.max()).T] if self.design.robust else []
         basis = span(np.hstack([full, *scaled]), span(indicators(self.design.blocks)) if permuted else None)
-        along, forms = basis.T @ full, []
+        along = basis.T @ full
+        forms = []
         for weight in weights.T:
             cross = basis.T @ (weight[:, None] * full) @ along.T
             forms.append(cross + cross.T - along @ (full.T @ (weight[:, None] * full)) @ along.T)
         if len(forms) == 1:
             values, turn = np.linalg.eigh(forms[0])
-            basis, forms = basis @ turn, [np.diag(values)]
+            basis = basis @ turn
+            forms = [np.diag(values)]
         return Statistic(basis, weights, contrasts.T @ basis, np.array(forms), tested.sum(axis=0))

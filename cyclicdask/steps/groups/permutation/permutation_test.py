@@ -1,4 +1,4 @@
-"""One linear model, tested on many features: the p-values of each way of resampling, and the largest of them."""
+"""Test one linear model on many features, by each way of resampling, and report the largest p-value."""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator
@@ -9,9 +9,9 @@ import numpy as np
 from cyclicdask.model.step import Context
 from cyclicdask.steps.cleaning.features import FeatureMap
 from cyclicdask.steps.groups.permutation import skewness
-from cyclicdask.steps.groups.permutation.contrasts import Model
+from cyclicdask.steps.groups.permutation.contrasts import LinearModel
 from cyclicdask.steps.groups.permutation.graphs import component_sizes
-from cyclicdask.steps.groups.permutation.resampling import Outcome, Test, adjusted, resample
+from cyclicdask.steps.groups.permutation.resampling import PermutationTest, Resamples, adjusted, resample
 from cyclicdask.steps.groups.permutation.skewed_null import HeavyTail, SkewedFeatures, heavy_tail
 
 FEATURES_A_TASK = 1152
@@ -19,11 +19,11 @@ FEATURES_COMPARED = 64
 HARMLESS_EXCESS = 1.05
 """The bootstrap counts for the network statistic if it puts this many times as many pairs over the threshold."""
 Blocks = Callable[[], Iterable[np.ndarray]]
-"""Reads the (row, feature) values, in runs of features that fit in memory."""
+"""A function that reads the (row, feature) values, as many features at a time as fit in memory."""
 
 
-class Tested(NamedTuple):
-    """Each has a value for each feature. `skewed` marks those for which the bootstrap was needed."""
+class Significance(NamedTuple):
+    """The results of a test, with a value for each feature. `skewed` marks those that needed the bootstrap."""
 
     t: np.ndarray
     effect: np.ndarray
@@ -34,22 +34,24 @@ class Tested(NamedTuple):
     skewed: np.ndarray
 
 
-def permutation_test(test: Test, blocks: Blocks, context: Context, pairs: FeatureMap | None = None) -> Tested:
-    """Test every feature. With the test's `threshold`, `pairs` says which pair of channels each feature is."""
-    outcomes: list[Outcome] = []
+def permutation_test(
+    test: PermutationTest, blocks: Blocks, context: Context, pairs: FeatureMap | None = None
+) -> Significance:
+    """Test every feature. If the test has a `threshold`, `pairs` says which two channels each feature joins."""
+    parts: list[Resamples] = []
     sample: dict[int, np.ndarray] = {}
     for block, numbers in _numbered(blocks):
         sample = _thinned(sample, block, numbers)
-        parts = np.split(block, range(FEATURES_A_TASK, block.shape[1], FEATURES_A_TASK), axis=1)
-        outcomes += context.map(functools.partial(resample, test), parts)
-    t = np.concatenate([outcome.t for outcome in outcomes])
-    exceedances = np.hstack([outcome.exceedances for outcome in outcomes]).max(axis=0)
+        pieces = np.split(block, range(FEATURES_A_TASK, block.shape[1], FEATURES_A_TASK), axis=1)
+        parts += context.map(functools.partial(resample, test), pieces)
+    t = np.concatenate([part.t for part in parts])
+    exceedances = np.hstack([part.exceedances for part in parts]).max(axis=0)
     p = np.where(np.isnan(t), np.nan, (1 + exceedances) / (1 + test.count))
-    p_fwe = adjusted(t**2, np.max([outcome.maxima for outcome in outcomes], axis=0))
+    p_fwe = adjusted(t**2, np.max([part.maxima for part in parts], axis=0))
     skewed = np.zeros(len(t), bool)
     tails: list[HeavyTail] = []
     if test.allows_skew and not np.isnan(t).all():
-        moments = np.concatenate([outcome.moments for outcome in outcomes], axis=-1)
+        moments = np.concatenate([part.moments for part in parts], axis=-1)
         by_ties = skewness.chance_of_constant_group(moments)
         p = np.maximum(p, by_ties)
         p_fwe = np.maximum(p_fwe, 1 - (1 - by_ties) ** np.count_nonzero(~np.isnan(t)))
@@ -59,14 +61,14 @@ def permutation_test(test: Test, blocks: Blocks, context: Context, pairs: Featur
             tails += context.map(functools.partial(heavy_tail, test), tasks)
         if tails:
             p, p_fwe = _allowing_for_skew(test, t, p, p_fwe, tails, skewed, at_risk)
-    p_network = _network_p(test, t, outcomes, tails, skewed, pairs) if test.threshold and pairs else None
-    effect = np.concatenate([outcome.effect for outcome in outcomes])
-    subjects = np.concatenate([outcome.subjects for outcome in outcomes])
-    return Tested(t, effect, subjects, p, p_fwe, p_network, skewed)
+    p_network = _network_p(test, t, parts, tails, skewed, pairs) if test.threshold and pairs else None
+    effect = np.concatenate([part.effect for part in parts])
+    subjects = np.concatenate([part.subjects for part in parts])
+    return Significance(t, effect, subjects, p, p_fwe, p_network, skewed)
 
 
 def _numbered(blocks: Blocks) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each block, with the numbers of its features."""
+    """Yield each block with the numbers of its features."""
     done = 0
     for block in blocks():
         yield block, done + np.arange(block.shape[1])
@@ -74,21 +76,22 @@ def _numbered(blocks: Blocks) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 
 def _thinned(sample: dict[int, np.ndarray], block: np.ndarray, numbers: np.ndarray) -> dict[int, np.ndarray]:
-    """Evenly spaced features among those read so far, by number. Which they are does not depend on the blocks."""
+    """Update a sample of evenly spaced features with another block. The sample does not depend on the blocks."""
     spacing = 2 ** int(numbers.max(initial=0) // FEATURES_COMPARED).bit_length()
-    earlier = {number: values for number, values in sample.items() if number % spacing == 0}
-    return earlier | {
-        number: block[:, number - numbers[0]].copy() for number in numbers[numbers % spacing == 0].tolist()
-    }
+    thinned = {number: values for number, values in sample.items() if number % spacing == 0}
+    for column in np.flatnonzero(numbers % spacing == 0):
+        thinned[int(numbers[column])] = block[:, column].copy()
+    return thinned
 
 
 def _harmful_errors(
-    test: Test, moments: np.ndarray, t: np.ndarray, sample: np.ndarray
-) -> tuple[skewness.Errors, np.ndarray, np.ndarray]:
+    test: PermutationTest, moments: np.ndarray, t: np.ndarray, sample: np.ndarray
+) -> tuple[skewness.ErrorModel, np.ndarray, np.ndarray]:
+    """Apply `skewness.harmful_errors` to the features that were tested, and spread its results over all."""
     tested = ~np.isnan(t)
     shared = skewness.redundancy(sample)
     one_contrast = test.design.tested.shape[1] == 1
-    weights = np.bincount(test.design.groups(), Model(test.design).contrast()) if one_contrast else None
+    weights = np.bincount(test.design.groups(), LinearModel(test.design).contrast()) if one_contrast else None
     permuted = "permute" in test.schemes
     errors, affected, at_risk = skewness.harmful_errors(moments[..., tested], shared, weights, t[tested], permuted)
     place = np.cumsum(tested) - 1
@@ -96,20 +99,20 @@ def _harmful_errors(
 
 
 def _skewed_tasks(
-    blocks: Blocks, t: np.ndarray, errors: skewness.Errors, skewed: np.ndarray, resamples: int
+    blocks: Blocks, t: np.ndarray, errors: skewness.ErrorModel, skewed: np.ndarray, resamples: int
 ) -> Iterator[list[SkewedFeatures]]:
-    """For each block, its skewed features, in tasks."""
+    """Yield the skewed features of each block, divided into tasks."""
     if not skewed.any():
         return
     sampled = np.flatnonzero(skewed)[np.arange(resamples) * np.count_nonzero(skewed) // resamples]
     for block, own in _numbered(blocks):
         numbers = own[skewed[own]]
-        parts = [numbers[first : first + FEATURES_A_TASK] for first in range(0, len(numbers), FEATURES_A_TASK)]
-        yield [SkewedFeatures(block[:, part - own[0]], part, t[part], errors.of(part), sampled) for part in parts]
+        pieces = [numbers[first : first + FEATURES_A_TASK] for first in range(0, len(numbers), FEATURES_A_TASK)]
+        yield [SkewedFeatures(block[:, part - own[0]], part, t[part], errors.of(part), sampled) for part in pieces]
 
 
 def _allowing_for_skew(
-    test: Test,
+    test: PermutationTest,
     t: np.ndarray,
     p: np.ndarray,
     p_fwe: np.ndarray,
@@ -117,11 +120,12 @@ def _allowing_for_skew(
     skewed: np.ndarray,
     at_risk: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Raise the p-values of the features at risk to the bootstrap's. The heavy tail gets half of the level.
+    """Raise the p-values of the features at risk to those of the bootstrap.
 
-    A feature's own model rests on the sample that it judges, so it is also compared with the skewed features at large.
-    Those get their share of the family-wise level, and so cost the others nothing. A feature that does not look skewed
-    may still be one of them, and their tail counts against it the more, the more common they are.
+    The heavy tail gets half of the level. A feature's own model of errors comes from the very sample that is tested, so
+    the feature is also compared with the skewed features at large. Those get their share of the family-wise level, and
+    so cost the other features nothing. A feature that does not look skewed may still be, so the skewed features' tail
+    counts against it too, the more so the more common they are.
     """
     floor = 1 / (1 + test.count)
     own = np.zeros(len(t))
@@ -136,13 +140,18 @@ def _allowing_for_skew(
 
 
 def _network_p(
-    test: Test, t: np.ndarray, outcomes: list[Outcome], tails: list[HeavyTail], skewed: np.ndarray, pairs: FeatureMap
+    test: PermutationTest,
+    t: np.ndarray,
+    parts: list[Resamples],
+    tails: list[HeavyTail],
+    skewed: np.ndarray,
+    pairs: FeatureMap,
 ) -> np.ndarray:
-    """The network-based statistic (Zalesky et al. 2010): a component's size is its number of pairs."""
+    """Test the components of the pairs over the threshold by their numbers of pairs (Zalesky et al. 2010)."""
     nodes = pairs.shape[0]
     ends = np.stack(np.divmod(pairs.entries, nodes), axis=1)
-    sizes_of_parts = [len(outcome.t) for outcome in outcomes]
-    null = np.concatenate([outcome.over for outcome in outcomes if outcome.over is not None], axis=-1)
+    sizes_of_parts = [len(part.t) for part in parts]
+    null = np.concatenate([part.over for part in parts if part.over is not None], axis=-1)
     padded_ends = _padded(ends, sizes_of_parts)
     over = t**2 > test.threshold
     sizes = np.where(np.isnan(t), np.nan, over * component_sizes(np.packbits(over)[None], ends, nodes)[0, ends[:, 0]])
@@ -160,11 +169,11 @@ def _network_p(
 
 
 def _share_reaching(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
-    """A p-value, less the share that the observed data themselves count for."""
+    """Return the p-value of each observed statistic, less the share that the observation itself counts for."""
     return adjusted(observed, null[None]) - 1 / (1 + len(null))
 
 
 def _padded(values: np.ndarray, sizes: list[int]) -> np.ndarray:
-    """Lay out a value for each feature like the tasks' packed bits, where each task ends on a whole byte."""
-    parts = np.split(values, np.cumsum(sizes)[:-1])
-    return np.concatenate([np.pad(part, [(0, -len(part) % 8)] + [(0, 0)] * (part.ndim - 1)) for part in parts])
+    """Lay out a value for each feature like the tasks' packed bits, in which each task ends on a whole byte."""
+    pieces = np.split(values, np.cumsum(sizes)[:-1])
+    return np.concatenate([np.pad(part, [(0, -len(part) % 8)] + [(0, 0)] * (part.ndim - 1)) for part in pieces])

@@ -1,4 +1,4 @@
-"""Null distributions by permuting and by flipping residuals, for many features at once."""
+"""Null distributions from permuting residuals and from flipping their signs, for many features at once."""
 
 import functools
 from collections.abc import Iterator
@@ -8,18 +8,22 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from cyclicdask.numerics.jit import finite_kernel
-from cyclicdask.steps.groups.permutation.contrasts import Design, Model, Statistic
+from cyclicdask.steps.groups.permutation.contrasts import Design, LinearModel, Statistic
 from cyclicdask.steps.groups.permutation.shuffles import shuffles
 from cyclicdask.steps.groups.permutation.skewness import l_moments
 
 Scheme = Literal["permute", "flip"]
 BLOCK_VALUES = 2**17
 TIES = 1 - 1e-9
+"""A resample that equals the observed statistic but for rounding error counts as reaching it."""
 
 
 @dataclass(frozen=True, slots=True)
-class Test:
-    """`threshold` is on the square of t, or on F; features over it are marked for the network statistic."""
+class PermutationTest:
+    """The settings of a test: `count` resamples by each of the `schemes`.
+
+    `threshold` applies to the square of t, or to F. Features over it are marked for the network-based statistic.
+    """
 
     design: Design
     schemes: tuple[Scheme, ...]
@@ -29,21 +33,21 @@ class Test:
     allows_skew: bool = True
 
 
-class Outcome(NamedTuple):
-    """Of some features. The last three go by scheme; `over` is bit-packed along features."""
+class Resamples(NamedTuple):
+    """The statistics of some features, and what their resamples gave."""
 
     t: np.ndarray
     effect: np.ndarray
     subjects: np.ndarray
-    moments: np.ndarray
-    exceedances: np.ndarray
-    maxima: np.ndarray
-    over: np.ndarray | None
+    moments: np.ndarray  # from `l_moments`
+    exceedances: np.ndarray  # (scheme, feature): the resamples that reach the observed statistic
+    maxima: np.ndarray  # (scheme, resample): the largest statistic over the features
+    over: np.ndarray | None  # (scheme, resample, bit-packed feature): whether it is over the threshold
 
 
 @functools.lru_cache(maxsize=2)
 def _draws(scheme: Scheme, count: int, seed: int, structure: bytes) -> np.ndarray:
-    """The same in every task, so that a resample's maximum is over all features."""
+    """Draw the signs or the permutations. Every task gets the same, so that maxima can be taken over all tasks."""
     blocks, families = np.frombuffer(structure, np.int64).reshape(2, -1)
     rng = np.random.default_rng(seed)
     if scheme == "flip":
@@ -53,9 +57,10 @@ def _draws(scheme: Scheme, count: int, seed: int, structure: bytes) -> np.ndarra
 
 @finite_kernel
 def _permuted(columns: np.ndarray, draws: np.ndarray, rows: np.ndarray, place: np.ndarray) -> np.ndarray:
-    """(resample, column, row). A draw that lands on an absent row follows its cycle on to a present one.
+    """Permute the present `rows` of some columns by each draw, into a (resample, column, row) array.
 
-    That is a uniform permutation of the present rows, and as close to the whole one as can be.
+    A draw that lands on an absent row follows its cycle on to a present one. That gives a uniform permutation of the
+    present rows which is as close as possible to the permutation of all rows.
     """
     out = np.empty((len(draws), len(columns), len(rows)))
     for b in range(len(draws)):
@@ -69,9 +74,9 @@ def _permuted(columns: np.ndarray, draws: np.ndarray, rows: np.ndarray, place: n
 
 
 @finite_kernel
-def tally(null: np.ndarray, observed: np.ndarray, exceedances: np.ndarray, maxima: np.ndarray) -> None:
-    """Add (resample, feature) statistics to each feature's count, and to each resample's maximum."""
-    bits = null.view(np.int64)  # of non-negative doubles, which sort alike
+def count_exceedances(null: np.ndarray, observed: np.ndarray, exceedances: np.ndarray, maxima: np.ndarray) -> None:
+    """Add (resample, feature) statistics to each feature's count of exceedances, and to each resample's maximum."""
+    bits = null.view(np.int64)  # non-negative doubles sort like their bits, whose maximum vectorises
     for b in range(len(null)):
         largest = 0
         for f in range(len(observed)):
@@ -81,28 +86,31 @@ def tally(null: np.ndarray, observed: np.ndarray, exceedances: np.ndarray, maxim
 
 
 def _null(
-    test: Test, scheme: Scheme, statistic: Statistic, present: np.ndarray, r: np.ndarray
+    test: PermutationTest, scheme: Scheme, statistic: Statistic, present: np.ndarray, r: np.ndarray
 ) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield the statistics of the residuals `r` for a few resamples at a time, with the slice of those resamples."""
     structure = np.array([test.design.blocks, test.design.families], np.int64)
     draws = _draws(scheme, test.count, test.seed, structure.tobytes())
-    rows, place, (count, features) = np.flatnonzero(present), np.where(present, np.cumsum(present) - 1, -1), r.shape
-    basis, weights, squared = np.ascontiguousarray(statistic.basis.T), np.ascontiguousarray(statistic.weights.T), r * r
-    squares, step = (weights @ squared)[None], max(128, BLOCK_VALUES // max(features, count)) // len(basis) + 1
+    count, features = r.shape
+    rows = np.flatnonzero(present)
+    place = np.where(present, np.cumsum(present) - 1, -1)
+    basis = np.ascontiguousarray(statistic.basis.T)
+    weights = np.ascontiguousarray(statistic.weights.T)
+    squared = r * r
+    squares = (weights @ squared)[None]
+    step = max(128, BLOCK_VALUES // max(features, count)) // len(basis) + 1
     for first in range(0, test.count, step):
         block = draws[first : first + step]
+        shape = len(block), -1, features
         moved = block[:, None, rows] * basis if scheme == "flip" else _permuted(basis, block, rows, place)
         if scheme == "permute" and test.design.robust:
-            squares = (_permuted(weights, block, rows, place).reshape(-1, count) @ squared).reshape(
-                len(block), -1, features
-            )
-        yield (
-            slice(first, first + step),
-            statistic((moved.reshape(-1, count) @ r).reshape(len(block), -1, features), squares),
-        )
+            squares = (_permuted(weights, block, rows, place).reshape(-1, count) @ squared).reshape(shape)
+        projections = (moved.reshape(-1, count) @ r).reshape(shape)
+        yield slice(first, first + step), statistic(projections, squares)
 
 
-def _effect(model: Model, r: np.ndarray) -> np.ndarray:
-    """Hedges' g for one or two groups, Cohen's f for more, and the partial correlation for a number."""
+def _effect(model: LinearModel, r: np.ndarray) -> np.ndarray:
+    """Compute Hedges' g for one or two groups, Cohen's f for more, or the partial correlation for a number."""
     explained = ((model.effect.T @ r) ** 2).sum(axis=0)
     left = np.maximum(1 - explained, 1e-300)
     if model.design.tested.shape[1] > 1:
@@ -112,10 +120,10 @@ def _effect(model: Model, r: np.ndarray) -> np.ndarray:
     return model.contrast() @ r / np.sqrt(left / model.freedom) * (1 - 3 / (4 * model.freedom - 1))
 
 
-def testable_sets(design: Design, y: np.ndarray) -> Iterator[tuple[np.ndarray, Model, np.ndarray, np.ndarray]]:
-    """Sets of features that have the same rows: those rows, their model, the features, and their residuals.
+def testable_sets(design: Design, y: np.ndarray) -> Iterator[tuple[np.ndarray, LinearModel, np.ndarray, np.ndarray]]:
+    """Group the features by the rows that they have. Yield those rows, their model, the features and their residuals.
 
-    The residuals are the nuisance model's, at unit norm. Features that cannot be tested are in no set.
+    The residuals are those of the nuisance model, scaled to unit norm. A feature that cannot be tested is in no set.
     """
     known = ~np.isnan(y)
     patterns: dict[bytes, list[int]] = {}
@@ -123,7 +131,10 @@ def testable_sets(design: Design, y: np.ndarray) -> Iterator[tuple[np.ndarray, M
         patterns.setdefault(pattern.tobytes(), []).append(feature)
     for alike in patterns.values():
         present = known[:, alike[0]]
-        if np.count_nonzero(present) < 2 or not (model := Model(design.rows(present))).testable:
+        if np.count_nonzero(present) < 2:
+            continue
+        model = LinearModel(design.rows(present))
+        if not model.testable:
             continue
         r = y[np.ix_(present, alike)]
         raw = np.linalg.norm(r, axis=0)
@@ -134,12 +145,14 @@ def testable_sets(design: Design, y: np.ndarray) -> Iterator[tuple[np.ndarray, M
             yield present, model, np.array(alike)[varies], np.ascontiguousarray(r[:, varies] / size[varies])
 
 
-def resample(test: Test, y: np.ndarray) -> Outcome:
-    """Test each column of (row, feature) on the rows that it has. One that cannot be tested is NaN."""
-    features, groups = y.shape[1], test.design.groups()
+def resample(test: PermutationTest, y: np.ndarray) -> Resamples:
+    """Test each column of a (row, feature) array on the rows that it has. One that cannot be tested gets NaN."""
+    features = y.shape[1]
+    groups = test.design.groups()
     t, effect = np.full((2, features), np.nan)
     moments = np.full((4, groups.max() + 1, features), np.nan)
-    exceedances, maxima = np.zeros((len(test.schemes), features), np.int64), np.zeros((len(test.schemes), test.count))
+    exceedances = np.zeros((len(test.schemes), features), np.int64)
+    maxima = np.zeros((len(test.schemes), test.count))
     over = np.zeros((len(test.schemes), test.count, features), bool) if test.threshold else None
     for present, model, columns, r in testable_sets(test.design, y):
         effect[columns] = _effect(model, r)
@@ -148,17 +161,18 @@ def resample(test: Test, y: np.ndarray) -> Outcome:
         for s, scheme in enumerate(test.schemes):
             statistic = model.statistic(scheme == "permute")
             observed = statistic((statistic.basis.T @ r)[None], (statistic.weights.T @ (r * r))[None])[0]
-            t[columns], reached = np.copysign(np.sqrt(observed), effect[columns]), np.zeros(len(columns), np.int64)
+            t[columns] = np.copysign(np.sqrt(observed), effect[columns])
+            reached = np.zeros(len(columns), np.int64)
             for block, null in _null(test, scheme, statistic, present, r):
-                tally(null, observed * TIES, reached, maxima[s, block])
+                count_exceedances(null, observed * TIES, reached, maxima[s, block])
                 if over is not None:
                     over[s, block][:, columns] = null > test.threshold
             exceedances[s, columns] = reached
     packed = None if over is None else np.packbits(over, axis=-1)
-    return Outcome(t, effect, np.count_nonzero(~np.isnan(y), axis=0), moments, exceedances, maxima, packed)
+    return Resamples(t, effect, np.count_nonzero(~np.isnan(y), axis=0), moments, exceedances, maxima, packed)
 
 
 def adjusted(observed: np.ndarray, maxima: np.ndarray) -> np.ndarray:
-    """The share of resamples whose maximum reaches each value, under whichever scheme gives more."""
+    """Return the share of resamples whose maximum reaches each value, under the scheme that gives the most."""
     reached = [len(own) - np.searchsorted(np.sort(own), observed * TIES) for own in maxima]
     return np.where(np.isnan(observed), np.nan, (1 + np.max(reached, axis=0)) / (1 + maxima.shape[1]))

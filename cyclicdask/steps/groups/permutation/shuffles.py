@@ -1,12 +1,12 @@
-"""Random permutations that keep to blocks, and keep families whole."""
+"""Random permutations that stay within blocks and keep families whole."""
 
 import numpy as np
 
 
 def shuffles(blocks: np.ndarray, families: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """(permutation, row): the row whose value each row takes.
+    """Draw `count` permutations. Each gives, for every row, the row whose value it takes.
 
-    A family changes places with one that has as many rows in each block, and its own rows of one block are shuffled.
+    A family changes places with one that has as many rows in each block. Its own rows within a block are shuffled too.
     """
     order = np.lexsort([blocks, families])
     alike: dict[tuple[int, ...], list[np.ndarray]] = {}

@@ -1,8 +1,8 @@
 """The null distribution of a test under skewed errors, by a bootstrap.
 
 Permuting needs groups with one distribution, and flipping needs symmetric ones. Here each group has its own scale and
-skew. Rows are drawn with replacement, the same for all features, and a drawn row gives the quantile of the group's
-model at its residual's rank. That keeps the dependence between features.
+skew. Rows are drawn with replacement, and the same rows for all features. A drawn row stands for the quantile of the
+group's model at the rank of its residual, which keeps the dependence between the features.
 """
 
 import functools
@@ -12,32 +12,29 @@ import numpy as np
 from scipy.special import erf, ndtr, ndtri
 
 from cyclicdask.numerics.jit import finite_kernel
-from cyclicdask.steps.groups.permutation.resampling import TIES, Test, tally, testable_sets
-from cyclicdask.steps.groups.permutation.skewness import Errors
+from cyclicdask.steps.groups.permutation.resampling import TIES, PermutationTest, count_exceedances, testable_sets
+from cyclicdask.steps.groups.permutation.skewness import ErrorModel
 
 BLOCK_VALUES = 2**19
 
 
 class SkewedFeatures(NamedTuple):
-    """Some features: their (row, feature) values, their numbers among all, their statistics and their errors."""
+    """The features of one task: their (row, feature) values, their numbers, their statistics and their errors."""
 
     values: np.ndarray
     numbers: np.ndarray
     t: np.ndarray
-    errors: Errors
+    errors: ErrorModel
     sampled: np.ndarray  # for each resample, the number of the feature that stands for all
 
 
 class HeavyTail(NamedTuple):
-    """On the heavy side: each feature's count, and each resample's maximum and its `sampled` feature's statistic.
+    """What the bootstrap gave on the heavy side of each feature's statistic."""
 
-    `over` is bit-packed along features, and marks both sides.
-    """
-
-    exceedances: np.ndarray
-    maxima: np.ndarray
-    sample: np.ndarray
-    over: np.ndarray | None
+    exceedances: np.ndarray  # for each feature, the resamples that reach its statistic
+    maxima: np.ndarray  # for each resample, the largest statistic
+    sample: np.ndarray  # for each resample, the statistic of its `sampled` feature
+    over: np.ndarray | None  # (resample, bit-packed feature): whether it is over the threshold, on either side
 
 
 @functools.lru_cache(maxsize=1)
@@ -46,7 +43,7 @@ def _uniforms(count: int, families: int, seed: int) -> np.ndarray:
 
 
 def _drawn_rows(uniforms: np.ndarray, families: np.ndarray) -> np.ndarray:
-    """(resample, row): the row whose rank each row takes. A family takes those of one family, in turn."""
+    """For each resample and row, pick the row whose rank it takes. A family takes those of one family, in turn."""
     order = np.argsort(families, kind="stable")
     family = families[order]
     first = np.searchsorted(family, family)
@@ -60,7 +57,7 @@ def _drawn_rows(uniforms: np.ndarray, families: np.ndarray) -> np.ndarray:
 
 
 def _ranks(residuals: np.ndarray, groups: np.ndarray, numbers: np.ndarray, seed: int) -> np.ndarray:
-    """Each row's rank among all rows, by its quantile in its own group. Ties are broken at random."""
+    """Rank each row among all rows by its quantile in its own group. Ties are broken at random."""
     noise = np.array([np.random.default_rng([seed, 2, number]).random(len(groups)) for number in numbers.tolist()]).T
     quantiles = np.empty(residuals.shape)
     for group in np.unique(groups):
@@ -70,8 +67,11 @@ def _ranks(residuals: np.ndarray, groups: np.ndarray, numbers: np.ndarray, seed:
     return quantiles.argsort(axis=0).argsort(axis=0)
 
 
-def _values_at(ranks: np.ndarray, errors: Errors) -> np.ndarray:
-    """(group × row, feature): each model's mean over the band of quantiles that a rank stands for. They sum to zero."""
+def _values_at(ranks: np.ndarray, errors: ErrorModel) -> np.ndarray:
+    """Tabulate each group's model at each rank, as a (group × row, feature) array.
+
+    A rank stands for a band of quantiles, and gets the model's mean over that band. A group's values sum to zero.
+    """
     count = len(ranks)
     edges = ndtri(np.arange(count + 1) / count)[:, None]
     tables = []
@@ -83,7 +83,7 @@ def _values_at(ranks: np.ndarray, errors: Errors) -> np.ndarray:
 
 @finite_kernel
 def _gathered(weights: np.ndarray, drawn: np.ndarray, width: int) -> np.ndarray:
-    """(resample × column, source): the (column, row) weights, summed over the rows that drew each source."""
+    """Sum (column, row) weights over the rows that drew each source, into a (resample × column, source) array."""
     columns = len(weights)
     out = np.zeros((len(drawn) * columns, width))
     for resample in range(len(drawn)):
@@ -93,7 +93,7 @@ def _gathered(weights: np.ndarray, drawn: np.ndarray, width: int) -> np.ndarray:
     return out
 
 
-def heavy_tail(test: Test, features: SkewedFeatures) -> HeavyTail:
+def heavy_tail(test: PermutationTest, features: SkewedFeatures) -> HeavyTail:
     """Compare each feature's |t| with the bootstrap's statistics on that feature's heavy side."""
     design = test.design
     groups = design.groups()
@@ -106,7 +106,8 @@ def heavy_tail(test: Test, features: SkewedFeatures) -> HeavyTail:
         errors = features.errors.of(columns)
         table = _values_at(_ranks(model.errors(r), groups[present], features.numbers[columns], test.seed), errors)
         squared = table * table
-        basis, weights = np.ascontiguousarray(statistic.basis.T), np.ascontiguousarray(statistic.weights.T)
+        basis = np.ascontiguousarray(statistic.basis.T)
+        weights = np.ascontiguousarray(statistic.weights.T)
         reached = np.zeros(len(columns), np.int64)
         step = max(16, BLOCK_VALUES // (len(basis) * max(table.shape)))
         for first in range(0, test.count, step):
@@ -119,7 +120,7 @@ def heavy_tail(test: Test, features: SkewedFeatures) -> HeavyTail:
                 over[block][:, columns] = null > test.threshold
             if design.tested.shape[1] == 1:
                 null *= statistic.estimates[0] @ u * errors.side > 0
-            tally(null, features.t[columns] ** 2 * TIES, reached, maxima[block])
+            count_exceedances(null, features.t[columns] ** 2 * TIES, reached, maxima[block])
             sample[block] += null.sum(axis=1, where=features.sampled[block, None] == features.numbers[columns])
         exceedances[columns] = reached
     return HeavyTail(exceedances, maxima, sample, None if over is None else np.packbits(over, axis=-1))

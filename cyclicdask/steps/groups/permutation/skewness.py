@@ -33,24 +33,27 @@ ALIKE_IN_SKEW = 0.1
 SMALL_SAMPLE_BIAS = 1.5
 """A sample's L-skewness is too small by about this share over its size."""
 HARMLESS_INFLATION = 1.15
+"""Skew is ignored if it multiplies the tail probability of t by less than this."""
 MOST_SKEW = 0.85
 
 
-class Errors(NamedTuple):
+class ErrorModel(NamedTuple):
     """The model of each feature's errors in each group: lognormal, mirrored where `sigma` is negative."""
 
     sigma: np.ndarray  # (group, feature)
     scale: np.ndarray  # (group, feature), the second L-moment
     side: np.ndarray  # (feature,), the sign of t's heavy tail
 
-    def of(self, features: np.ndarray) -> "Errors":
-        return Errors(self.sigma[:, features], self.scale[:, features], self.side[features])
+    def of(self, features: np.ndarray) -> "ErrorModel":
+        """Return the model of some features alone."""
+        return ErrorModel(self.sigma[:, features], self.scale[:, features], self.side[features])
 
 
 def l_moments(residuals: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
-    """(4, group, feature): the L-skewness, the L-scale, the size and the tied share of each of `count` groups of rows.
+    """Describe each of `count` groups of rows, in a (4, group, feature) array.
 
-    The tied share is that of the rows that repeat the least or the greatest value, as the zeros of counts do.
+    The four figures are the L-skewness, the L-scale, the size and the tied share. The last is the share of rows that
+    repeat the least or the greatest value, as the zeros among counts do.
     """
     moments = np.full((4, count, residuals.shape[1]), np.nan)
     for group in range(count):
@@ -70,9 +73,9 @@ def l_moments(residuals: np.ndarray, groups: np.ndarray, count: int) -> np.ndarr
 
 
 def chance_of_constant_group(moments: np.ndarray) -> np.ndarray:
-    """For each feature with a constant group, the chance of that, given how often the other features' values tie.
+    """Find the chance that a feature's constant group arose by ties, given how often the other features tie.
 
-    Such a group hides its variance, so t is large however little the means differ. It is zero for other features.
+    A constant group hides its variance, so t is large however little the means differ. A feature without one gets zero.
     """
     _, _, sizes, tied = moments
     constant = tied == 1
@@ -81,7 +84,7 @@ def chance_of_constant_group(moments: np.ndarray) -> np.ndarray:
 
 
 def redundancy(residuals: np.ndarray) -> float:
-    """The mean squared correlation between features, over what chance gives. `residuals` is (row, feature)."""
+    """Return the mean squared correlation between the columns of (row, feature), beyond what chance gives."""
     x = np.nan_to_num(residuals - mean_of_known(residuals))
     x = x[:, x.any(axis=0)]
     if x.shape[1] < 2 or len(x) < 4:
@@ -109,13 +112,13 @@ def _pooled(values: np.ndarray, noise: np.ndarray, shared: float) -> tuple[np.nd
 
 
 def _sigma(l_skewness: np.ndarray) -> np.ndarray:
-    """The lognormal's σ that has about this L-skewness. It is never quite zero, so that it can be divided by."""
+    """Return the σ of the lognormal with about this L-skewness. It is never quite zero, since it is a divisor."""
     sigma = 2.05 * np.arctanh(np.clip(l_skewness, -MOST_SKEW, MOST_SKEW))
     return np.where(np.abs(sigma) < 1e-3, 1e-3, sigma)
 
 
-def _skewness_of_estimate(errors: Errors, weights: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The skewness of a weighted sum of the groups' means."""
+def _skewness_of_estimate(errors: ErrorModel, weights: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return the skewness of a weighted sum of the groups' means."""
     variation = np.sqrt(np.expm1(errors.sigma**2))
     skewness = np.sign(errors.sigma) * (variation**2 + 3) * variation / np.sqrt(sizes)
     deviations = weights * errors.scale * variation / erf(np.abs(errors.sigma) / 2) / np.sqrt(sizes)
@@ -124,7 +127,7 @@ def _skewness_of_estimate(errors: Errors, weights: np.ndarray, sizes: np.ndarray
 
 @dataclass(frozen=True, slots=True)
 class _Estimates:
-    """Each is (group, feature). Scales are relative to the feature's other groups."""
+    """The estimated skew and scale of each (group, feature). Scales are relative to the feature's other groups."""
 
     skew: np.ndarray
     skew_error: np.ndarray
@@ -135,13 +138,12 @@ class _Estimates:
 
     @classmethod
     def of(cls, moments: np.ndarray, shared: float) -> "_Estimates":
-        """The variances are about those of the L-moments of lognormal samples."""
+        """Pool the `l_moments` over the features. Their variances are about those of lognormal samples."""
         sizes = np.nan_to_num(moments[2], nan=2)
         noise = 0.1866 / sizes + 0.8 / sizes**2
         skew, _ = _pooled(moments[0], noise, shared)
-        skew, skew_error = _pooled(
-            moments[0], noise * (1 + 4 * np.minimum(mean_of_known(skew.T)[:, None] ** 2, 0.25)), shared
-        )
+        usual_squared_skew = np.minimum(mean_of_known(skew.T)[:, None] ** 2, 0.25)
+        skew, skew_error = _pooled(moments[0], noise * (1 + 4 * usual_squared_skew), shared)
         log_scale = np.log(np.where(moments[3] == 1, np.nan, moments[1]))
         noise = 0.52 * np.exp(8.5 * np.minimum(skew**2, 0.25)) / sizes
         log_scale += noise / 2  # the logarithm of an unbiased estimate is biased
@@ -151,32 +153,35 @@ class _Estimates:
         return cls(skew * (1 + SMALL_SAMPLE_BIAS / sizes), skew_error, evident, log_scale, scale_error, sizes)
 
     def alike(self) -> np.ndarray:
-        """The features whose groups have about one distribution."""
+        """Mark the features whose groups have about the same distribution."""
         scales = np.ptp(self.log_scale, axis=0) + 2 * self.scale_error.max(axis=0)
         skews = np.ptp(self.skew, axis=0) + self.skew_error.max(axis=0)
         return (scales < ALIKE_IN_SCALE) & (skews < ALIKE_IN_SKEW)
 
-    def likely(self, harmful: np.ndarray, side: np.ndarray) -> Errors:
-        """Only evident skew counts. Where it has the `harmful` sign, it and its group's scale get the margin."""
+    def likely(self, harmful: np.ndarray, side: np.ndarray) -> ErrorModel:
+        """Model the errors with evident skew alone. Skew of the `harmful` sign, and its group's scale, get a margin."""
         margin = MARGIN * harmful * (harmful * self.skew > 0)
         return self._errors(self.evident * (self.skew + margin * self.skew_error), harmful, MARGIN, side)
 
-    def possible(self, harmful: np.ndarray, side: np.ndarray) -> Errors:
-        """Every group's skew is moved toward the `harmful` sign by the wide margin."""
+    def possible(self, harmful: np.ndarray, side: np.ndarray) -> ErrorModel:
+        """Model the errors with every group's skew moved toward the `harmful` sign by the wide margin."""
         return self._errors(self.skew + WIDE_MARGIN * harmful * self.skew_error, harmful, WIDE_MARGIN, side)
 
-    def _errors(self, skew: np.ndarray, harmful: np.ndarray, margin: float, side: np.ndarray) -> Errors:
+    def _errors(self, skew: np.ndarray, harmful: np.ndarray, margin: float, side: np.ndarray) -> ErrorModel:
         log_scale = self.log_scale + (harmful * skew > 0) * margin * SCALE_MARGIN * self.scale_error
-        return Errors(_sigma(skew), np.exp(log_scale), side)
+        return ErrorModel(_sigma(skew), np.exp(log_scale), side)
 
 
 def harmful_errors(
     moments: np.ndarray, shared: float, weights: np.ndarray | None, t: np.ndarray, permuted: bool
-) -> tuple[Errors, np.ndarray, np.ndarray]:
-    """The least favourable errors that the `l_moments` allow; the features that they affect; and those at risk.
+) -> tuple[ErrorModel, np.ndarray, np.ndarray]:
+    """Find the least favourable errors that the `l_moments` allow.
 
-    `weights` are those of the groups in the estimate, or None for F, which has no sides. A feature is at risk if its
-    t lies on a side whose tail may be heavy. If the test has `permuted`, skew does no harm where the groups are alike.
+    Returns those errors, a mask of the features that they affect, and a mask of the features at risk. A feature is at
+    risk if its t lies on a side whose tail may be heavy.
+
+    `weights` are those of the groups in the estimate, or None for F, which has no sides. If the test has `permuted`,
+    skew does no harm where the groups are alike.
     """
     estimates = _Estimates.of(moments, shared)
     # By Edgeworth's expansion, an estimate of skewness κ multiplies the tails beyond ±t by about exp(∓κ t³ / 3).
@@ -191,8 +196,8 @@ def harmful_errors(
         return errors, unprotected & (np.abs(each).max(axis=0) > harmless), unprotected
     column = weights[:, None]
 
-    def worst(model: Callable[[np.ndarray, np.ndarray], Errors], side: np.ndarray) -> tuple[Errors, np.ndarray]:
-        """The errors that make one side's tail heaviest, and by how much."""
+    def worst(model: Callable[[np.ndarray, np.ndarray], ErrorModel], side: np.ndarray) -> tuple[ErrorModel, np.ndarray]:
+        """Return the errors that make the tail on one side heaviest, and how harmful they are."""
         errors = model(-side * np.sign(column), side)
         return errors, -side * _skewness_of_estimate(errors, column, estimates.sizes)
 
