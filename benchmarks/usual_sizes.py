@@ -11,7 +11,7 @@ from routes import Case, compare_all
 import cyclicdask as cd
 from cyclicdask.numerics.bands import BANDS
 from cyclicdask.numerics.jit import exact_kernel
-from cyclicdask.numerics.lanes import WIDTH, load, minimum, store
+from cyclicdask.steps.connectivity.lanes import WIDTH, load, minimum, store
 
 HCP, SHORT = (whole, 1, 68, 1200), (whole, 1, 37, 211)
 LEAD = cd.LeadMatrix()
@@ -42,8 +42,8 @@ CASES = [
 @exact_kernel
 def _bare_cells(values, rounds):
     """A cell's subtraction, two minima and multiply-add, eight times a round, without memory or long chains."""
-    x, a, b, c, d = load(values, 0, 8), load(values, 1, 8), load(values, 2, 8), load(values, 3, 8), load(values, 4, 8)
-    e, f, g, h = load(values, 5, 8), load(values, 6, 8), load(values, 7, 8), load(values, 8, 8)
+    x, a, b, c, d = load(values, 0), load(values, 1), load(values, 2), load(values, 3), load(values, 4)
+    e, f, g, h = load(values, 5), load(values, 6), load(values, 7), load(values, 8)
     for _ in range(rounds):
         a, b, c, d, e, f, g, h = (
             (x - a) * (x - a) + minimum(minimum(a, b), c), (x - b) * (x - b) + minimum(minimum(b, c), d),
@@ -51,7 +51,7 @@ def _bare_cells(values, rounds):
             (x - e) * (x - e) + minimum(minimum(e, f), g), (x - f) * (x - f) + minimum(minimum(f, g), h),
             (x - g) * (x - g) + minimum(minimum(g, h), a), (x - h) * (x - h) + minimum(minimum(h, a), b),
         )  # fmt: skip
-    store(values, 0, WIDTH, a + b + c + d + e + f + g + h)
+    store(values, 0, a + b + c + d + e + f + g + h)
 
 
 def _largest(case, folder, shape, job, **labels):

@@ -1,7 +1,7 @@
 """SciPy's filter designs, as second-order sections. `scipy.signal` is slow to import, so it is loaded on first use."""
 
 import functools
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,6 +17,7 @@ def band_sections(family: Family, order: int, low: float | None, high: float | N
     """
     from scipy import signal
 
+    band: dict[str, Any]
     if low and high:
         band = {"Wn": (low, high), "btype": "bandpass"}
     else:

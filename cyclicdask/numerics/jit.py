@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-import numba.extending
 import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -50,8 +49,3 @@ def exact_kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a few exact operations into the kernels that use them. Python cannot call the result."""
     return cast(Function, _dispatcher(function, set(), forceinline=True, no_cpython_wrapper=True))
-
-
-def intrinsic(definition: Callable[..., Any]) -> Any:
-    """Define an operation in LLVM's terms. The definition takes a typing context and the types of the arguments."""
-    return numba.extending.intrinsic(definition)

@@ -20,8 +20,7 @@ from cyclicdask.model.scan import Scan
 from cyclicdask.model.selection import Selection
 from cyclicdask.model.step import Context, ScanStep
 from cyclicdask.model.validation import Channels, Off, Positive
-from cyclicdask.numerics.areas import end_matched
-from cyclicdask.numerics.conditioning import regress_out, standardise
+from cyclicdask.numerics.conditioning import end_matched
 from cyclicdask.numerics.filter_design import band_sections
 from cyclicdask.numerics.missing import Usable, frozen, usable
 from cyclicdask.numerics.sides import breaks_within
@@ -30,6 +29,7 @@ from cyclicdask.steps.cleaning.choice import take_channels
 from cyclicdask.steps.cleaning.durations import expected_extents, rows_for, settled_duration, shortened
 from cyclicdask.steps.cleaning.envelopes import envelope
 from cyclicdask.steps.cleaning.pass_bands import Edge, NamedBand
+from cyclicdask.steps.cleaning.scaling import regress_out, standardise
 from cyclicdask.steps.cleaning.working_series import WorkingSeries
 
 GLOBAL_SIGNAL = "global_signal"

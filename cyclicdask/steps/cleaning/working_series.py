@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from cyclicdask.errors import ScanError
-from cyclicdask.numerics.conditioning import centred, moments
+from cyclicdask.numerics.conditioning import centred
 from cyclicdask.numerics.filtering import resample
 from cyclicdask.numerics.missing import FEWEST_SAMPLES, bridge_gaps, frozen
 from cyclicdask.numerics.sides import breaks_within, by_side, find_sides, follows_on
 from cyclicdask.steps.cleaning.durations import rows_for
+from cyclicdask.steps.cleaning.scaling import moments
 
 
 @dataclass(slots=True)

@@ -10,8 +10,8 @@ from cyclicdask.model.output import PAIR, Output
 from cyclicdask.model.result import Result
 from cyclicdask.model.step import Context, ScanStep
 from cyclicdask.model.validation import Off
-from cyclicdask.numerics.lanes import WIDTH
 from cyclicdask.numerics.missing import bridge_gaps, usable
+from cyclicdask.steps.connectivity.lanes import WIDTH
 from cyclicdask.steps.connectivity.warping import warping_costs
 
 SECONDS_A_CELL = 6e-11
@@ -23,11 +23,12 @@ def _costs(radius: int, squared: bool, part: tuple[np.ndarray, np.ndarray]) -> n
 
 
 class Dtw(ScanStep):
-    """The exact cost of the best monotone alignment of each pair in time.
+    """Compute the dynamic time warping distance of each pair: the cost of their best monotone alignment in time.
 
-    With the squared cost and its final root, it equals dtaidistance's and tslearn's. Gaps are interpolated.
-    If the recording has breaks, each side is aligned apart, and their costs are added.
-    The time grows with the square of the length, or with the length times the radius.
+    The result is exact. With the squared cost it is the square root of the total, as in dtaidistance and tslearn. Gaps
+    are interpolated. If the recording has breaks, each side is aligned apart, and their costs are added.
+
+    The running time grows with the square of the length or, given a `radius`, with the length times the radius.
     """
 
     kind = "dtw"
@@ -35,9 +36,11 @@ class Dtw(ScanStep):
     at_breaks = ()
     outputs: ClassVar = {"matrix": Output(PAIR, "Warping distance", symmetric=True, per_rate=True)}
 
-    cost: Literal["squared", "absolute"] = Field("squared", description="Of matching two samples.")
+    cost: Literal["squared", "absolute"] = Field(
+        "squared", description="The cost of matching two samples, from their difference."
+    )
     radius: Annotated[Annotated[int, Field(ge=0)] | None, Off] = Field(
-        None, description="The Sakoe-Chiba radius: matched samples are at most this many apart."
+        None, description="The Sakoe-Chiba radius: matched samples are at most this many apart. Default: no limit."
     )
 
     def _radius(self, samples: int) -> int:
@@ -54,14 +57,16 @@ class Dtw(ScanStep):
     def _costs_of_side(self, values: np.ndarray, kept: np.ndarray, context: Context) -> np.ndarray:
         values = values.copy()
         bridge_gaps(values, kept)
-        series, (samples, size) = np.ascontiguousarray(values.T), values.shape
+        samples, size = values.shape
+        series = np.ascontiguousarray(values.T)
         a, b = np.triu_indices(size, 1)
-        pairs, matrix = np.stack([a, b], axis=1), np.zeros((size, size))
+        pairs = np.stack([a, b], axis=1)
         count = WIDTH * (1 + int(len(pairs) / WIDTH * SECONDS_A_PART / self.seconds(samples, size)))
         parts = []
         for part in np.split(pairs, range(count, len(pairs), count)):  # each with just the channels that it needs
             needed, local = np.unique(part, return_inverse=True)
             parts.append((series if len(needed) == size else series[needed], local.reshape(part.shape)))
         task = functools.partial(_costs, self._radius(samples), self.cost == "squared")
+        matrix = np.zeros((size, size))
         matrix[a, b] = matrix[b, a] = np.concatenate(list(context.map(task, parts)))
         return matrix

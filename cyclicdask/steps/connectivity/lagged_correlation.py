@@ -18,11 +18,13 @@ from cyclicdask.steps.connectivity.lags import correlation_peaks
 
 
 class LaggedCorrelation(ScanStep):
-    """Each pair's strongest correlation within a range of lags, and the lag at which it occurs.
+    """Find each pair's strongest correlation within a range of lags, and the lag at which it occurs.
 
-    `C(τ) = Σ a[t] b[t+τ] / (T σ_a σ_b)`. The peak is that of |C|, and keeps its sign. A peak on the edge of the
-    range is flagged, since the true one may lie beyond. With censoring, a lag uses the pairs of kept samples
-    that are truly that far apart, and is scaled up for the pairs that it has lost. No pair spans a break.
+    The correlation at lag τ is `C(τ) = Σ a[t] b[t+τ] / (T σ_a σ_b)`. The peak is where |C| is largest, and it keeps its
+    sign. A peak on the edge of the range is flagged, since the true one may lie beyond.
+
+    With censoring, each lag uses the pairs of kept samples that are truly that far apart, and is scaled up for the
+    pairs that it has lost. No pair spans a break.
     """
 
     kind = "lagged_correlation"
@@ -52,7 +54,8 @@ class LaggedCorrelation(ScanStep):
 
     def compute(self, data: Result, context: Context) -> Result:
         assert data.rate
-        x, lags = usable(data["series"], data.breaks), self._lags(data.rate)
+        x = usable(data["series"], data.breaks)
+        lags = self._lags(data.rate)
         longest = max(len(kept) for _, kept in x.sides())
         if lags >= longest:
             raise ScanError(f"its {longest} samples are too short for lags of {lags} samples. Lower max_lag.")

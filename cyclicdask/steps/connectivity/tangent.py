@@ -19,11 +19,11 @@ from cyclicdask.steps.connectivity.tangent_space import Summand, cohort_mean, ta
 
 
 class Tangent(ScanStep):
-    """How each scan's covariance deviates from the cohort's: `log(M^(-1/2) C M^(-1/2))`.
+    """Measure how each scan's covariance deviates from the cohort's, as `log(M^(-1/2) C M^(-1/2))`.
 
-    C is the scan's Ledoit-Wolf covariance, and M the geometric mean over all selected scans, so a new scan changes
-    every result. Inside `classify` and `cd.Features`, M comes from the training scans alone. A scan that lacks
-    channels is compared with the block of M for those that it has.
+    C is the scan's Ledoit-Wolf covariance. M is the geometric mean over all the selected scans, so adding a scan
+    changes every result. Inside `classify` and `cd.Features`, M comes from the training scans alone. A scan that lacks
+    some channels is compared with the block of M for the channels that it has.
     """
 
     kind = "tangent"

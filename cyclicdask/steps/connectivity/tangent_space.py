@@ -7,21 +7,22 @@ import numpy as np
 
 from cyclicdask.errors import UsageError
 from cyclicdask.numerics.covariance import inverse_root, matrix_function
-from cyclicdask.numerics.inversion import invert
 
 Summand = Callable[[Iterable[np.ndarray]], np.ndarray]
+"""A function of some covariances, whose values over the parts of a cohort can be added up."""
 MOST_STEPS = 60
 REMEMBERED_STEPS = 6
 TOLERANCE = 1e-7
-"""For the norm of the mean tangent matrix over its number of entries, as in nilearn."""
+"""The search ends when the mean tangent matrix has this norm for each of its entries, as in nilearn."""
 
 
 def tangent(covariance: np.ndarray, mean: np.ndarray, whitener: np.ndarray) -> np.ndarray:
-    """`log(W C W)`, with `W` the inverse root of the mean's block for the scan's live channels."""
+    """Compute `log(W C W)`, where W is the inverse square root of the mean's block for the scan's live channels."""
     live = ~np.isnan(np.diag(covariance) + np.diag(mean))
     block = np.ix_(live, live)
     if not live.all():
-        covariance, whitener = covariance[block], matrix_function(inverse_root, mean[block])
+        covariance = covariance[block]
+        whitener = matrix_function(inverse_root, mean[block])
     logarithm = matrix_function(np.log, whitener @ covariance @ whitener)
     logarithm = (logarithm + logarithm.T) / 2
     if live.all():
@@ -32,30 +33,29 @@ def tangent(covariance: np.ndarray, mean: np.ndarray, whitener: np.ndarray) -> n
 
 
 def _moment_sums(covariances: Iterable[np.ndarray]) -> np.ndarray:
-    """The sums of the matrices and of their inverses; and, on a diagonal, how many have each channel."""
+    """Sum the matrices and their inverses. The diagonal of a third matrix counts those that have each channel."""
     sums = np.empty(0)
     for covariance in covariances:
         sums = sums if sums.size else np.zeros((3, *covariance.shape))
         live = ~np.isnan(np.diag(covariance))
         block = ... if live.all() else np.ix_(live, live)
-        inverse = covariance[block].copy()
-        sums[0][block] += inverse
-        invert(inverse)
-        sums[1][block] += inverse
+        sums[0][block] += covariance[block]
+        sums[1][block] += np.linalg.inv(covariance[block])
         sums[2].flat[:: len(live) + 1] += live
     return sums
 
 
 def _midpoint(arithmetic: np.ndarray, inverse_harmonic: np.ndarray) -> np.ndarray:
-    """The geometric mean of the arithmetic and harmonic means, which is close to that of all the matrices."""
+    """Return the geometric mean of the arithmetic and the harmonic mean, as a first guess at that of all."""
     root = np.linalg.cholesky(arithmetic)
     return root @ matrix_function(inverse_root, root.T @ inverse_harmonic @ root) @ root.T
 
 
 def _pull(channels: np.ndarray, root: np.ndarray, inverse: np.ndarray, covariances: Iterable[np.ndarray]) -> np.ndarray:
-    """The sum of the logarithms about `root rootᵀ`, in the frame of `root`.
+    """Sum the logarithms of the covariances about `root rootᵀ`, in the frame of `root`.
 
-    A scan that lacks channels pulls on the block that it has: that is the gradient of its distance from it.
+    A scan that lacks channels pulls only on the block that it has, which is the gradient of its distance from that
+    block.
     """
     total = np.zeros(root.shape)
     for whole in covariances:
@@ -74,10 +74,25 @@ def _pull(channels: np.ndarray, root: np.ndarray, inverse: np.ndarray, covarianc
     return total
 
 
-def _geometric_mean(start: np.ndarray, mean_pull: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-    """The matrix at which `mean_pull(root, inverse)` vanishes, by limited-memory BFGS along geodesics.
+def _bfgs_step(force: np.ndarray, history: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Turn a force into a step by the two-loop recursion, given earlier steps and their changes in force."""
+    step = force.copy()
+    weights = []
+    for moved, change in reversed(history):
+        weights.append(np.vdot(moved, step) / np.vdot(moved, change))
+        step -= weights[-1] * change
+    if history:
+        moved, change = history[-1]
+        step *= np.vdot(moved, change) / np.vdot(change, change)
+    for (moved, change), weight in zip(history, reversed(weights), strict=True):
+        step += (weight - np.vdot(change, step) / np.vdot(moved, change)) * moved
+    return step
 
-    Moving the root along with the mean transports earlier steps and gradients, so they compare as they are.
+
+def _geometric_mean(start: np.ndarray, mean_pull: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+    """Find the matrix at which `mean_pull(root, inverse)` vanishes, by limited-memory BFGS along geodesics.
+
+    The root moves along with the mean. That transports earlier steps and gradients, so they can be compared directly.
     """
     root = np.linalg.cholesky(start)
     history: list[tuple[np.ndarray, np.ndarray]] = []
@@ -86,18 +101,12 @@ def _geometric_mean(start: np.ndarray, mean_pull: Callable[[np.ndarray, np.ndarr
         force = mean_pull(root, np.linalg.inv(root))
         if step is not None and before is not None and np.vdot(step, before - force) > 0:
             history = [*history[1 - REMEMBERED_STEPS :], (step, before - force)]
-        step, weights = force.copy(), []
-        for moved, change in reversed(history):
-            weights.append(np.vdot(moved, step) / np.vdot(moved, change))
-            step -= weights[-1] * change
-        if history:
-            step *= np.vdot(*history[-1]) / np.vdot(history[-1][1], history[-1][1])
-        for (moved, change), weight in zip(history, reversed(weights), strict=True):
-            step += (weight - np.vdot(change, step) / np.vdot(moved, change)) * moved
+        step = _bfgs_step(force, history)
         # This step will shrink the force about as much as the last did, so no further pass is needed to see it.
         size = float(np.linalg.norm(force))
         expected = size if before is None else size * min(1, size / float(np.linalg.norm(before)))
-        root, before = root @ matrix_function(np.exp, step / 2), force
+        root = root @ matrix_function(np.exp, step / 2)
+        before = force
         if expected <= TOLERANCE * force.size:
             return root @ root.T
     raise UsageError(
@@ -106,10 +115,11 @@ def _geometric_mean(start: np.ndarray, mean_pull: Callable[[np.ndarray, np.ndarr
 
 
 def cohort_mean(total: Callable[[Summand], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The geometric mean and its inverse root. `total` sums a function over parts of the cohort's covariances."""
+    """Return the geometric mean and its inverse square root. `total` sums a function over the cohort's parts."""
     sums, inverses, counts = total(_moment_sums)
     live = np.diag(counts) > 0
-    block, scans = np.ix_(live, live), np.diag(counts)[live]
+    block = np.ix_(live, live)
+    scans = np.diag(counts)[live]
     weights = np.sqrt(np.outer(scans, scans))
     mean, whitener = np.full((2, *sums.shape), np.nan)
     mean[block] = _geometric_mean(

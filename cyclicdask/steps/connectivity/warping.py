@@ -1,18 +1,31 @@
-"""Dynamic time warping of many pairs: a pair in each lane, and several rows of the recurrence in each pass."""
+"""Dynamic time warping of many pairs at once.
+
+The cost of a cell is `d(x[i], y[j]) + min(diagonal, left, up)`. Each lane of a vector holds another pair. One pass
+along y computes `ROWS` rows of cells, so that only the last of them has to be written to memory.
+"""
 
 import numpy as np
 
 from cyclicdask.numerics.jit import exact_kernel, inlined
-from cyclicdask.numerics.lanes import WIDTH, Lanes, aligned_rows, load, maximum, minimum, splat, store
+from cyclicdask.steps.connectivity.lanes import WIDTH, Lanes, load, maximum, minimum, splat, store
 
 ROWS = 6
+
+
+@inlined
+def _aligned_zeros(size: int) -> np.ndarray:
+    """Allocate a vector that starts on a cache line, so that no load or store of lanes spans two lines."""
+    room = np.zeros(size + WIDTH)
+    first = -np.int64(room.ctypes.data // 8) % WIDTH
+    return room[first : first + size]
 
 
 @inlined
 def _cell(x: Lanes, y: Lanes, diagonal: Lanes, left: Lanes, up: Lanes, squared: bool, outside: bool) -> Lanes:
     if outside:
         return splat(np.inf)
-    best, gap = minimum(minimum(diagonal, left), up), x - y
+    best = minimum(minimum(diagonal, left), up)
+    gap = x - y
     return gap * gap + best if squared else maximum(gap, y - x) + best
 
 
@@ -20,7 +33,7 @@ def _cell(x: Lanes, y: Lanes, diagonal: Lanes, left: Lanes, up: Lanes, squared: 
 def _column(
     x: tuple[Lanes, ...], y: Lanes, left: tuple[Lanes, ...], up: Lanes, squared: bool, first: int, last: int
 ) -> tuple[Lanes, ...]:
-    """The next column of a pass, with the row above it in front. Rows from `first` to `last` are in the band."""
+    """Compute the next column of a pass, with the cell above it in front. Rows `first` to `last` are in the band."""
     a = _cell(x[0], y, left[0], left[1], up, squared, not first <= 0 <= last)
     b = _cell(x[1], y, left[1], left[2], a, squared, not first <= 1 <= last)
     c = _cell(x[2], y, left[2], left[3], b, squared, not first <= 2 <= last)
@@ -31,47 +44,55 @@ def _column(
 
 
 @inlined
-def _rows(strip: np.ndarray, i: int) -> tuple[Lanes, ...]:
+def _rows(xs: np.ndarray, i: int) -> tuple[Lanes, ...]:
+    """Load the samples of the `ROWS` rows from row i on."""
     at = i * WIDTH
     return (
-        load(strip, at, WIDTH), load(strip, at + WIDTH, WIDTH), load(strip, at + 2 * WIDTH, WIDTH),
-        load(strip, at + 3 * WIDTH, WIDTH), load(strip, at + 4 * WIDTH, WIDTH), load(strip, at + 5 * WIDTH, WIDTH),
+        load(xs, at), load(xs, at + WIDTH), load(xs, at + 2 * WIDTH),
+        load(xs, at + 3 * WIDTH), load(xs, at + 4 * WIDTH), load(xs, at + 5 * WIDTH),
     )  # fmt: skip
 
 
 @exact_kernel
 def warping_costs(series: np.ndarray, pairs: np.ndarray, radius: int, squared: bool) -> np.ndarray:
-    """The cheapest alignment of each pair of rows of `series`, with samples at most `radius` apart."""
-    length, far = series.shape[1], splat(np.inf)
-    memory = aligned_rows(3, (length + ROWS) * WIDTH, 0.0)
-    xs, ys, above = memory[0], memory[1], memory[2]
-    costs = np.empty(len(pairs))
+    """Find the cost of the best alignment of each pair of rows of `series`, with samples at most `radius` apart."""
+    length = series.shape[1]
+    far = splat(np.inf)
+    xs = _aligned_zeros((length + ROWS) * WIDTH)
+    ys = _aligned_zeros(length * WIDTH)
+    above = _aligned_zeros(length * WIDTH)  # the last row of the previous pass
+    costs = np.empty(len(pairs) + WIDTH)
     for strip in range(0, len(pairs), WIDTH):
+        above[:] = np.inf
         for lane in range(min(WIDTH, len(pairs) - strip)):
-            a, b = series[pairs[strip + lane, 0]], series[pairs[strip + lane, 1]]
             for t in range(length):
-                xs[t * WIDTH + lane], ys[t * WIDTH + lane], above[t * WIDTH + lane] = a[t], b[t], np.inf
+                xs[t * WIDTH + lane] = series[pairs[strip + lane, 0], t]
+                ys[t * WIDTH + lane] = series[pairs[strip + lane, 1], t]
         for i in range(0, length, ROWS):
-            x, start, stop = _rows(xs, i), max(i - radius, 0), min(i + ROWS + radius, length)
-            corner = load(above, (start - 1) * WIDTH, WIDTH) if start else far if i else splat(0.0)
-            column, j = (corner, far, far, far, far, far, far), start
-            while j < stop:
-                if i + ROWS - 1 - radius <= j <= i + radius:  # every row is in the band
+            x = _rows(xs, i)
+            j = max(i - radius, 0)
+            corner = far if i else splat(0.0)
+            if j:
+                corner = load(above, (j - 1) * WIDTH)
+            column = (corner, far, far, far, far, far, far)
+            while j < min(i + ROWS + radius, length):
+                if i + ROWS - 1 - radius <= j <= i + radius:
+                    # Every row is in the band. Each kind of cost has its own loop, so that neither has a branch.
                     end = min(i + radius + 1, length)
                     if squared:
                         for at in range(j * WIDTH, end * WIDTH, WIDTH):
-                            column = _column(x, load(ys, at, WIDTH), column, load(above, at, WIDTH), True, 0, ROWS)
-                            store(above, at, WIDTH, column[ROWS])
+                            column = _column(x, load(ys, at), column, load(above, at), True, 0, ROWS)
+                            store(above, at, column[ROWS])
                     else:
                         for at in range(j * WIDTH, end * WIDTH, WIDTH):
-                            column = _column(x, load(ys, at, WIDTH), column, load(above, at, WIDTH), False, 0, ROWS)
-                            store(above, at, WIDTH, column[ROWS])
+                            column = _column(x, load(ys, at), column, load(above, at), False, 0, ROWS)
+                            store(above, at, column[ROWS])
                     j = end
                 else:
-                    y, up = load(ys, j * WIDTH, WIDTH), load(above, j * WIDTH, WIDTH)
-                    column = _column(x, y, column, up, squared, j - radius - i, j + radius - i)
-                    store(above, j * WIDTH, WIDTH, column[ROWS])
+                    at = j * WIDTH
+                    column = _column(x, load(ys, at), column, load(above, at), squared, j - radius - i, j + radius - i)
+                    store(above, at, column[ROWS])
                     j += 1
             if i + ROWS >= length:
-                store(costs, strip, len(pairs) - strip, column[length - i])
-    return costs
+                store(costs, strip, column[length - i])
+    return costs[: len(pairs)]

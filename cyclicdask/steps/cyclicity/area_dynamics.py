@@ -14,7 +14,7 @@ from cyclicdask.model.output import PAIR, Output
 from cyclicdask.model.result import Result
 from cyclicdask.model.step import Context, ScanStep
 from cyclicdask.model.validation import Channels, Off, Pairs
-from cyclicdask.numerics.areas import end_matched
+from cyclicdask.numerics.conditioning import end_matched
 from cyclicdask.numerics.missing import Usable, stretches, usable
 from cyclicdask.steps.cleaning.choice import DOMINANT_CHANNELS, chosen_series
 from cyclicdask.steps.cyclicity.events.area_curves import area_curve

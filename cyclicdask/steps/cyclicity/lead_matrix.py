@@ -12,10 +12,11 @@ from cyclicdask.model.extent import CLOSING_AREA
 from cyclicdask.model.output import PAIR, Output
 from cyclicdask.model.result import Result
 from cyclicdask.model.step import Context, ScanStep
-from cyclicdask.numerics.areas import enclosed_areas, end_matched, swept_areas
+from cyclicdask.numerics.conditioning import end_matched
 from cyclicdask.numerics.covariance import inverse_root, ledoit_wolf, matrix_function
 from cyclicdask.numerics.grouped import mean_of_known
 from cyclicdask.numerics.missing import usable
+from cyclicdask.steps.cyclicity.areas import enclosed_areas, swept_areas
 
 
 class LeadMatrix(ScanStep):

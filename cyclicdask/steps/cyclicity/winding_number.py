@@ -5,7 +5,7 @@ from typing import ClassVar
 from cyclicdask.model.output import PAIR, Output
 from cyclicdask.model.result import Result
 from cyclicdask.model.step import Context, ScanStep
-from cyclicdask.numerics.areas import end_matched
+from cyclicdask.numerics.conditioning import end_matched
 from cyclicdask.numerics.missing import usable
 from cyclicdask.steps.cyclicity.winding import winding_numbers
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cyclicdask.numerics.jit import exact_kernel, inlined
-from cyclicdask.numerics.lanes import WIDTH, load, splat, store
 
 GAP = -1
 RESCALE_EVERY = 16
@@ -176,39 +175,40 @@ def _score(
     symbols: np.ndarray, spans: np.ndarray, initial: np.ndarray, transition: np.ndarray, emits: np.ndarray,
     states: tuple[int, ...],
 ) -> np.ndarray:  # fmt: skip
-    """Models lie along the last axes, and run side by side, one in each lane."""
-    size, count = len(states), initial.shape[1]
-    scores, alpha = np.empty((len(spans), count)), np.empty((2, size, WIDTH))
-    logarithm = np.empty(WIDTH)
-    for m in range(0, count, WIDTH):
-        lanes = count - m
-        for s in range(len(spans)):
-            logarithm[:] = 0.0
-            now, fresh, steps, stop = 0, True, 0, spans[s, 1]
-            for t in range(spans[s, 0], stop):
-                symbol = symbols[t]
-                if symbol < 0:
+    """Run the forward algorithm for many models at once. They lie along the last axes, so the inner loops vectorise."""
+    size = len(states)
+    count = initial.shape[1]
+    scores = np.zeros((len(spans), count))
+    alpha = np.empty((2, size, count))  # for this symbol and the one before, by turns
+    for s in range(len(spans)):
+        first, stop = spans[s]
+        steps = 0
+        for t in range(first, stop):
+            symbol = symbols[t]
+            if symbol < 0:
+                continue
+            steps += 1
+            now = steps % 2
+            for j in range(size):
+                if t == first or symbols[t - 1] < 0:
+                    for m in range(count):
+                        alpha[now, j, m] = initial[j, m] * emits[symbol, j, m]
                     continue
-                now, steps = 1 - now, steps + 1
-                for j in range(size):
-                    reach = load(initial, j * count + m, lanes) if fresh else splat(0.0)
-                    if not fresh:
-                        for i in range(size):
-                            before = load(alpha, ((1 - now) * size + i) * WIDTH, WIDTH)
-                            reach = reach + before * load(transition, (i * size + j) * count + m, lanes)
-                    reach = reach * load(emits, (symbol * size + j) * count + m, lanes)
-                    store(alpha, (now * size + j) * WIDTH, WIDTH, reach)
-                fresh = t + 1 == stop or symbols[t + 1] < 0
-                if fresh or steps % RESCALE_EVERY == 0:
-                    for lane in range(min(lanes, WIDTH)):
-                        total = 0.0
-                        for j in range(size):
-                            total += alpha[now, j, lane]
-                        for j in range(size):
-                            alpha[now, j, lane] *= 1 / total
-                        logarithm[lane] += np.log(total)
-            for lane in range(min(lanes, WIDTH)):
-                scores[s, m + lane] = logarithm[lane] / steps
+                for m in range(count):
+                    reach = 0.0
+                    for i in range(size):
+                        reach += alpha[1 - now, i, m] * transition[i, j, m]
+                    alpha[now, j, m] = reach * emits[symbol, j, m]
+            if t + 1 == stop or symbols[t + 1] < 0 or steps % RESCALE_EVERY == 0:
+                for m in range(count):
+                    total = 0.0
+                    for j in range(size):
+                        total += alpha[now, j, m]
+                    for j in range(size):
+                        alpha[now, j, m] *= 1 / total
+                    scores[s, m] += np.log(total)
+        for m in range(count):
+            scores[s, m] /= steps
     return scores
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cyclicdask.numerics.areas import end_matched
+from cyclicdask.numerics.conditioning import end_matched
 from cyclicdask.numerics.jit import kernel
 from cyclicdask.numerics.missing import bridge_gaps
 
