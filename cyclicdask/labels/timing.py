@@ -10,9 +10,11 @@ from cyclicdask.model.outline import describe_rate
 
 _TIME_NAME = re.compile(
     r"(?:t|times?|time[ _]?stamps?|time[ _]?points?|zeit|temps|tiempo|tempo|onset|(?=sec|ms|milli))"
-    r"[ _.]*(?:in[ _])?[\[(]?(?P<unit>s|secs?|seconds?|ms|msec|milliseconds?|min|minutes?)?[\])]?",
+    r"[ _.]*(?:in[ _])?[\[(]?(?:(?P<prefix>[mµμun]|milli|micro|nano)?(?:s|secs?|seconds?)|(?P<minutes>min|minutes?))?"
+    r"[\])]?",
     re.IGNORECASE,
 )
+_PREFIXES = {"": 1.0, "m": 1e-3, "milli": 1e-3, "u": 1e-6, "μ": 1e-6, "micro": 1e-6, "n": 1e-9, "nano": 1e-9}
 
 
 def time_unit(name: str) -> float | None:
@@ -20,10 +22,7 @@ def time_unit(name: str) -> float | None:
     match = _TIME_NAME.fullmatch(name)
     if match is None:
         return None
-    unit = (match["unit"] or "").lower()
-    if unit.startswith("min"):
-        return 60.0
-    return 1e-3 if unit.startswith("m") else 1.0
+    return 60.0 if match["minutes"] else _PREFIXES[(match["prefix"] or "").casefold()]
 
 
 def first_uneven_step(seconds: np.ndarray) -> str | None:

@@ -1,7 +1,6 @@
 """Reads the analog channels and the events of C3D files, through ezc3d."""
 
 import math
-import re
 import struct
 import tempfile
 from collections.abc import Iterator
@@ -13,12 +12,11 @@ import numpy as np
 from cyclicdask.errors import ReadError
 from cyclicdask.model.scan import Block, Event, Sensor
 from cyclicdask.readers.source import Recording, Source, needs
+from cyclicdask.readers.units import type_of_unit
 
 _BLOCK_BYTES = 512
 _LAST_FRAME = 2**16 - 1
 """The highest frame number that a header can hold."""
-_FORCE_UNIT = re.compile(r"k?n([ .*-]?mm?)?")
-_MOTION_UNIT = re.compile(r"g|(mm|m|deg|degrees?|°|rad)(/(s|sec)(\^?2|²|/s)?)")
 
 
 class _Layout(NamedTuple):
@@ -118,12 +116,8 @@ def _sensors(file: Any, labels: list[str]) -> list[Sensor]:
     sensors = []
     for i, label in enumerate(labels):
         unit = units.get(i, "").strip()
-        if i + 1 in plates or _FORCE_UNIT.fullmatch(unit.lower()) or "force" in label.lower():
-            kind = "force"
-        elif _MOTION_UNIT.fullmatch(unit.lower()):
-            kind = "motion"
-        else:
-            kind = "emg" if "emg" in label.lower() else "misc"
+        is_force = i + 1 in plates or "force" in label.lower()
+        kind = "force" if is_force else type_of_unit(unit) or ("emg" if "emg" in label.lower() else "misc")
         sensors.append(Sensor(kind, unit or None))
     return sensors
 

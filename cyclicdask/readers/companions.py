@@ -12,7 +12,7 @@ from cyclicdask.errors import ReadError
 from cyclicdask.model.confounds import DISPLACEMENT, MOTION
 from cyclicdask.model.scan import Block, Event, Sensor
 from cyclicdask.readers.motion import CONVENTIONS, convention_of, motion_confounds
-from cyclicdask.readers.plain_text import number, read_utf8
+from cyclicdask.readers.plain_text import number, read_text
 from cyclicdask.readers.source import AmbiguityError, Source, as_read_error
 from cyclicdask.readers.tables import read_table
 from cyclicdask.readers.text_grid import read_numbers
@@ -49,7 +49,7 @@ def sidecar(source: Source) -> tuple[dict[str, Any], float | None, str]:
     rate, where = None, ""
     for path in reversed(source.companions.get("sidecar", [])):
         with _reading(path, "JSON"):
-            fields = dict(json.loads(read_utf8(path)))
+            fields = dict(json.loads(read_text(path)))
         merged |= fields
         for key, power in (("RepetitionTime", -1), ("SamplingFrequency", 1)):
             if (value := number(str(fields.get(key)), ".")) and 0 < value < np.inf:

@@ -1,8 +1,6 @@
 """Reading a file's text, and telling numbers and missing values from words."""
 
-import csv
 import gzip
-import io
 import re
 import unicodedata
 from pathlib import Path
@@ -22,58 +20,39 @@ _GROUPED = {
 """For each decimal mark, the numbers whose thousands are marked, such as `1 234` and `1,234.5`."""
 
 
-def read_utf8(path: Path, most_bytes: int = MOST_BYTES) -> bytes:
-    """Read a file's text as UTF-8, with `\\n` for line ends. A workbook gives its first sheet, separated by tabs."""
+def read_text(path: Path, most_bytes: int = MOST_BYTES) -> str:
+    """Read a file, which may be gzipped, with `\\n` for line ends. A workbook gives its first sheet, with tabs."""
     if path.suffix.lower() == ".xlsx":
-        return _sheet_text(path).encode()
+        import pandas as pd
+
+        sheet = pd.read_excel(path, header=None, dtype=object, keep_default_na=False, engine="openpyxl")
+        return sheet.to_csv(sep="\t", header=False, index=False, lineterminator="\n")
     content = _read_bytes(path, min(most_bytes, MOST_BYTES))
-    if not content.isascii():
+    if content.isascii():
+        text = content.decode()
+    else:
         from bs4.dammit import UnicodeDammit
 
-        text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup
-        content = (text or "").encode()
-    if b"\0" in content:
+        text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
+    if "\0" in text:
         raise ReadError("it is not text. Save it as CSV or TSV, or give it the extension of its format.")
-    if b"\r" in content:
-        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return content
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _read_bytes(path: Path, most_bytes: int) -> bytes:
-    """Read a file, which may be gzipped. Refuse it as soon as it is known to be too large."""
-
-    def check(size: int) -> None:
-        if size > most_bytes:
-            raise ReadError(
-                f"it holds {size / 1e9:.3g} GB of text or more, and the limit here is {most_bytes / 1e9:.3g} GB. "
-                "Split it, or save it as .npy."
-            )
-
-    check(path.stat().st_size)
-    if path.suffix.lower() != ".gz":
-        return path.read_bytes()
+    """Read a file's bytes, and refuse it as soon as it is known to be too large."""
+    size = path.stat().st_size
     pieces = []
-    with gzip.open(path) as unpacked:
-        for piece in iter(lambda: unpacked.read(2**24), b""):
-            check(unpacked.tell())
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+        while size <= most_bytes and (piece := stream.read(2**24)):
             pieces.append(piece)
+            size = stream.tell()
+    if size > most_bytes:
+        raise ReadError(
+            f"it holds {size / 1e9:.3g} GB of text or more, and the limit here is {most_bytes / 1e9:.3g} GB. "
+            "Split it, or save it as .npy."
+        )
     return b"".join(pieces)
-
-
-def _sheet_text(path: Path) -> str:
-    """Write the first sheet of a workbook as text that is separated by tabs."""
-    import openpyxl
-
-    book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    try:
-        book.worksheets[0].reset_dimensions()
-        rows = list(book.worksheets[0].iter_rows(values_only=True))
-    finally:
-        book.close()
-    width = max(map(len, rows), default=0)
-    text = io.StringIO()
-    csv.writer(text, "excel-tab", lineterminator="\n").writerows([*row, *[None] * (width - len(row))] for row in rows)
-    return text.getvalue()
 
 
 def number(cell: str, point: str) -> float | None:

@@ -8,11 +8,10 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from cyclicdask.errors import ReadError, suggestion
 from cyclicdask.model.table import Cell
-from cyclicdask.readers.plain_text import MISSING_WORDS, number, read_utf8
+from cyclicdask.readers.plain_text import MISSING_WORDS, number, read_text
 from cyclicdask.readers.source import as_read_error
 
 MOST_BYTES = 200 * 10**6
@@ -66,25 +65,20 @@ def typed(cells: Sequence[str | None]) -> list[Cell]:
     return list(cells)
 
 
-class _Split(NamedTuple):
-    """A text as one delimiter splits it. `rows` pairs a line's number with its cells, and starts at the header."""
+def _split(text: str, delimiter: str, keys: Sequence[str]) -> tuple[bool, int, list[tuple[int, list[str]]]]:
+    """Split a text into numbered rows, from its header on. Before them, say whether it has a key, and give its width.
 
-    has_key: bool
-    width: int
-    rows: list[tuple[int, list[str]]]
-
-
-def _split(text: str, delimiter: str, keys: Sequence[str]) -> _Split:
-    """Split a text into rows, from its header on: the first row that has a key, else the first that is mostly full."""
+    The header is the first row that has a key, or else the first that is mostly full.
+    """
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
     wanted = set(map(_folded, keys))
     for at, (_, row) in enumerate(rows[:50]):
         if wanted.intersection(map(_folded, row)):
-            return _Split(True, len(row), rows[at:])
+            return True, len(row), rows[at:]
     width = statistics.mode([len(row) for _, row in rows] or [0])
     at = next((at for at, (_, row) in enumerate(rows[:50]) if 2 * sum(map(bool, row)) > width), 0)
-    return _Split(False, width, rows[at:])
+    return False, width, rows[at:]
 
 
 def read_table(path: Path, keys: Sequence[str]) -> TextTable:
@@ -93,15 +87,14 @@ def read_table(path: Path, keys: Sequence[str]) -> TextTable:
     `keys` are names of which the header should have one. They tell it from a title, and they settle the delimiter.
     """
     with as_read_error("a table"):
-        text = read_utf8(path, MOST_BYTES).decode()
-        splits = [_split(text, delimiter, keys) for delimiter in "\t;,|"]
-        best = max(splits, key=lambda split: (split.has_key, split.width))
-        if not best.has_key and best.width == 1:
-            best = _split(text, " ", keys)
-    if not best.rows:
+        text = read_text(path, MOST_BYTES)
+        has_key, width, rows = max((_split(text, mark, keys) for mark in "\t;,|"), key=lambda split: split[:2])
+        if not has_key and width == 1:
+            _, _, rows = _split(text, " ", keys)
+    if not rows:
         raise ReadError("it is empty. Export it again.")
-    header = best.rows[0][1]
-    body = [(line, row) for line, row in best.rows[1:] if not row[0].startswith("# ")]
+    header = rows[0][1]
+    body = [(line, row) for line, row in rows[1:] if not row[0].startswith("# ")]
     for line, row in body:
         if any(row[len(header) :]):
             raise ReadError(

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from cyclicdask.errors import ReadError, listing
-from cyclicdask.readers.plain_text import read_utf8
+from cyclicdask.labels.timing import time_unit
+from cyclicdask.readers.plain_text import read_text
 from cyclicdask.readers.source import AmbiguityError, Orientation, Recording, Source
-from cyclicdask.readers.text_columns import CHANNEL_HEADING, INDEX_HEADING, TIME_HEADING, Columns, make_recording
+from cyclicdask.readers.text_columns import CHANNEL_HEADING, INDEX_HEADING, make_recording
 from cyclicdask.readers.text_grid import TextGrid, read_grid
 from cyclicdask.readers.text_header import Header
 from cyclicdask.readers.text_lines import split_cells
@@ -44,23 +45,20 @@ def _heads_labels(corner: str) -> bool:
     return not corner or bool(CHANNEL_HEADING.fullmatch(corner))
 
 
-def _take_numeric_header(grid: TextGrid, named_rows: bool, expected: bool) -> bool:
+def _take_numeric_header(grid: TextGrid, expected: bool) -> bool:
     """Make the first row the header if it holds labels such as `0 1 2`. Return whether it did."""
-    if grid.header or len(grid.rows) < 2:
+    if grid.header.names or len(grid.rows) < 2:
         return False
     cells = split_cells(grid.rows[0])
     has_corner = bool(np.isnan(grid.values[0, 0]))
     labels = [cell for cell in cells[has_corner:] if cell]
     counts_up = len(labels) > 2 and labels[0] in ("0", "1") and _are_numbered(*labels)
-    if named_rows and not (counts_up or _heads_labels(cells[0])):
+    if grid.has_named_rows() and not (counts_up or _heads_labels(cells[0])):
         return False  # a channel whose samples happen to be whole
     if not _are_labels(labels, grid.values[1:20], expected):
         return False
-    grid.header = Header(grid.lines[0], cells, False, {}, {})
-    grid.values = grid.values[1:]
-    del grid.rows[0], grid.lines[0]
-    moved = {column: {row - 1: word for row, word in words.items() if row} for column, words in grid.words.items()}
-    grid.words = {column: words for column, words in moved.items() if words}
+    grid.header.names = cells
+    grid.keep_rows(np.arange(len(grid.rows)) > 0)
     return True
 
 
@@ -72,33 +70,33 @@ def _named_side(corner: str, top: list[str], side: list[str]) -> Orientation | N
         return "rows" if side else None
     if not side:
         return "columns"
+    if 2 * len(set(side)) <= len(side) and not _are_numbered(*top):
+        return "columns"  # words that mostly repeat label the samples
     if CHANNEL_HEADING.fullmatch(corner) or (_are_numbered(*top) and not _are_numbered(*side)):
         return "rows"
-    heads_samples = TIME_HEADING.fullmatch(corner) or (corner and INDEX_HEADING.fullmatch(corner))
+    heads_samples = time_unit(corner) or (corner and INDEX_HEADING.fullmatch(corner))
     side_names_no_channels = corner or _are_numbered(*side) or len(set(side)) < len(side)
-    if heads_samples or (side_names_no_channels and not _are_numbered(*top)):
-        return "columns"
-    return None
+    return "columns" if heads_samples or (side_names_no_channels and not _are_numbered(*top)) else None
 
 
-def _orientation(source: Source, header: list[str], side: list[str], numeric_header: bool) -> Orientation:
+def _orientation(source: Source, grid: TextGrid, numeric_header: bool) -> Orientation:
     """Decide whether the channels are in rows or in columns, by their names, the option or the file's format."""
     given = source.options.channels_in
+    side = [name for name in grid.cells(0) if name] if grid.has_named_rows() else []
+    header = [] if grid.header.is_comment and (side or given == "rows") else grid.header.names
     corner = header[0] if header else ""
     top = [] if numeric_header else [cell for cell in header[bool(side) :] if cell]
     named = _named_side(corner, top, side)
-    if named and given and named != given:
-        names = top if named == "columns" else side
-        if not _are_numbered(*names):
-            raise AmbiguityError(
-                f"its {named} are named ({listing(names, 3)}), but --channels-in says {given}. Leave that out."
-            )
-    chosen = given or named
-    if chosen:
+    names = top if named == "columns" else side
+    if named and given and named != given and not _are_numbered(*names):
+        raise AmbiguityError(
+            f"its {named} are named ({listing(names, 3)}), but --channels-in says {given}. Leave that out."
+        )
+    if chosen := given or named:
         return chosen
     if numeric_header and CHANNEL_HEADING.fullmatch(corner):
         return "rows"
-    if numeric_header and TIME_HEADING.fullmatch(corner):
+    if numeric_header and time_unit(corner):
         return "columns"
     name = source.path.name.lower().removesuffix(".gz")
     if numeric_header and not corner:  # pandas writes a frame like this, whichever way round it is
@@ -110,76 +108,43 @@ def _orientation(source: Source, header: list[str], side: list[str], numeric_hea
     raise AmbiguityError(f"{cause}, so either could be time. Pass --channels-in rows or --channels-in columns.")
 
 
-def _used_columns(grid: TextGrid) -> list[int]:
-    """List the columns, without those that separators at the start or the end of each line make."""
-    end = grid.values.shape[1]
-    while end > 1 and np.isnan(grid.values[0, end - 1]) and grid.is_blank(end - 1):
-        end -= 1
-    return list(range(int(end > 1 and grid.is_blank(0)), end))
-
-
-def _from_columns(grid: TextGrid) -> Columns:
-    """Take each column as a series. A column of nothing but words is reported as text."""
-    last = grid.words.get(0, {}).get(len(grid.rows) - 1, "")
-    if re.fullmatch(r"(grand )?(total|sum|mean|average)s?:?", last, re.IGNORECASE):
-        raise ReadError(f"line {grid.lines[-1] + 1}, cell 1, holds {last!r}, so that line is no sample. Remove it.")
-    used = _used_columns(grid)
-    header = grid.header or Header(0, [""] * grid.values.shape[1], False, {}, {})
-    values = grid.values if len(used) == grid.values.shape[1] else grid.values[:, used]
-    columns = Columns(values, [header.names[column] for column in used], has_names=grid.header is not None)
-    for i, column in enumerate(used):
-        if column in header.units:
-            columns.units[i] = header.units[column]
-        if column in header.rates:
-            columns.rates[i] = header.rates[column]
-        if column in grid.words:
-            words = list(grid.words[column].values())
-            if columns.is_text(i, words):
-                columns.texts[i] = words
-            else:
-                grid.refuse_words([column])
-    columns.empty_rows = [row for row, text in enumerate(grid.rows) if text.isspace()]
-    return columns
-
-
-def _row_labels(grid: TextGrid) -> list[str] | None:
+def _row_labels(grid: TextGrid) -> list[str]:
     """Return the whole numbers that open the rows, if they are labels in an atlas and not the first samples."""
     first = grid.values[:, 0]
     if not (np.isfinite(first).all() and (np.floor(first) == first).all()):
-        return None
+        return []
     counts_up = len(first) > 2 and bool((np.diff(first) == 1).all())
-    labels = grid.first_column()
-    if counts_up or len(first) > 4:  # so many are no accident, even if they are written as decimals
-        labels = [f"{label:.0f}" for label in first]
-    is_headed = grid.header is not None and _heads_labels(grid.header.names[0])
-    return labels if _are_labels(labels, grid.values[:, 1:20], counts_up or is_headed) else None
+    # Labels that count up, or are many, are no accident even if they are written as decimals.
+    labels = [f"{label:.0f}" for label in first] if counts_up or len(first) > 4 else grid.cells(0)
+    is_headed = any(map(_heads_labels, grid.header.names[:1]))
+    return labels if _are_labels(labels, grid.values[:, 1:20], counts_up or is_headed) else []
 
 
-def _from_rows(grid: TextGrid, named_rows: bool) -> Columns:
+def _recording_of_rows(grid: TextGrid) -> Recording:
     """Take each row as a series. The first column may hold their names, or their labels in an atlas."""
-    names = grid.first_column() if named_rows else _row_labels(grid)
-    used = [column for column in _used_columns(grid) if column or not names]
-    grid.refuse_words(used)
-    rows = [row for row, text in enumerate(grid.rows) if not (named_rows and text.isspace())]
-    values = grid.values[np.ix_(rows, used)].T
-    columns = Columns(values, [names[row] if names else "" for row in rows], has_names=bool(names))
-    if names and not named_rows:
-        columns.notes.append("the whole numbers that open the rows name the channels, and are not samples")
-    return columns
+    has_names = grid.has_named_rows()
+    grid.refuse_words([0] if has_names else [])
+    if has_names:
+        grid.keep_rows(~grid.empty_rows())
+    names = grid.cells(0) if has_names else _row_labels(grid)
+    values = grid.values[:, bool(names) :].T
+    turned = TextGrid(Header(names, rate=grid.header.rate), values, np.zeros(values.shape, bool), [], [])
+    recording = make_recording(turned)
+    if names and not has_names:
+        recording.notes.append("the whole numbers that open the rows name the channels, and are not samples")
+    return recording
 
 
 def read(source: Source) -> Iterator[Recording]:
     """Read the one scan that a text file holds."""
-    grid = read_grid(read_utf8(source.path, source.memory // 8))
-    named_rows = grid.has_named_rows()
-    numeric_header = _take_numeric_header(grid, named_rows, source.entities.get("suffix") == "timeseries")
-    header = grid.header.names if grid.header else []
-    if grid.header and grid.header.is_comment and (named_rows or source.options.channels_in == "rows"):
-        header = []
-    side = [name for name in grid.first_column() if name] if named_rows else []
-    if _orientation(source, header, side, numeric_header) == "rows":
-        columns = _from_rows(grid, named_rows)
-    else:
-        columns = _from_columns(grid)
-    source.check_size(*columns.values.shape)
-    yield make_recording(columns, grid.stated_rate)
+    grid = read_grid(read_text(source.path, source.memory // 8))
+    numeric_header = _take_numeric_header(grid, source.entities.get("suffix") == "timeseries")
+    if _orientation(source, grid, numeric_header) == "rows":
+        source.check_size(*grid.values.shape[::-1])
+        yield _recording_of_rows(grid)
+        return
+    last = grid.rows[-1].partition("\t")[0].strip()
+    if re.fullmatch(r"(grand )?(total|sum|mean|average)s?:?", last, re.IGNORECASE):
+        raise ReadError(f"line {grid.lines[-1] + 1}, cell 1, holds {last!r}, so that line is no sample. Remove it.")
+    source.check_size(*grid.values.shape)
+    yield make_recording(grid)

@@ -3,240 +3,165 @@
 import functools
 import math
 import re
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from cyclicdask.errors import ReadError, listing
-from cyclicdask.labels.timing import rate_of_times
+from cyclicdask.labels.timing import rate_of_times, time_unit
 from cyclicdask.model.scan import Block, Sensor
 from cyclicdask.readers.source import Recording
+from cyclicdask.readers.text_grid import TextGrid
+from cyclicdask.readers.units import type_of_unit
 
-_TIME_UNIT = r"(?P<unit>[mµμun]?s|m?secs?|(?:milli|micro|nano)?seconds?|min|minutes?)"
-TIME_HEADING = re.compile(
-    r"(?:t|times?|time[ _]?stamps?|time[ _]?points?|zeit|temps|tiempo|tempo|onset|(?=sec|ms|milli))"
-    rf"[ _.]*(?:in[ _])?[\[(]?{_TIME_UNIT}?[\])]?",
-    re.IGNORECASE,
-)
 INDEX_HEADING = re.compile(
     r"|unnamed: ?0(\.\d)?|x|#|no\.?|nr\.?|n|id|idx|index|row|samples?|frames?|vol|volumes?|tr|scan", re.IGNORECASE
 )
 CHANNEL_HEADING = re.compile(
     r"(channel|region|roi|parcel|electrode|muscle|name|label)s?([ _]?(name|label|id))?", re.IGNORECASE
 )
-
 # These are matched against a name's words, which are in lower case with one space between them.
-_MENTIONS_TIME = re.compile(r"\b(time|timestamps?|datetime|date|clock|elapsed|utc)\b|^x m?s\b")
-_COUNTER = re.compile(
-    r"(sub ?)?(samples?|frames?|packets?|packages?|seq|sequence|volumes?|index|idx|counter|count|ticks?)"
-    r"( ?(index|idx|id|no|nr|num|number|count|counter))?"
-)
-_LABEL = re.compile(
-    r"(subject|participant|session|run|block|trial|epoch|repetition|condition|class|label|target|task|gesture|group"
-    r"|stage|stimulus)s?( ?(id|no|nr|num|number|index|code|type|label|name))?"
-    r"|(comments?|notes?|annotations?|battery|digital|not used|unused|other)\b.*"
-)
-_TRIGGER = re.compile(r"(marker|trigger|event)s?( ?(channel|code|id|value))?")
-_MOTION = re.compile(
-    r"\b(accel[a-z]*|gyro[a-z]*|quat|quaternion|imu|orientation|pitch|roll|yaw)\b"
-    r"|\b(acc|gyr|mag|magn|magnetometer)( [0-9]+)? ?[xyz]\b|\b[xyz] (acc|gyr|mag)\b"  # ACC alone is a brain region
-)
-_TYPE_OF_UNIT = {
-    "motion": re.compile(r"g|[mc]?m(/s.*)?|(deg|degrees?|°|rad)(/s.*)?|dps", re.IGNORECASE),
-    "force": re.compile(r"k?N([.·* ]?mm?)?"),
+_TYPES = {
+    "time": r".*\b(time|timestamps?|datetime|date|clock|elapsed|utc)\b.*|x m?s\b.*",
+    "motion": r".*\b(accel[a-z]*|gyro[a-z]*|quat|quaternion|imu|orientation|pitch|roll|yaw"
+    r"|(acc|gyr|mag|magn|magnetometer)( [0-9]+)? ?[xyz]|[xyz] (acc|gyr|mag))\b.*",  # ACC alone is a brain region
+    "stim": r"(marker|trigger|event)s?( ?(channel|code|id|value))?",
+    "counter": r"(sub ?)?(samples?|frames?|packets?|packages?|seq|sequence|volumes?|index|idx|counter|count|ticks?)"
+    r"( ?(index|idx|id|no|nr|num|number|count|counter))?",
+    "label": r"(subject|participant|session|run|block|trial|epoch|repetition|condition|class|label|target|task|gesture"
+    r"|group|stage|stimulus)s?( ?(id|no|nr|num|number|index|code|type|label|name))?"
+    r"|(comments?|notes?|annotations?|battery|digital|not used|unused|other)\b.*",
 }
-_TIME_OF_DAY = re.compile(r"[0-9]:[0-9]{2}:[0-9]{2}")
 _CLOCK_OR_DATE = re.compile(r"[0-9]:[0-9]{2}|^[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{2,4}$")
-_SECONDS_IN = {"min": 60, "mil": 1e-3, "ms": 1e-3, "mic": 1e-6, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "n": 1e-9}
-"""The length of a unit of time, by how its name starts."""
-
-
-@dataclass(slots=True)
-class Columns:
-    """The series of a text table, each as a column of `values`, whichever way round the file has them.
-
-    `units`, `rates` and `texts` go by column; `texts` has the words of the columns that hold text. `empty_rows` are the
-    rows whose lines hold only separators.
-    """
-
-    values: np.ndarray
-    names: list[str]
-    has_names: bool
-    units: dict[int, str] = field(default_factory=dict)
-    rates: dict[int, float] = field(default_factory=dict)
-    texts: dict[int, list[str]] = field(default_factory=dict)
-    empty_rows: list[int] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    def is_text(self, column: int, words: list[str]) -> bool:
-        """Tell whether a column that has these words is one of text, as opposed to a channel with faulty cells."""
-        heading = _read_heading(self.names[column])
-        if heading.is_label or heading.type == "stim":
-            return True
-        if not np.isnan(self.values[:, column]).all():
-            return False
-        return column == 0 or any(map(str.isalpha, words[0])) or bool(_CLOCK_OR_DATE.search(words[0]))
-
-    def describe(self, column: int) -> str:
-        """Return what messages call a column."""
-        return repr(self.names[column]) if self.names[column] else f"series {column + 1}"
 
 
 class _Heading(NamedTuple):
-    """What a column's name says about it."""
+    """What the header says of a column. `seconds` is the length of the unit that a time column states."""
 
-    is_time: bool
-    mentions_time: bool
-    is_counter: bool
-    is_label: bool
+    name: str
     type: str | None
     unit: str | None
+    seconds: float | None
 
 
 @functools.lru_cache(maxsize=2**14)
-def _read_heading(name: str) -> _Heading:
-    """Work out what a column's name says about it."""
-    words = " ".join(re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-    time = TIME_HEADING.fullmatch(name)
-    mentions_time = bool(time or _MENTIONS_TIME.search(words))
-    if mentions_time:
-        unit = time or re.search(rf"\b{_TIME_UNIT}\b", words)
-    else:  # a single letter in brackets is as likely to be a side, or short for gyrus
-        unit = re.search(r"[\[(](?P<unit>[mµμunkf]?V|[fp]T|[mc]m|deg|rad|(m|deg|°|rad)/s[^\])]*)[\])]$", name)
-    kind = "stim" if _TRIGGER.fullmatch(words) else None
-    if _MOTION.search(words):
-        kind = "motion"
-    is_counter = bool(_COUNTER.fullmatch(words))
-    is_label = bool(_LABEL.fullmatch(words))
-    return _Heading(bool(time), mentions_time, is_counter, is_label, kind, unit["unit"] if unit else None)
+def _read_heading(name: str, unit: str | None) -> _Heading:
+    """Work out what a column's name, and its cell in a row of units, say about it."""
+    words = re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    kind = next((kind for kind, pattern in _TYPES.items() if re.fullmatch(pattern, " ".join(words))), None)
+    if kind == "time" or time_unit(name):
+        lengths = [time_unit(f"time {word}") for word in ([unit] if unit else words)]
+        return _Heading(name, "time", unit, next(filter(None, lengths), None))
+    # Other single letters in brackets are as likely to be a side, or short for gyrus.
+    bracketed = re.search(r"[\[(]([mµμunkf]?V|[fp]T|[mc]m|deg|rad|(m|deg|°|rad)/s[^\])]*)[\])]$", name)
+    unit = unit or (bracketed[1] if bracketed else None)
+    return _Heading(name, kind or type_of_unit(unit or ""), unit, None)
 
 
-def _are_whole(values: np.ndarray) -> np.ndarray:
-    """Tell, for each column, whether it has no value with a fraction."""
-    return ~(np.floor(values) < values).any(axis=0)
+def _is_whole(values: np.ndarray) -> bool:
+    return not (np.floor(values) < values).any()
 
 
 def _counts_up(values: np.ndarray) -> bool:
     """Tell whether values count in ones, as a counter does even if it pauses, skips or wraps round."""
     steps = np.diff(values[np.isfinite(values)])
     rises = np.count_nonzero(steps == 1)
-    return bool(rises >= 16 and 4 * rises >= 3 * np.count_nonzero(steps) and _are_whole(values))
+    return bool(rises >= 16 and 4 * rises >= 3 * np.count_nonzero(steps) and _is_whole(values))
 
 
-def _clock_kind(columns: Columns, column: int, leading: bool) -> str | None:
-    """Return `times` or `row numbers` if a column holds those. A `leading` column has only such columns before it."""
-    name = columns.names[column]
-    heading = _read_heading(name)
-    could_be_index = leading and bool(INDEX_HEADING.fullmatch(name) or CHANNEL_HEADING.fullmatch(name))
-    if not (heading.mentions_time or heading.is_counter or could_be_index):
-        return None
-    values = np.delete(columns.values[:, column], columns.empty_rows)
+def _holds_text(grid: TextGrid, column: int, heading: _Heading) -> bool:
+    """Tell whether a column that has words is one of text, as opposed to a channel with faulty cells."""
+    if heading.type in ("label", "stim"):
+        return True
+    word = grid.cells(column)[grid.words[:, column].argmax()]
+    is_text = column == 0 or any(map(str.isalpha, word)) or _CLOCK_OR_DATE.search(word)
+    return bool(is_text and np.isnan(grid.values[:, column]).all())
+
+
+def _clock_kind(values: np.ndarray, heading: _Heading, has_names: bool) -> str | None:
+    """Return `times` or `row numbers` if a column holds those. Its heading must be one of a time or of an index."""
     steps = np.diff(values[np.isfinite(values)])
-    if len(values) < 3:
+    if len(steps) < 2:
         return None
-    if heading.is_counter and _are_whole(values):
+    if (steps == 1).all() and not heading.seconds and values[0] < 1e9:
         return "row numbers"
-    if not len(steps):
+    if heading.type == "time" and len(heading.name) > 1:
+        mostly_rises = (steps > 0).any() and 10 * np.count_nonzero(steps < 0) < len(steps)
+        is_spelt_out = time_unit(heading.name) and len(heading.name) > 3  # TS and MS may be a muscle and a region
+        return "times" if mostly_rises or is_spelt_out else None
+    if not (steps > 0).all():
         return None
-    if (steps == 1).all() and not (heading.mentions_time and _unit(columns, column)) and values[0] < 1e9:
-        return "row numbers"
-    if heading.is_time and len(name) > 1:
+    if heading.type == "time":
         return "times"
-    if heading.mentions_time and len(name) > 1:
-        return "times" if (steps > 0).any() and 10 * np.count_nonzero(steps < 0) < len(steps) else None
-    if not (steps > 0).all() or np.isnan(values).any():
-        return "row numbers" if _counts_up(values) else None
-    if heading.is_time:
-        return "times"
-    if np.ptp(steps) <= 1e-3 * steps[0] and len(values) > 4:
-        return "row numbers" if name and INDEX_HEADING.fullmatch(name) else "times"
-    return "row numbers" if columns.has_names and _are_whole(values) else None
+    if np.ptp(steps) <= 1e-3 * steps[0] and len(steps) > 3:
+        return "row numbers" if heading.name and INDEX_HEADING.fullmatch(heading.name) else "times"
+    return "row numbers" if has_names and _is_whole(values) else None
 
 
-def _unit(columns: Columns, column: int) -> str | None:
-    """Return a column's unit, from the row of units or else from its name."""
-    return columns.units.get(column) or _read_heading(columns.names[column]).unit
+def _other_columns(grid: TextGrid, headings: list[_Heading]) -> dict[int, str]:
+    """Find the columns that are no channels, and say whether each holds text, times or row numbers."""
+    with_words = np.flatnonzero(grid.words.any(axis=0)).tolist()
+    others = {column: "text" for column in with_words if _holds_text(grid, column, headings[column])}
+    grid.refuse_words(list(others))
+    for column, heading in enumerate(headings):
+        is_leading = all(earlier in others for earlier in range(column))
+        is_index = is_leading and (INDEX_HEADING.fullmatch(heading.name) or CHANNEL_HEADING.fullmatch(heading.name))
+        if column not in others and (is_index or heading.type == "time"):
+            kind = _clock_kind(grid.values[:, column], heading, bool(grid.header.names))
+            others |= {column: kind} if kind else {}
+    return others
 
 
-def _seconds(columns: Columns, column: int) -> np.ndarray:
-    """Return a column of numeric time stamps in seconds."""
-    values = columns.values[:, column]
-    unit = (_unit(columns, column) or "").lower()
-    if unit:
-        return values * next((length for start, length in _SECONDS_IN.items() if unit.startswith(start)), 1)
+def _sensors(values: np.ndarray, headings: list[_Heading], channels: list[int]) -> dict[int, Sensor]:
+    """Report each channel's type and unit. Counters and labels hold whole numbers, and a counter needs no name."""
+    whole = (~(np.floor(values[:64]) < values[:64]).any(axis=0)).tolist()
+    counters = [column for column in channels if whole[column] and _counts_up(values[:, column])]
+    sensors = {}
+    for column in channels:
+        _, kind, unit, _ = headings[column]
+        if kind == "time" or (kind in ("counter", "label") and not _is_whole(values[:, column])):
+            kind = None
+        sensors[column] = Sensor("counter" if column in counters and counters != channels else kind, unit)
+    return sensors
+
+
+def _seconds(values: np.ndarray, heading: _Heading) -> np.ndarray:
+    """Convert a column of numeric time stamps to seconds."""
+    if heading.seconds:
+        return values * heading.seconds
     if 3e4 < values[0] < 6e4 and 0 < values[-1] - values[0] < 5e-5 * len(values):
         raise ReadError(
-            f"its time column {columns.describe(column)} looks like a spreadsheet's dates, which count days. "
+            f"its time column {heading.name!r} looks like a spreadsheet's dates, which count days. "
             "Export it as seconds; if it is in seconds, call it 'time (s)'."
         )
     # Stamps that count from 1970 reveal their unit, as they are between 10⁹ and 10¹⁰ seconds.
     return values / next((per_second for per_second in (1e9, 1e6, 1e3) if values[0] > 1e9 * per_second), 1)
 
 
-def _seconds_of_text(columns: Columns, column: int) -> np.ndarray:
+def _seconds_of_text(cells: list[str], name: str) -> np.ndarray:
     """Convert a column of times of day, or of dates with times, to seconds from the first."""
     import pandas as pd
 
-    words = columns.texts[column]
     try:
-        if not re.fullmatch(r"([0-9]+ days? )?[0-9:.]+", words[0]):
-            stamps = pd.to_datetime(words, format="mixed", utc=True)
-            return np.asarray((stamps - stamps[0]).total_seconds())
-        seconds = np.unwrap(pd.to_timedelta(words).total_seconds(), period=24 * 3600)  # past midnight
+        if re.fullmatch(r"([0-9]+ days? )?[0-9:.]+", cells[0]):
+            seconds = np.unwrap(pd.to_timedelta(cells).total_seconds(), period=24 * 3600)  # past midnight
+            return np.round(seconds - seconds[0], 9)
+        stamps = pd.to_datetime(cells, format="mixed", utc=True)
     except ValueError as error:
-        raise ReadError(
-            f"its time column {columns.describe(column)} holds text that is no time ({error}). Give seconds."
-        ) from None
-    return np.round(seconds - seconds[0], 9)
+        raise ReadError(f"its time column {name!r} holds text that is no time ({error}). Give seconds.") from None
+    return np.asarray((stamps - stamps[0]).total_seconds())
 
 
-def _find_clocks(columns: Columns) -> dict[int, str]:
-    """Find the columns that hold times or row numbers, and say which each holds."""
-    clocks: dict[int, str] = {}
-    leading = True
-    for column, name in enumerate(columns.names):
-        heading = _read_heading(name)
-        if column in columns.texts or not (leading or heading.mentions_time or heading.is_counter):
-            continue
-        kind = _clock_kind(columns, column, leading)
-        if kind:
-            clocks[column] = kind
-        else:
-            leading = False
-    return clocks
-
-
-def _sensors(columns: Columns, channels: list[int]) -> list[Sensor]:
-    """Report each channel's type and unit. Counters and labels get the type `misc`."""
-    whole = _are_whole(columns.values[:64])
-    counters = [column for column in channels if whole[column] and _counts_up(columns.values[:, column])]
-    sensors = []
-    for column in channels:
-        heading = _read_heading(columns.names[column])
-        unit = columns.units.get(column, heading.unit)
-        kind = heading.type
-        if unit and not kind:
-            kind = next((kind for kind, pattern in _TYPE_OF_UNIT.items() if pattern.fullmatch(unit)), None)
-        if heading.is_label and _are_whole(columns.values[:, column]):
-            kind = "misc"
-        if column in counters and len(counters) < len(channels):
-            kind = "misc"
-        sensors.append(Sensor(kind, unit))
-    return sensors
-
-
-def _rates_of_own_times(columns: Columns, time_columns: list[int], channels: list[int]) -> dict[int, float]:
-    """Return each channel's rate, if the table has several groups of channels that each follow their own times."""
-    rates = {}
-    if len(time_columns) > 1 and time_columns[0] < channels[0] and time_columns[-1] < channels[-1]:
-        for time_column in time_columns:
-            seconds = _seconds(columns, time_column)
-            last = np.nanargmax(seconds)  # slower groups end in empty cells or in zeros
-            if last and seconds[last] > seconds[0]:
-                rate = float(f"{last / (seconds[last] - seconds[0]):.6g}")
-                rates.update({column: rate for column in channels if column > time_column})
-    return rates if len(set(rates.values())) > 1 else {}
+def _time_stamps(grid: TextGrid, headings: list[_Heading], others: dict[int, str]) -> dict[int, np.ndarray]:
+    """Give each time column in seconds. Of several side by side, the first counts. Numbers are preferred to text."""
+    columns = [column for column, kind in others.items() if kind == "times" and others.get(column - 1) != "times"]
+    if columns:
+        return {column: _seconds(grid.values[:, column], headings[column]) for column in columns}
+    for column, kind in others.items():
+        cells = grid.cells(column) if kind == "text" and headings[column].type == "time" else [""]
+        if re.search(r"[0-9]:[0-9]{2}:[0-9]{2}", cells[0]):
+            return {column: _seconds_of_text(cells, headings[column].name)}
+    return {}
 
 
 def _own_samples(values: np.ndarray, share: float) -> np.ndarray | None:
@@ -251,60 +176,47 @@ def _own_samples(values: np.ndarray, share: float) -> np.ndarray | None:
     return values[filled] if filled.sum() <= expected + 1 else None
 
 
-def _main_times(columns: Columns, time_columns: list[int], channel: int) -> np.ndarray | None:
-    """Return a channel's time stamps in seconds, or None if the table has none.
-
-    They are those of the nearest time column before the channel, else of the first one. Numbers are preferred to text.
-    """
-    if time_columns:
-        column = max((own for own in time_columns if own < channel), default=time_columns[0])
-        while column - 1 in time_columns:
-            column -= 1  # of several clocks side by side, the first is the recording's own
-        seconds = _seconds(columns, column)
-    else:
-        stamped = [column for column, words in columns.texts.items() if _TIME_OF_DAY.search(words[0])]
-        column = next((own for own in stamped if _read_heading(columns.names[own]).mentions_time), -1)
-        if column < 0:
-            return None
-        seconds = _seconds_of_text(columns, column)
-    if np.isfinite(seconds).sum() < len(columns.values):
-        raise ReadError(
-            f"its time column {columns.describe(column)} has empty cells. Fill them in, or remove the column."
-        )
-    return seconds
+def _own_rates(stamps: dict[int, np.ndarray], channels: list[int]) -> dict[int, float]:
+    """Return each channel's rate, if the table has several groups of channels that each follow their own times."""
+    rates: dict[int, float] = {}
+    if len(stamps) > 1 and min(stamps) < channels[0] and max(stamps) < channels[-1]:
+        for time_column, seconds in stamps.items():
+            own = seconds[: np.nanargmax(seconds) + 1]  # slower groups end in empty cells or in zeros
+            rate = rate_of_times(own[np.isfinite(own)])
+            rates |= {column: rate for column in channels if column > time_column}
+    return rates
 
 
-def make_recording(columns: Columns, stated_rate: float | None) -> Recording:
-    """Make a recording of a table's channels, with a block for each rate. Its notes name the other columns."""
-    clocks = _find_clocks(columns)
-    notes = columns.notes
-    notes += [f"{columns.describe(column)} holds {kind}, and is not a channel" for column, kind in clocks.items()]
-    notes += [f"{columns.describe(column)} holds text, and is not a channel" for column in columns.texts]
-    channels = [column for column in range(len(columns.names)) if column not in clocks and column not in columns.texts]
+def make_recording(grid: TextGrid) -> Recording:
+    """Make a recording of a table's columns, with a block for each rate. Its notes name those that are no channels."""
+    header = grid.header
+    names = header.names or [""] * grid.values.shape[1]
+    headings = [_read_heading(name, header.units.get(column)) for column, name in enumerate(names)]
+    others = _other_columns(grid, headings)
+    notes = [f"the series {names[i] or i + 1!r} holds {kind}, and is not a channel" for i, kind in others.items()]
+    channels = [column for column in range(len(names)) if column not in others]
     if not channels:
         raise ReadError(f"it has no channels: {listing(notes)}. Check that it is a time series.")
-    has_text_times = any(_read_heading(columns.names[column]).mentions_time for column in columns.texts)
-    if columns.empty_rows and (clocks or has_text_times):  # a line without a time is no sample
-        columns.values = np.delete(columns.values, columns.empty_rows, axis=0)
-    names = {column: columns.names[column] if columns.has_names else str(i) for i, column in enumerate(channels)}
-    sensors = dict(zip(channels, _sensors(columns, channels), strict=True))
+    if any(kind != "text" or headings[column].type == "time" for column, kind in others.items()):
+        grid.keep_rows(~grid.empty_rows())  # a line without a time is no sample
+    labels = {column: names[column] if header.names else str(i) for i, column in enumerate(channels)}
+    sensors = _sensors(grid.values, headings, channels)
+    stamps = _time_stamps(grid, headings, others)
 
-    time_columns = [column for column, kind in clocks.items() if kind == "times"]
-    rates = columns.rates or _rates_of_own_times(columns, time_columns, channels)
-    fastest = max(rates.values(), default=stated_rate)
-    groups: dict[float | None, list[int]] = {}
-    for column in sorted(channels, key=lambda column: -rates.get(column, fastest or 0)):
+    rates = header.rates or _own_rates(stamps, channels)
+    fastest = max((rates[column] for column in rates.keys() & channels), default=header.rate)
+    groups: dict[float | None, list[int]] = {fastest: []}
+    for column in channels:
         groups.setdefault(rates.get(column, fastest), []).append(column)
-    blocks = []
+    recording = Recording([], sensors=[sensors[column] for group in groups.values() for column in group], notes=notes)
     for rate, group in groups.items():
-        values = columns.values if len(group) == len(columns.names) else columns.values[:, group]
+        values = grid.values if len(group) == len(names) else grid.values[:, group]
         own = _own_samples(values, rate / fastest) if rate and fastest and rate < fastest else None
-        group_names = tuple(names[column] for column in group)
-        blocks.append(Block(values, group_names, fastest) if own is None else Block(own, group_names, rate))
-
-    order = [column for group in groups.values() for column in group]
-    times = _main_times(columns, time_columns, order[0])
-    if times is not None and not fastest:
-        blocks = [Block(blocks[0].values, blocks[0].channels, rate_of_times(times))]
-    rate_from = "its header" if fastest else "its time column"
-    return Recording(blocks, rate_from, sensors=[sensors[column] for column in order], times=times, notes=notes)
+        own_labels = tuple(labels[column] for column in group)
+        recording.blocks.append(Block(values, own_labels, fastest) if own is None else Block(own, own_labels, rate))
+    if stamps:
+        column = max((column for column in stamps if column < groups[fastest][0]), default=min(stamps))
+        recording.times = stamps[column]
+        if not np.isfinite(recording.times).all():
+            raise ReadError(f"its time column {names[column]!r} has empty cells. Fill them in, or remove the column.")
+    return recording

@@ -2,17 +2,14 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cyclicdask.errors import ReadError
 from cyclicdask.readers.plain_text import is_word, number
 from cyclicdask.readers.text_lines import Lines, split_cells, with_tabs
+from cyclicdask.readers.units import UNIT
 
-_UNIT = (
-    r"([mµμunkfpc]?(s|secs?|v|t|n|m|hz|g)|(micro|milli)?(volts?|seconds?)|deg|degrees?|°|rad|dps|a\.?u\.?|%"
-    r"|n[.·* ]?mm?)(/(s|sec|c?m)(\^?2|²|/s)?)?"
-)
-_DESCRIPTION = re.compile(rf"\[.*\]|\(.*\)|units?|-+|([0-9][-+0-9.,e]* ?)?{_UNIT}", re.IGNORECASE)
+_DESCRIPTION = re.compile(rf"\[.*\]|\(.*\)|units?|-+|([0-9][-+0-9.,e]* ?)?({UNIT})", re.IGNORECASE)
 """A cell that describes its column instead of naming it, such as `mV`, `[deg/s]` or `1000 Hz`."""
 _HERTZ = re.compile(r"([0-9][0-9.,]*) ?hz", re.IGNORECASE)
 _STATED_RATE = re.compile(r"\W*sampl(?:e|ing)[ _]?(?:rate|frequency)\W*([0-9]+(?:\.[0-9]+)?) ?hz\W*", re.IGNORECASE)
@@ -20,22 +17,18 @@ _MISSPELT_NUMBER = re.compile(r"\W*[0-9]+[.,][0-9]+\W*")
 """A number with marks around it, such as `(1.5)`. It is an error in a row of samples, and never a name."""
 _FIRST_CELLS = 20
 """How many of a line's cells are looked at to tell what kind of line it is."""
-_MOST_LINES = 40
-"""How far above the numbers a header may be."""
 
 
 @dataclass(slots=True)
 class Header:
-    """What the lines above a table's numbers say about its columns.
+    """What the lines above a table's numbers say. `units` and `rates` go by column, and `rate` is for all columns."""
 
-    `line` is where the names are, counted from 0. `units` and `rates` (in Hz) go by column, for those that have one.
-    """
-
-    line: int
-    names: list[str]
-    is_comment: bool
-    units: dict[int, str]
-    rates: dict[int, float]
+    names: list[str] = field(default_factory=list)
+    line: int = -1
+    is_comment: bool = False
+    units: dict[int, str] = field(default_factory=dict)
+    rates: dict[int, float] = field(default_factory=dict)
+    rate: float | None = None
 
 
 def _count_cells(lines: Lines, at: int) -> tuple[int, int]:
@@ -45,41 +38,28 @@ def _count_cells(lines: Lines, at: int) -> tuple[int, int]:
     return len(filled) - words, words
 
 
-def _header_follows(lines: Lines, position: int, half: float) -> bool:
-    """Tell whether a line of names comes after this position, before any line with over `half` numbers."""
-    for at in lines.content[position : position + _MOST_LINES]:
-        numbers, words = _count_cells(lines, at)
-        if numbers > half:
-            break
-        if 2 * words > min(lines.width, _FIRST_CELLS) and not numbers:
-            return True
-    return False
+def _first_row(lines: Lines) -> int:
+    """Return the first line of samples.
 
-
-def find_first_row(lines: Lines) -> int:
-    """Return the position, in `lines.content`, of the first line of samples.
-
-    That is a line that has most of a row's numbers, or one that opens with a number. But a line with only a few
-    numbers is a setting, such as a lone rate, if a header follows it.
+    That is the first with most of a row's numbers, or the first of the faulty or empty rows just above that one.
     """
-    if not lines.content:
+    content = lines.content
+    if not content:
         raise ReadError("it is empty. Export it again.")
-    last = lines.content[-1]
-    last_numbers, last_words = _count_cells(lines, last)
-    text_columns = last_words if last_numbers and lines.sizes[last] == lines.width else 0
-    half = (min(lines.width, _FIRST_CELLS) - text_columns) / 2
-    for position, at in enumerate(lines.content[:5000]):
-        numbers, words = _count_cells(lines, at)
-        if numbers > half and lines.sizes[at] >= lines.width - 1:
-            return position
-        first = lines.tabbed[at].partition("\t")[0]
-        opens_with_number = not is_word(first, lines.point) if first.strip() else not words
-        if opens_with_number and numbers >= max(words, 1) and not _header_follows(lines, position, half):
-            return position
-    raise ReadError("it has no lines of numbers. It may be cut off; export it again.")
+    usual = max(_count_cells(lines, at)[0] for at in (content[len(content) // 2], content[-1]))
+    wide = (position for position, at in enumerate(content) if lines.sizes[at] >= lines.width - 1)
+    position = next((position for position in wide if 2 * _count_cells(lines, content[position])[0] > usual), None)
+    if position is None:
+        raise ReadError("it has no lines of numbers. It may be cut off; export it again.")
+    while position:
+        numbers, words = _count_cells(lines, content[position - 1])
+        if words > numbers or (words and number(lines.cells(content[position - 1])[0], lines.point) is None):
+            break
+        position -= 1
+    return content[position]
 
 
-def _names_in(lines: Lines, at: int, filled_width: int) -> list[str] | None:
+def _names_in(lines: Lines, at: int, filled_width: int) -> list[str]:
     """Return a line's cells if they could be the header, which names over half of the columns."""
     cells = lines.cells(at)
     is_comment = lines.is_comment(at)
@@ -87,14 +67,12 @@ def _names_in(lines: Lines, at: int, filled_width: int) -> list[str] | None:
         cells = split_cells(with_tabs(lines.written[at].lstrip("#% "), lines.delimiter))
     if lines.delimiter == " " and len(cells) > lines.width:  # names that hold spaces, with wider gaps between them
         cells = re.split(r"\s{2,}", lines.written[at].strip())
-    if is_comment and len(cells) != lines.width:
-        return None
-    if lines.delimiter == " " and len(cells) not in (lines.width, lines.width - 1):
-        return None
+    if is_comment:
+        fits = len(cells) == lines.width
+    else:
+        fits = lines.delimiter != " " or len(cells) in (lines.width, lines.width - 1)
     has_index_and_one_name = lines.width == 2 and not cells[0]
-    if 2 * sum(map(bool, cells)) <= filled_width and not has_index_and_one_name:
-        return None
-    return cells if is_comment or any(is_word(cell, lines.point) for cell in cells) else None
+    return cells if fits and (2 * sum(map(bool, cells)) > filled_width or has_index_and_one_name) else []
 
 
 def _describes_columns(cells: list[str]) -> bool:
@@ -106,8 +84,6 @@ def _describes_columns(cells: list[str]) -> bool:
 def _with_groups(names: list[str], above: list[list[str]]) -> list[str]:
     """Put its group's title before each repeated name, if a line above the header has a title for each group."""
     counts = Counter(filter(None, names))
-    if len(counts) == counts.total():
-        return names
     for titles in above:
         if "" not in titles[: max((i for i, title in enumerate(titles) if title), default=0)]:
             continue  # titles that span several columns leave gaps
@@ -121,38 +97,31 @@ def _with_groups(names: list[str], above: list[list[str]]) -> list[str]:
     return names
 
 
-def find_header(lines: Lines, start: int) -> Header | None:
-    """Read the header of the table whose samples begin on the line `start`.
+def find_header(lines: Lines) -> tuple[Header, int]:
+    """Read the header, and give the line on which the samples start.
 
-    It is the nearest line above them that names the columns. Lines of units or rates may come between.
+    The header is the nearest line above the samples that names the columns. Lines of units or rates may come between.
     """
+    start = _first_row(lines)
     filled_width = max(lines.tabbed[at].rstrip().count("\t") + 1 for at in (start, lines.content[-1]))
-    above = [at for at in range(start) if not lines.is_empty(at)][-_MOST_LINES:]
-    header = None
-    for at in reversed(above):
+    above = [at for at in range(start) if not lines.is_empty(at)]
+    header = Header()
+    for at in reversed(above[-40:]):
         names = _names_in(lines, at, min(filled_width, lines.width))
-        if names:
-            header = Header(at, names, lines.is_comment(at), {}, {})
+        if names and (lines.is_comment(at) or any(is_word(name, lines.point) for name in names)):
+            titles = [lines.cells(higher) for higher in above if higher < at]
+            header = Header(_with_groups(names, titles), at, lines.is_comment(at))
             if not _describes_columns(names):
                 break
-    if header is None:
-        return None
-    header.names = _with_groups(header.names, [lines.cells(at) for at in above if at < header.line])
-    for cells in [lines.cells(at) for at in above if at > header.line and not lines.is_comment(at)]:
+    for at in above:
+        if stated := _STATED_RATE.fullmatch(lines.written[at]):
+            header.rate = float(stated[1]) or None
+        cells = lines.cells(at) if at > header.line >= 0 and not lines.is_comment(at) else []
         for column, cell in enumerate(cells):
             hertz = _HERTZ.fullmatch(cell)
-            rate = number(hertz[1], lines.point) if hertz else None
-            if rate:
+            if hertz and (rate := number(hertz[1], lines.point)):
                 header.rates[column] = rate
             elif _describes_columns(cells) and cell.strip("-[]()") and not cell[0].isdigit():
                 header.units.setdefault(column, cell.strip("[]()"))
-    return header
-
-
-def find_stated_rate(lines: Lines, start: int) -> float | None:
-    """Return the rate that a remark above the samples gives, such as `%Sample Rate = 250 Hz`."""
-    for line in lines.written[:start]:
-        stated = _STATED_RATE.fullmatch(line)
-        if stated:
-            return float(stated[1]) or None
-    return None
+    has_dashes_for_units = header.names and set("".join(lines.cells(start))) == {"-"}
+    return header, start + bool(has_dashes_for_units)

@@ -69,22 +69,10 @@ def _split_lines(text: str) -> list[str]:
 
 
 class Lines:
-    """The lines of a delimited text. They are numbered from 0.
+    """The lines of a delimited text, as they are `written` and with tabs between their cells (`tabbed`).
 
-    Attributes
-    ----------
-    written
-        Each line as the file has it.
-    tabbed
-        Each line with tabs between its cells.
-    sizes
-        The number of cells in each line.
-    delimiter, point
-        The file's own delimiter and decimal mark.
-    content
-        The numbers of the lines that are neither blank nor comments.
-    width
-        The commonest number of cells in those lines.
+    `content` has the numbers, from 0, of the lines that are neither blank nor comments. `sizes` counts each line's
+    cells, and `width` is the commonest count. `point` is the decimal mark.
     """
 
     def __init__(self, text: str) -> None:
@@ -96,8 +84,9 @@ class Lines:
         self.written = _split_lines(text)
         self.tabbed = [with_tabs(line, self.delimiter) for line in self.written]
         self.sizes = [line.count("\t") + 1 for line in self.tabbed]
-        self.content = [at for at, line in enumerate(self.tabbed) if line.strip(" ") and not self.is_comment(at)]
-        counts = Counter(self.sizes[at] for at in self.content)
+        comments = {at for at, line in enumerate(self.written) if line[:1] in "#%" and self.is_comment(at)}
+        self.content = [at for at, line in enumerate(self.tabbed) if line.strip(" ") and at not in comments]
+        counts = Counter([self.sizes[at] for at in self.content])
         self.width = max(counts, key=lambda size: (counts[size], size), default=0)
 
     def cells(self, at: int) -> list[str]:

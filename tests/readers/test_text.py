@@ -118,8 +118,8 @@ def test_rounded_times_give_the_round_rate(tmp_path, rng):
 
 
 def test_uneven_times_and_disagreeing_rates_are_named(tmp_path):
-    [reason] = ingest(tmp_path, FRAME.set_axis(TIMES).drop(TIMES[5]).to_csv(index_label="time")).left_out.values()
-    assert "2.88 is followed by 4.32" in reason
+    with pytest.raises(UsageError, match=r"2\.88 is followed by 4\.32.*--trust-rate"):
+        ingest(tmp_path, FRAME.set_axis(TIMES).drop(TIMES[5]).to_csv(index_label="time"))
     timed = FRAME.set_axis(TIMES).to_csv(index_label="time")
     with pytest.raises(UsageError, match=r"TR 2 s, but its time column says TR 0\.72 s"):
         ingest(tmp_path, timed, tr=2)

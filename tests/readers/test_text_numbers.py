@@ -23,7 +23,7 @@ def test_numbers_are_rounded_as_python_rounds_them(spelling, point, rng, pandas_
     values[::2] = rng.normal(size=15_000)
     texts = np.array([spelling % value for value in values.tolist()]).reshape(-1, 10)
     text = "\n".join(map(";".join, texts)).replace(".", point)
-    np.testing.assert_array_equal(read_grid(text.encode()).values, np.vectorize(float)(texts))
+    np.testing.assert_array_equal(read_grid(text).values, np.vectorize(float)(texts))
 
 
 def test_ties_and_extremes(rng, pandas_alone):
@@ -32,22 +32,23 @@ def test_ties_and_extremes(rng, pandas_alone):
     near = rng.uniform(1, 1000, 5000)
     ties = [(Decimal(low) + Decimal(high)) / 2 for low, high in zip(near, np.nextafter(near, np.inf), strict=True)]
     texts += [f"{tie:.{digits}e}" for tie in ties for digits in (16, 18, 21)]
-    assert read_grid(",".join(texts).encode()).values[0].tolist() == list(map(float, texts))
+    assert read_grid(",".join(texts)).values[0].tolist() == list(map(float, texts))
 
 
 def test_numbers_missing_values_and_words_are_told_apart():
     row = '1, 2 ,"3",1D2,-inf,,n/a, NaN ,NA,#REF!,-,"",x,1e,1.2.3,"a,b",4 5,1_0,True'
     plain = ",".join(["0.5"] * 19)
-    grid = read_grid(f"{plain}\n{row}\n{plain}\n".encode())
+    grid = read_grid(f"{plain}\n{row}\n{plain}\n")
     np.testing.assert_array_equal(grid.values[1], [1, 2, 3, 100, -np.inf, *[np.nan] * 14])
-    assert [words[1] for words in grid.words.values()] == ["x", "1e", "1.2.3", "a,b", "4 5", "1_0", "True"]
+    words = [grid.cells(column)[row] for row, column in np.argwhere(grid.words)]
+    assert words == ["x", "1e", "1.2.3", "a,b", "4 5", "1_0", "True"]
 
 
 @pytest.mark.parametrize("point", ".,")
 def test_a_cell_is_a_number_only_if_python_reads_the_same(point, rng):
     pieces = ["", "", "0", "7", "00", "123456", "9" * 17, "0" * 31, point, point, "e", "E", "-", "+"]
     for cell in {"".join(rng.choice(pieces, rng.integers(1, 6))) for _ in range(1000)}:
-        grid = read_grid(f"1{point}5;2{point}5\n3{point}5;{cell}\n".encode())
+        grid = read_grid(f"1{point}5;2{point}5\n3{point}5;{cell}\n")
         try:
             expected = float(cell.replace(",", "."))
         except ValueError:
@@ -81,9 +82,10 @@ def test_a_long_table_is_read_in_batches_without_losing_its_place(rng, monkeypat
     monkeypatch.setattr(text_grid, "_BATCH", 30)
     x = rng.normal(size=(95, 2))
     lines = [f"{a!r},{'late' if i == 47 else ''},{b!r},w{i}" for i, (a, b) in enumerate(x.tolist())]
-    grid = read_grid("\n".join(["a,note,b,word", *lines]).encode())
+    grid = read_grid("\n".join(["a,note,b,word", *lines]))
     np.testing.assert_array_equal(grid.values[:, [0, 2]], x)
-    assert grid.words == {1: {47: "late"}, 3: {i: f"w{i}" for i in range(95)}}
+    assert np.argwhere(grid.words[:, :3]).tolist() == [[47, 1]]
+    assert grid.words[:, 3].all()
 
 
 def test_a_table_of_numbers_is_refused_for_a_word(tmp_path):
