@@ -70,3 +70,31 @@ def flip_bit(path):
 
 def chunks_below(folder):
     return sorted(path for path in folder.rglob("*") if path.is_file() and path.name != "zarr.json")
+
+
+def write_table(path, names, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join("\t".join(map(str, row)) + "\n" for row in [names, *rows]))
+    return path
+
+
+def write_events(path, rows):
+    return write_table(path, ["onset", "duration", "trial_type"], rows)
+
+
+def stored_events(store, scan=0):
+    """One stored scan's events, as onsets, durations and conditions."""
+    cohort = cd.open_cohort(store).isel(scan=scan)
+    if "event_onset" not in cohort:
+        return []
+    columns = (cohort[f"event_{name}"].values.tolist() for name in ("onset", "duration", "condition"))
+    return [row for row in zip(*columns, strict=True) if np.isfinite(row[0])]
+
+
+def censored_rows(store, scan=0):
+    return np.flatnonzero(np.isnan(stored(store, scan)).all("channel")).tolist()
+
+
+def stored_breaks(store, scan=0):
+    cohort = cd.open_cohort(store)
+    return np.flatnonzero(cohort["after_break"][scan]).tolist() if "after_break" in cohort.coords else []

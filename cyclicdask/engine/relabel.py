@@ -55,7 +55,7 @@ def relabel(
             raise UsageError(f"the channel table does not fit {record.label}, which is stored: {error}") from None
         key, samples_key = scan.keys()
         if key != record.key:
-            figures = quality_figures(scan.signal.values) | motion_figures(scan.auxiliary)
+            figures: dict = quality_figures(scan.signal.values) | motion_figures(scan.auxiliary)
             quality = record.quality._replace(**figures)
             writer.add(record._replace(key=key, samples_key=samples_key, blocks=(), quality=quality), scan)
     return writer.flush()
