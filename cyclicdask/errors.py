@@ -72,18 +72,19 @@ class DamagedError(CyclicdaskError):
 
 
 def listing(names: Iterable[object], limit: int = 8) -> str:
-    """Names for a message, cut short when there are many."""
+    """Join names for a message, and cut the list short when there are many."""
     texts = [str(name) for name in names]
     more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + more
 
 
 def count(number: int, noun: str) -> str:
+    """Write `1 scan` or `2 scans`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:
-    """The sentence that follows "unknown name": the near miss, or else the choices."""
+    """Suggest the known name that is nearest to an unknown one, or else list the choices."""
     folded = {name.casefold(): name for name in known}
     if near := difflib.get_close_matches(given.casefold(), folded, n=1):
         return f"Did you mean {folded[near[0]]!r}?"

@@ -47,7 +47,8 @@ def with_scans(cohort: CohortRecord, new: NewScans) -> CohortRecord:
 def _mismatch(ours: tuple[str, ...], theirs: tuple[str, ...]) -> str | None:
     """Say why two lists of channels cannot be the same atlas or montage."""
     unnamed = [names == numbered(len(names)) for names in (ours, theirs)]
-    shared, (few, many) = len(set(ours) & set(theirs)), sorted([len(ours), len(theirs)])
+    shared = len(set(ours) & set(theirs))
+    few, many = sorted([len(ours), len(theirs)])
     if ours == theirs or (not any(unnamed) and shared >= (0.7 * many if many >= ATLAS_SIZE else few / 2)):
         return None
     kinds = [
@@ -88,7 +89,9 @@ def _rivals(new: Sequence[ScanRecord], stored: Mapping[str, ScanRecord], replace
     first: dict[str, ScanRecord] = {}
     remedy = "Tell them apart with a --pattern that has {session} or {run}, or leave one out"
     for scan in new:
-        path, other, old = scan.origin.path, first.setdefault(scan.label, scan), stored.get(scan.label)
+        path = scan.origin.path
+        other = first.setdefault(scan.label, scan)
+        old = stored.get(scan.label)
         if other is not scan:
             for ours, theirs in ((scan, other), (other, scan)):
                 text = f"it and {where(theirs)} are both {scan.label}. {remedy}."

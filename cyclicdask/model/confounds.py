@@ -35,6 +35,7 @@ def matching(names: Sequence[str], pattern: str) -> list[str]:
 
 
 def require_confounds(outline: Outline, patterns: Iterable[str], parameter: str) -> None:
+    """Refuse a job if one of the patterns matches no confound of any scan."""
     names = outline.auxiliary.get("confound", ())
     for pattern in patterns:
         if not matching(names, pattern):
@@ -44,14 +45,17 @@ def require_confounds(outline: Outline, patterns: Iterable[str], parameter: str)
 
 @dataclass(frozen=True, slots=True)
 class Confounds:
+    """A scan's confounds at the times of a series, which has `samples` rows and begins `start` rows into the scan."""
+
     scan: Scan
     samples: int
     rate: float | None
     start: float
 
     def raw(self, patterns: Sequence[str], *, required: bool = True) -> list[np.ndarray]:
-        """Unless `required`, a pattern may match nothing, as flags do in a scan without outliers."""
-        available, columns = self.scan.names("confound"), []
+        """Give the matching columns. Unless `required`, a pattern may match none, as in a scan without outliers."""
+        available = self.scan.names("confound")
+        columns = []
         for pattern in patterns:
             found = matching(available, pattern)
             if not found and (required or not available):
@@ -60,7 +64,7 @@ class Confounds:
         return columns
 
     def filled(self, patterns: Sequence[str]) -> list[np.ndarray]:
-        """With missing cells, such as a derivative's first, filled from their neighbours."""
+        """Give the matching columns, and fill missing cells, such as a derivative's first, from their neighbours."""
         columns = []
         for values in self.raw(patterns):
             known = np.flatnonzero(np.isfinite(values))

@@ -14,5 +14,5 @@ def _plain(value: Any) -> Any:
 
 
 def digest(*parts: Any) -> str:
-    """A 128-bit key for JSON-like values and arrays."""
+    """Give a 128-bit key for JSON-like values and arrays."""
     return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=_plain).encode())

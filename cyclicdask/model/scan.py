@@ -42,14 +42,14 @@ class Block:
 
     @classmethod
     def joined(cls, blocks: Sequence["Block"]) -> "Block":
-        """Blocks of one length, rate and role, side by side."""
+        """Put blocks of one length, rate and role side by side."""
         if len(blocks) == 1:
             return blocks[0]
         values = np.concatenate([block.values for block in blocks], axis=1)
         return cls(values, tuple(name for block in blocks for name in block.channels), blocks[0].rate, blocks[0].role)
 
     def split(self, roles: Sequence[Role]) -> list["Block"]:
-        """A block for each role, given one for each channel; the signal comes first."""
+        """Split into a block for each role, with the signal first. `roles` has one for each channel."""
         if len(set(roles)) == 1:
             return [Block(self.values, self.channels, self.rate, roles[0])]
         blocks = []
@@ -61,7 +61,7 @@ class Block:
         return blocks
 
     def samples_digest(self) -> str:
-        """The same for the same numbers, whatever their type and however a missing one is spelt."""
+        """Give a key of the numbers. It depends neither on their type nor on the bits of a NaN."""
         values = self.values.astype(np.float64, copy=False)
         return digest(np.where(np.isnan(values), np.nan, values) if np.isnan(values.max(initial=0)) else values)
 
@@ -76,7 +76,7 @@ class Events:
 
     @classmethod
     def of(cls, events: Sequence[Event]) -> "Events | None":
-        """None if there are none."""
+        """Sort events by their onsets. Without any, give None."""
         if not events:
             return None
         onset, duration, condition = zip(*sorted(events), strict=True)
@@ -152,10 +152,11 @@ class Scan:
         return digest(blocks, events, *(extras if any(extras) else ())), blocks[0][0]
 
     def names(self, role: Role) -> list[str]:
+        """List the auxiliary channels that have this role."""
         return [name for block in self.auxiliary if block.role == role for name in block.channels]
 
     def sampled(self, name: str, samples: int, rate: float | None, start: float) -> np.ndarray:
-        """An auxiliary channel at the times of a series that was derived from the signal; NaN if it is absent."""
+        """Sample an auxiliary channel at the times of a series that comes from the signal. An absent one is NaN."""
         for block in self.auxiliary:
             if name in block.channels:
                 values = block.values[:, block.channels.index(name)].astype(np.float64)
@@ -167,5 +168,5 @@ class Scan:
 
 @functools.lru_cache(maxsize=32)
 def numbered(count: int) -> tuple[str, ...]:
-    """The names of unnamed channels."""
+    """Name unnamed channels 0, 1, 2 and so on."""
     return tuple(map(str, range(count)))

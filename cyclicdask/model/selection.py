@@ -35,7 +35,7 @@ def _number(cell: Cell) -> float:
 
 
 def _among(name: str, cells: Sequence[Cell], wanted: Value | tuple[Value, ...], strict: bool) -> np.ndarray:
-    """Text matches text exactly; failing that, `1` finds `01`, and `sub-01` finds `01`."""
+    """Mark the cells that hold a wanted value. Without an exact match, both `1` and `sub-01` find `01`."""
     present = set(cells) - {None}
     prefix = f"{IDENTITY[name]}-" if name in IDENTITY else ""
     chosen: set[Cell] = set()
@@ -50,7 +50,7 @@ def _among(name: str, cells: Sequence[Cell], wanted: Value | tuple[Value, ...], 
 
 
 def select(table: ScanTable, selection: Mapping[str, Value | tuple[Value, ...] | Comparison]) -> np.ndarray:
-    """A mask of the rows that meet every condition. A value that no scan has is taken for a slip."""
+    """Mark the rows that meet every condition. A value that no scan has is refused as a likely typing error."""
     mask = np.ones(len(table), bool)
     for name, condition in selection.items():
         cells = table.require(name, name)

@@ -28,7 +28,7 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 def plain(value: Any) -> Any:
-    """Lists and arrays as tuples and NumPy scalars as Python's, so that strict models take them."""
+    """Turn lists and arrays into tuples, and NumPy's scalars into Python's, so that strict models take them."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple | range):
@@ -39,6 +39,7 @@ def plain(value: Any) -> Any:
 
 
 def choices(annotation: Any) -> list[str]:
+    """List the words that a parameter of this type may be."""
     if get_origin(annotation) is Literal:
         return [str(choice) for choice in get_args(annotation)]
     return [choice for inner in get_args(annotation) for choice in choices(inner)]
@@ -51,14 +52,15 @@ def _nested_keys(annotation: Any) -> list[str]:
 
 
 def explain(error: ValidationError, model: type[BaseModel], given: Mapping[str, Any]) -> JobError:
-    """One problem for each key at fault, where pydantic gives one for each member of a union."""
+    """Reword pydantic's error, with one problem for each key at fault, and not one for each member of a union."""
     by_key: dict[str, list[Any]] = {}
     for item in error.errors():
         if item["type"] != "default_factory_not_called":
             by_key.setdefault(str(item["loc"][0]) if item["loc"] else "", []).append(item)
     problems: list[Problem] = []
     for key, items in by_key.items():
-        field, value = model.model_fields.get(key), given.get(key)
+        field = model.model_fields.get(key)
+        value = given.get(key)
         cause = items[0].get("ctx", {}).get("error")
         unknown = [str(item["loc"][-1]) for item in items if item["type"] == "extra_forbidden"]
         if isinstance(cause, JobError):

@@ -67,7 +67,7 @@ class _Assembler:
             notes.append("it has breaks, such as pauses or joins, and each side of one is treated apart")
         motion = motion_figures([self.confounds, *scan.auxiliary] if self.confounds else scan.auxiliary)
         scan = Scan(
-            replace(scan.signal, values=_row_major(scan.signal.values)),
+            replace(scan.signal, values=np.ascontiguousarray(scan.signal.values)),
             (confounds, *scan.auxiliary) if confounds else scan.auxiliary,
             Events.of(meaning.events),
             breaks,
@@ -191,17 +191,6 @@ def _censor(recording: Recording, montage: Montage, bad_spans: Sequence[Event], 
             values = block.values.astype(np.promote_types(block.values.dtype, np.float32), order="C")
             values[censored[rows]] = np.nan
             recording.blocks[i] = replace(block, values=values)
-
-
-def _row_major(values: np.ndarray) -> np.ndarray:
-    """Do as `np.ascontiguousarray` does, but copy a long transposed series in runs of rows that fit a cache."""
-    if values.flags.c_contiguous:
-        return values
-    copy = np.empty(values.shape, values.dtype)
-    step = max(64, 2**15 // values.shape[1])
-    for first in range(0, len(values), step):
-        copy[first : first + step] = values[first : first + step]
-    return copy
 
 
 def _identity(source: Source, recording: Recording) -> dict[str, Cell]:

@@ -149,7 +149,8 @@ class Companions:
 
     def of(self, source: Source) -> dict[str, list[Path]]:
         """Give a scan's companions by purpose, with the most specific first."""
-        own, matches = source.entities, []
+        own = source.entities
+        matches = []
         for kind, found, path in self._by_subject.get(own["sub"], []) + self._by_subject.get(None, []):
             if any(own.get(key) != value for key, value in found.items() if key in IDENTIFYING):
                 continue

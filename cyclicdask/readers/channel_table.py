@@ -18,7 +18,7 @@ def built_in() -> dict[str, Path]:
 
 
 def read_channel_table(given: str | Path) -> dict[str, list[Cell]]:
-    """The columns, with `name` first. `index`, `role`, `x`, `y`, `z` and `radius` are put in lower case."""
+    """Read the columns, with `name` first. `index`, `role`, `x`, `y`, `z` and `radius` are put in lower case."""
     path = Path(given).expanduser()
     if not path.exists():
         if str(given) not in built_in():
@@ -47,7 +47,7 @@ def read_channel_table(given: str | Path) -> dict[str, list[Cell]]:
 
 
 def named_by(table: ChannelTable, channels: Sequence[str]) -> tuple[str, ...]:
-    """Unnamed channels take the table's names in order; atlas labels, such as `17` or `#17`, by its `index`."""
+    """Rename channels. Unnamed ones take the table's names in order, and labels such as `#17` go by its `index`."""
     names = tuple(map(str, table["name"]))
     if tuple(channels) == numbered(len(channels)):
         if len(channels) != len(names):

@@ -45,7 +45,7 @@ FORMATS = {
 
 
 def extension(name: str) -> str | None:
-    """The longest known extension, in lower case."""
+    """Give the longest known extension of a name, in lower case."""
     rest, _, last = name.lower().rpartition(".")
     if "." in rest and (both := f"{rest[rest.rindex('.') :]}.{last}") in FORMATS:
         return both
@@ -58,17 +58,17 @@ def stem(name: str) -> str:
 
 
 def lookup_table(atlas: Path) -> Path:
-    """Where the names of a label image's regions are, if anywhere."""
+    """Give the path at which a table would name a label image's regions."""
     return atlas.with_name(f"{stem(atlas.name)}.tsv")
 
 
 def format_of(path: Path) -> Format:
-    """A file that was asked for by name is text unless its extension says otherwise."""
+    """Give a file's format. One with an unknown extension is taken for text."""
     return FORMATS.get(extension(path.name) or "", TEXT)
 
 
 def is_manifest(path: Path) -> bool:
-    """Whether a table that was given as a source has a column `path`."""
+    """Decide whether a table that was given as a source has a column `path`."""
     if path.suffix.lower() not in (".csv", ".tsv") or not path.is_file():
         return False
     with path.open("rb") as file:

@@ -17,20 +17,8 @@ from cyclicdask.model.table import IDENTITY, Cell
 from cyclicdask.readers.arrays import chosen_variables, variable_channels
 from cyclicdask.readers.source import AmbiguityError, Recording, Source, Variable
 
-_TIME = ("time", "times", "t", "sample", "samples", "timepoint", "volume", "frame", "tr")
-_CHANNEL = (
-    "channel",
-    "channels",
-    "region",
-    "regions",
-    "roi",
-    "rois",
-    "parcel",
-    "node",
-    "electrode",
-    "sensor",
-    "muscle",
-)
+_TIME = ("time", "t", "sample", "timepoint", "volume", "frame", "tr")
+_CHANNEL = ("channel", "region", "roi", "parcel", "node", "electrode", "sensor", "muscle")
 _SCAN = ("scan", *IDENTITY)
 BLOCK_VALUES = 2**23
 _NETCDF_LOCK = threading.RLock()
@@ -38,10 +26,11 @@ _NETCDF_LOCK = threading.RLock()
 
 
 def _axes(array: xr.DataArray, source: Source) -> tuple[list[str], str, str | None]:
-    """The dimensions of scans, of time and of channels."""
+    """Find the dimensions of scans, of time and of channels."""
     dims = list(map(str, array.dims))
-    time = next((dim for dim in dims if dim.lower().rpartition("_")[2] in _TIME), None)
-    channel = next((dim for dim in dims if dim.lower().rpartition("_")[2] in _CHANNEL), None)
+    nouns = {dim: dim.lower().rpartition("_")[2].removesuffix("s") for dim in dims}
+    time = next((dim for dim in dims if nouns[dim] in _TIME), None)
+    channel = next((dim for dim in dims if nouns[dim] in _CHANNEL), None)
     free = [dim for dim in dims if dim not in (time, channel, *_SCAN)]
     if time is None and channel is None and len(free) >= 2:
         if source.options.channels_in is None:
@@ -63,7 +52,7 @@ def _text(cell: Cell) -> str:
 
 
 def _describe(array: xr.DataArray, dims: list[str]) -> list[tuple[dict[str, Cell], dict[str, Cell]]]:
-    """Each scan's identity and other columns. Labels of the scans' dimensions tell apart what nothing else does."""
+    """Give each scan's identity and other columns. If identities repeat, the dimensions' labels join them."""
     sizes = {dim: array.sizes[dim] for dim in dims}
     columns = {
         str(name): cells(coordinate.set_dims(sizes).values.ravel())
@@ -92,8 +81,16 @@ def _unpadded(x: np.ndarray) -> np.ndarray:
     return x
 
 
+def _clock(array: xr.DataArray, time: str) -> tuple[float | None, float]:
+    """Give the rate of a time coordinate, and the second at which it begins."""
+    if time not in array.coords:
+        return None, 0.0
+    rate, start = timing(array[time].values, array[time].attrs.get("units"), None)
+    return rate, start / rate if rate else 0.0
+
+
 def _blocks(array: xr.DataArray, variable: Variable, source: Source, alone: bool) -> Iterator[list[Block]]:
-    """Each scan's blocks, which are several only if its channels' rates differ. Lazy data load some scans at a time."""
+    """Give each scan's blocks, one for each rate among its channels. Lazy data are loaded some scans at a time."""
     dims, time, channel = _axes(array, source)
     width = array.sizes[channel] if channel else 1
     source.check_size(array.sizes[time], width)
@@ -104,11 +101,8 @@ def _blocks(array: xr.DataArray, variable: Variable, source: Source, alone: bool
         )
     else:
         names = numbered(width) if alone else variable_channels(variable.name, width)
-    clock = array.coords.variables.get(time)
-    rate, _ = timing(None if clock is None else clock.values, getattr(clock, "attrs", {}).get("units"), None)
-    rate = (
-        variable.rate or rate or array.attrs.get("rate") or (1 / array.attrs["tr"] if array.attrs.get("tr") else None)
-    )
+    tr = array.attrs.get("tr")
+    rate = variable.rate or _clock(array, time)[0] or array.attrs.get("rate") or (1 / tr if tr else None)
     data = array.variable.transpose(*dims, time, *filter(None, [channel]))
     count = data.shape[0] if dims else 1
     step = max(1, BLOCK_VALUES * count // max(data.size, 1))
@@ -159,15 +153,8 @@ def _sensors(data: xr.Dataset, count: int) -> Iterator[list[Sensor]]:
         yield sensors
 
 
-def _first_time(array: xr.DataArray, time: str) -> float:
-    """Give the seconds at which a time coordinate begins."""
-    clock = array.coords.variables.get(time)
-    rate, start = timing(None if clock is None else clock.values, getattr(clock, "attrs", {}).get("units"), None)
-    return start / rate if rate else 0.0
-
-
 def recordings(data: xr.Dataset | xr.DataArray, source: Source) -> Iterator[Recording]:
-    """A Dataset's variables `series`, `force`, `confound` and `other` have those roles without being named."""
+    """Report each scan. Variables called `series`, `force`, `confound` and `other` have those roles unasked."""
     if isinstance(data, xr.DataArray):
         data = data.to_dataset(name="series")
     arrays = {str(name): array.assign_attrs(data.attrs | array.attrs) for name, array in data.data_vars.items()}
@@ -182,7 +169,7 @@ def recordings(data: xr.Dataset | xr.DataArray, source: Source) -> Iterator[Reco
     dims, time, _ = _axes(first, source)
     described = _describe(first, dims)
     streams = [_blocks(arrays[v.name], v, source, alone and v.role == "signal") for v in chosen]
-    first_time = _first_time(first, time)
+    _, first_time = _clock(first, time)
     marks = _marks(data, len(described), first_time)
     sensors = _sensors(data, len(described))
     after_break = _of_scans(data, AFTER_BREAK, len(described))

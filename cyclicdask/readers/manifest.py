@@ -32,6 +32,7 @@ class ManifestRow(BaseModel):
 
 
 def read_manifest(path: Path, options: Options) -> list[Source]:
+    """Give a source for each row. A row's own settings outrank the `options`."""
     table = read_table(path, ["path"])
     table.require("path", "Add one that names each file.")
     known = {table.find(name): name for name in ManifestRow.model_fields}

@@ -40,7 +40,7 @@ def _rate(value: float | str, is_tr: bool) -> float:
 
 
 def parse_rates(tr: Rates, rate: Rates) -> dict[str | None, float]:
-    """Rates by the value of a pattern field; under None, that of all other files."""
+    """Give the rate for each value of a pattern's field. The key None holds the rate of all other files."""
     rates: dict[str | None, float] = {}
     for given, is_tr in ((tr, True), (rate, False)):
         if isinstance(given, Mapping):
@@ -54,6 +54,7 @@ def parse_rates(tr: Rates, rate: Rates) -> dict[str | None, float]:
 
 
 def give_rates(sources: Sequence[Source], rates: Mapping[str | None, float]) -> None:
+    """Give each rate to the files that have its key in a field of the pattern."""
     for key, rate in rates.items():
         if key is not None:
             chosen = [source for source in sources if key in map(str, (source.identity | source.columns).values())]
@@ -66,7 +67,7 @@ def give_rates(sources: Sequence[Source], rates: Mapping[str | None, float]) -> 
 
 
 def parse_variable(text: str) -> Variable:
-    """`NAME`, `NAME:ROLE` or `NAME:ROLE:RATE`."""
+    """Parse `NAME`, `NAME:ROLE` or `NAME:ROLE:RATE`."""
     name, role, rate = [*text.split(":", 2), "", ""][:3]
     try:
         hertz = float(rate) if rate else None

@@ -14,7 +14,7 @@ FILE_NAMES = ("participants.tsv", "participants.csv", "participants.xlsx")
 
 
 def doubts(columns: Mapping[str, Sequence[Cell]]) -> Iterator[str]:
-    """What looks like a typing slip, and would split a group or turn numbers into text."""
+    """Point out likely typing errors that would split a group, or turn a column of numbers into text."""
     for name, cells in columns.items():
         texts = [cell for cell in cells if isinstance(cell, str)]
         words = sorted({text for text in texts if number(text, ".") is None and number(text, ",") is None})
@@ -30,7 +30,7 @@ def doubts(columns: Mapping[str, Sequence[Cell]]) -> Iterator[str]:
 
 
 def read_participants(path: Path, column: str) -> dict[str, Any]:
-    """The table's keys, sessions and columns. A participant may have a row for each session."""
+    """Read a table's keys, sessions and columns. A participant may have a row for each session."""
     table = read_table(path, [column])
     keys = table.require(column, "Name the column of identifiers with --participant-column.")
     session = table.find("session_id", "session")
