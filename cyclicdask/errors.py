@@ -44,6 +44,10 @@ class ScanError(CyclicdaskError, ValueError):
     """A step cannot be computed on one scan. A job leaves that scan out and goes on."""
 
 
+class StepError(CyclicdaskError):
+    """A step that is not built in does not keep to what it declares. Its author has to mend it."""
+
+
 class ReadError(CyclicdaskError, ValueError):
     """One file cannot be read. An ingest leaves that file out and goes on."""
 

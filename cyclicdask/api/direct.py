@@ -12,6 +12,7 @@ import xarray as xr
 
 from cyclicdask.api import events, inputs
 from cyclicdask.errors import UsageError, suggestion
+from cyclicdask.jobs.graph import Graph, Link, Node
 from cyclicdask.labels.label import label
 from cyclicdask.labels.sheet import by_segment, fold_segments
 from cyclicdask.labels.unlabel import Unlabelled, unlabel
@@ -76,25 +77,24 @@ def _scans(given: dict[str, Any], source: Unlabelled) -> list[Scan]:
     return scans
 
 
-def _borrowed(step: Step, given: Mapping[str, Any], rate: float | None) -> dict[str, Any]:
+def _passed_uses(step: Step, given: Mapping[str, Any], rate: float | None) -> dict[str, Any]:
+    """Take what a step uses from the results and scans that were passed for it."""
+    uses = {name: use for name, use in step.uses().items() if name != "input"}
     taken = {}
     for name, value in given.items():
-        if name in step.borrows:
+        if name in uses and isinstance(uses[name].source, dict):
+            items = value if isinstance(value, list) else [value]
+            taken[name] = [Scan(_block(_series(item)[0], rate)) for item in items]
+        elif name in uses and uses[name].variable in getattr(value, "data_vars", ()):
             labels = {str(dim): tuple(map(str, value[dim].values)) for dim in value.dims}
             labels["channel"] = labels.get("channel") or labels.get(PAIR[0], ())
             variables = {str(key): value[key].values for key in value.data_vars}
-            taken[name] = step.borrows[name].take(Result(variables, labels))
-        elif isinstance(step, ScanStep) and name in step.companions():
-            items = value if isinstance(value, list) else [value]
-            taken[name] = [Scan(_block(_series(item)[0], rate)) for item in items]
+            taken[name] = uses[name].value(Result(variables, labels))
         elif name in type(step).model_fields:
             raise UsageError(f"{name} is a parameter. Pass it as {type(step).__name__}({name}=...).")
         else:
-            known = ["rate", "seed", "events", "raw", "force_rate", *AUXILIARY, *step.borrows]
+            known = ["rate", "seed", "events", "raw", "force_rate", *AUXILIARY, *uses]
             raise UsageError(f"unknown argument {name!r}. {suggestion(name, known)}")
-    for name in step.borrows.keys() - given.keys():
-        if isinstance(getattr(step, name), str):
-            raise UsageError(f"{name} names a step, which only a job has. Pass that step's result as {name}=.")
     return taken
 
 
@@ -164,39 +164,6 @@ def _checked(step: Step, data: Any, rate: float | None) -> Any:
     return inputs.as_series(data, rate) if step.takes == SERIES or mne_objects(data) else data
 
 
-def _call_cohort(step: CohortStep, data: Any, rate: float | None, seed: int, given: dict[str, Any]) -> xr.Dataset:
-    sources = {key: unlabel(_checked(step, item, rate), step.takes, rate) for key, item in _inputs(step, data).items()}
-    source = next(iter(sources.values()))
-    table, stacks = source.table(), [_stack(item, *key) for key, item in sources.items()]
-    if any(item.table().labels != table.labels for item in list(sources.values())[1:]):
-        raise UsageError("the inputs hold different scans. Select the same ones, in the same order, in each.")
-    if isinstance(step, ComparingStep):
-        step = step.model_copy(update={"input": tuple(dict.fromkeys(name for name, _ in sources))})
-    compared = tuple(dict.fromkeys(setting for _, setting in sources))
-    step = step.plan(Outline(table, tuple(source.channels), {None: ""}, compared=compared, given=frozenset(given)))
-    described = {name: column for name, column in source.channel_columns.items() if name in step.channel_columns()}
-    result = step.compute(Cohort(table, stacks, described), Context(seed, given=_borrowed(step, given, rate)))
-    outputs = step.declared()
-    if "segment" in source.dims:
-        result = fold_segments(result, outputs, source.counts)
-        outputs = by_segment(outputs)
-    return label(outputs, [[result]], (), source)
-
-
-def call_expansion(
-    step: Step, name: str, data: Any, rate: float | None, seed: int, learnt: dict[str, xr.Dataset]
-) -> xr.Dataset:
-    """Run the steps that do one step's work. Cohort results are taken from `learnt`, or added to it."""
-    results: dict[str | None, Any] = {}
-    for part, inner in step.expansion(name).items():
-        given = {key: results[getattr(inner, key)] for key in inner.borrows if getattr(inner, key) in results}
-        source, own_rate = (results[inner.input], None) if inner.input in results else (data, rate)
-        results[part] = learnt[part] if part in learnt else _call_single(inner, source, own_rate, seed, given)
-        if isinstance(inner, CohortStep):
-            learnt[part] = results[part]
-    return results[name]
-
-
 def _durations(source: Unlabelled) -> ScanTable:
     """The seconds of kept samples in each series, as the columns that a store's scan table has."""
     series = [piece for pieces in source.scans for piece in pieces]
@@ -210,47 +177,125 @@ def _durations(source: Unlabelled) -> ScanTable:
     return ScanTable([""] * len(series), columns)
 
 
-def _call_single(step: Step, data: Any, rate: float | None, seed: int, given: dict[str, Any]) -> xr.Dataset:
-    if rate is not None and not 0 < rate < np.inf:
-        raise UsageError(f"rate is {rate}. Give samples per second, such as 0.5 for a TR of 2 s.")
-    if step.sweep:
-        raise UsageError("only a job sweeps. In a direct call, loop over the values.")
-    if isinstance(step, CohortStep):
-        return _call_cohort(step, data, rate, seed, given)
-    assert isinstance(step, ScanStep)
-    if step.reads_scan and mne_objects(data):
-        given = {"events": data, **given}
-    data = _checked(step, data, rate)
-    source = unlabel(data, step.takes, rate)
-    first = source.scans[0][0]
-    if step.reads_scan and isinstance(data, xr.Dataset) and "force" in data.data_vars:
-        given = {"force": data["force"], **given}
-    scans = _scans(given, source)
-    blocks = scans[0].auxiliary
-    outline = Outline(
+def _link(name: str, compared: Any, data: Any, source: Unlabelled) -> Link:
+    """Describe passed data to the planner."""
+    fitted = "fitted" in getattr(data, "attrs", ())
+    offered = {key: Output(dims, "", fitted=fitted, duration=source.duration) for key, dims in source.variables.items()}
+    in_blocks = "segment" in source.dims and bool({"condition", "onset"} & source.coordinates.keys())
+    return Link(None, name, offered, in_blocks, compared)
+
+
+def _outline(step: Step, source: Unlabelled, scans: list[Scan], given: Mapping[str, Any]) -> Outline:
+    """Outline passed data as a job outlines its cohort."""
+    channels = tuple(source.channels)
+    if not isinstance(step, ScanStep):
+        return Outline(source.table(), channels, {None: ""}, given=frozenset(given))
+    return Outline(
         _durations(source) if step.needs_durations() else ScanTable([], {}),
-        tuple(source.channels),
+        channels,
         {pieces[0].rate: "" for pieces in source.scans},
-        {block.role: block.channels for block in blocks},
+        {block.role: block.channels for block in scans[0].auxiliary},
         tuple(dict.fromkeys(name for scan in scans if scan.events for name in scan.events.condition)),
         given=frozenset(given),
     )
-    step = step.plan(outline)
-    if "segment" in source.dims and {"condition", "onset"} & source.coordinates.keys():
-        step = step.on_blocks(source.duration)
-    taken, results = _borrowed(step, given, first.rate), []
-    for pieces, scan in zip(source.scans, scans, strict=True):
-        results.append(step.apply(pieces, Context(seed, scan, taken)))
-    outputs = step.declared() | step.coordinates()
-    if not isinstance(step, SegmentStep):
-        return label(outputs, results, source.dims, source)
-    if "segment" in source.dims:
-        raise UsageError("the series is already in segments. Select one of them first.")
-    return label(outputs, results, (*source.dims, "segment"), source).set_coords(step.segment_labels())
+
+
+class Call:
+    """One step on data in memory. Making it reads and checks the data, and plans the step as a job would."""
+
+    def __init__(self, step: Step, data: Any, rate: float | None, seed: int, given: dict[str, Any]) -> None:
+        if rate is not None and not 0 < rate < np.inf:
+            raise UsageError(f"rate is {rate}. Give samples per second, such as 0.5 for a TR of 2 s.")
+        if step.sweep:
+            raise UsageError("only a job sweeps. In a direct call, loop over the values.")
+        self._seed = seed
+        passed = _inputs(step, data) if isinstance(step, CohortStep) else {("data", None): data}
+        passed = {key: _checked(step, item, rate) for key, item in passed.items()}
+        self._sources = {key: unlabel(item, step.takes, rate) for key, item in passed.items()}
+        self._source, *others = self._sources.values()
+        if any(other.table().labels != self._source.table().labels for other in others):
+            raise UsageError("the inputs hold different scans. Select the same ones, in the same order, in each.")
+        if isinstance(step, SegmentStep) and "segment" in self._source.dims:
+            raise UsageError("the series is already in segments. Select one of them first.")
+        self._scans: list[Scan] = []
+        if isinstance(step, ScanStep):
+            read = passed["data", None]
+            if step.reads_scan and mne_objects(data):
+                given.setdefault("events", data)
+            if step.reads_scan and isinstance(read, xr.Dataset) and "force" in read.data_vars:
+                given.setdefault("force", read["force"])
+            self._scans = _scans(given, self._source)
+            rate = self._source.scans[0][0].rate
+        self._given = _passed_uses(step, given, rate)
+        # A result that was passed takes the place of the step that a parameter names.
+        changes: dict[str, Any] = {name: None for name in given if isinstance(getattr(step, name, None), str)}
+        changes["input"] = tuple(dict.fromkeys(name for name, _ in passed)) if others else "data"
+        links = [_link(name, at, passed[name, at], source) for (name, at), source in self._sources.items()]
+        self._graph = Graph(lambda name, setting: None)
+        self._node = self._graph.add(step.kind, step.model_copy(update=changes), {}, links)
+        outlines: dict[Node | None, Outline] = {None: _outline(step, self._source, self._scans, given)}
+        for node in self._graph.nodes:
+            outlines[node], _ = node.settle(outlines)
+
+    def run(self, learnt: dict[str, Result]) -> xr.Dataset:
+        """Compute the step and its helpers. The result of a cohort step is taken from `learnt`, or is added to it."""
+        results: dict[Node, list[list[Result]]] = {}
+        for node in self._graph.nodes:
+            uses = node.step.uses()
+            given = {name: uses[name].value(learnt[other.name]) for name, other in node.used.items()}
+            if node is self._node:
+                given |= self._given
+            if isinstance(node.step, ScanStep):
+                scans = itertools.zip_longest(self._input(node.inputs[0], results).scans, self._scans)
+                results[node] = [node.step.apply(pieces, Context(self._seed, scan, given)) for pieces, scan in scans]
+            elif isinstance(node.step, CohortStep) and node.name not in learnt:
+                stacks = [_stack(self._input(link, results), link.label, link.compared) for link in node.inputs]
+                wanted = node.step.channel_columns()
+                described = {name: cells for name, cells in self._source.channel_columns.items() if name in wanted}
+                cohort = Cohort(self._source.table(), stacks, described)
+                learnt[node.name] = node.step.apply(cohort, Context(self._seed, given=given))
+        node = self._node
+        source = self._source
+        if isinstance(node.step, SegmentStep):
+            segments = label(node.outputs, results[node], (*source.dims, "segment"), source)
+            return segments.set_coords(node.segment_labels())
+        if node.per_scan:
+            return label(node.outputs, results[node], source.dims, source)
+        if "segment" not in source.dims:
+            return label(node.outputs, [[learnt[node.name]]], (), source)
+        folded = fold_segments(learnt[node.name], node.outputs, source.counts)
+        return label(by_segment(node.outputs), [[folded]], (), source)
+
+    def _input(self, link: Link, results: Mapping[Node, list[list[Result]]]) -> Unlabelled:
+        """Give what a link reads, which is either passed data or a helper's results."""
+        if link.node is None and all(new == old for new, old in link.names.items()):
+            return self._sources[link.label, link.compared]
+        scans = results[link.node] if link.node else self._sources[link.label, link.compared].scans
+        renamed = [[piece.renamed(link.names) for piece in pieces] for pieces in scans]
+        variables = {new: link.offered[old].dims for new, old in link.names.items()}
+        return Unlabelled.of(renamed, variables, self._source.dims, duration=link.variable.duration)
 
 
 def call(step: Step, data: Any, *, rate: float | None = None, seed: int = 0, **given: Any) -> xr.Dataset:
-    """Run a step on data in memory. `step(data, ...)` is short for this."""
-    if len(step.expansion("")) > 1 and not given:
-        return call_expansion(step, "step", data, rate, seed, {})
-    return _call_single(step, data, rate, seed, given)
+    """Run a step on data in memory, without a store. `step(data, ...)` is short for this.
+
+    Parameters
+    ----------
+    step : Step
+        The step to run.
+    data : array, DataFrame, DataArray, Dataset, MNE object, or a list of them
+        A series as `(time, channel)`, several of them, or the result of the step before.
+    rate : float, optional
+        Samples a second, if the data have no clock of their own.
+    seed : int, default 0
+        The seed of a step that draws random numbers.
+    **given
+        What a store would hold beside a scan: `confounds`, `events`, `force`, `force_rate`, and `raw` for the series
+        before it was cleaned. A parameter that names a step in a job takes that step's result here.
+
+    Returns
+    -------
+    xarray.Dataset
+        The step's outputs, labelled like the data.
+    """
+    return Call(step, data, rate, seed, given).run({})

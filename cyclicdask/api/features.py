@@ -8,10 +8,11 @@ import xarray as xr
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from cyclicdask.api.direct import call_expansion
+from cyclicdask.api.direct import Call
 from cyclicdask.api.inputs import as_series
 from cyclicdask.errors import UsageError, suggestion
 from cyclicdask.model.output import Output
+from cyclicdask.model.result import Result
 from cyclicdask.model.step import ScanStep, SegmentStep
 from cyclicdask.readers.mne_objects import is_epochs, is_mne_object
 from cyclicdask.steps.cleaning.features import FeatureMap
@@ -70,14 +71,14 @@ class Features(TransformerMixin, BaseEstimator):
             raise UsageError(f"the step has no output {name!r}. {suggestion(name, outputs)}")
         return name, outputs[name]
 
-    def _compute(self, scans: Any, learnt: dict[str, xr.Dataset]) -> xr.DataArray:
+    def _compute(self, scans: Any, learnt: dict[int, dict[str, Result]]) -> xr.DataArray:
         data: Any = scans if isinstance(scans, xr.DataArray | xr.Dataset) or is_mne_object(scans) else list(scans)
         if is_epochs(data):
             data = as_series(data, self.rate).rename(segment="scan")
         elif is_mne_object(data) or (isinstance(data, list) and not (data and all(map(_is_one_scan, data)))):
             raise UsageError("Features takes a list of (time, channel) arrays. Put a single scan in a list.")
         for i, step in enumerate(self._steps()):
-            data = call_expansion(step, f"step{i}", data, None if i else self.rate, self.seed, learnt)
+            data = Call(step, data, None if i else self.rate, self.seed, {}).run(learnt.setdefault(i, {}))
         return data[self._output()[0]]
 
     def _rows(self, values: xr.DataArray) -> np.ndarray:
@@ -89,7 +90,7 @@ class Features(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """Learn from the scans `X`, and return their features, with a row for each scan. `y` is ignored."""
-        self.learnt_: dict[str, xr.Dataset] = {}
+        self.learnt_: dict[int, dict[str, Result]] = {}
         values = self._compute(X, self.learnt_)
         self.labels_ = {str(dim): values[dim].values for dim in values.dims[1:]}
         return self._rows(values)

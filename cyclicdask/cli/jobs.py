@@ -12,6 +12,7 @@ from cyclicdask.cli.terminal import (
     JobArgument,
     Json,
     NameArgument,
+    Plugins,
     Scheduler,
     Settings,
     StoreArgument,
@@ -29,6 +30,7 @@ def run(
     store: StoreArgument,
     job: JobArgument,
     settings: Settings = None,
+    plugins: Plugins = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be computed, and why.")] = False,
@@ -37,7 +39,14 @@ def run(
     """Compute what the store lacks of a job, and publish the results."""
     with progress() as shown:
         summary = cd.run(
-            store, job, settings=settings or (), workers=workers, scheduler=scheduler, dry_run=dry_run, progress=shown
+            store,
+            job,
+            settings=settings or (),
+            plugins=plugins or (),
+            workers=workers,
+            scheduler=scheduler,
+            dry_run=dry_run,
+            progress=shown,
         )
     if json:
         print_json(summary)
@@ -61,14 +70,24 @@ def path(store: StoreArgument, name: NameArgument, version: Version = None) -> N
     print(cd.results_path(store, name, version))
 
 
-def steps(kind: Annotated[str | None, typer.Argument(metavar="[KIND]", help="The step to describe.")] = None) -> None:
+def steps(
+    kind: Annotated[str | None, typer.Argument(metavar="[KIND]", help="The step to describe.")] = None,
+    plugins: Plugins = None,
+) -> None:
     """List the kinds of step, or describe one."""
     from cyclicdask.jobs import catalogue, reference
 
-    if kind is None:
-        print_table([(name, reference.summary(catalogue.step_class(name))) for name in catalogue.kinds()])
-    else:
-        print(reference.plain_text(catalogue.step_class(kind)))
+    plugged = catalogue.load_plugins(plugins or ())
+    if kind is not None:
+        print(reference.plain_text(catalogue.step_class(kind, plugged)))
+        return
+    rows = []
+    for name in dict.fromkeys([*catalogue.kinds(), *catalogue.installed_kinds(), *plugged]):
+        try:
+            rows.append((name, reference.summary(catalogue.step_class(name, plugged))))
+        except UsageError as error:
+            say(f"note: {error}")
+    print_table(rows)
 
 
 def preset(name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="The preset to print.")] = None) -> None:

@@ -12,6 +12,7 @@ from cyclicdask.cli.ingest_options import with_ingest_options
 from cyclicdask.cli.terminal import (
     JobArgument,
     Json,
+    Plugins,
     Scheduler,
     Settings,
     StoreArgument,
@@ -32,12 +33,13 @@ def submit(
     store: StoreArgument,
     job: JobArgument,
     settings: Settings = None,
+    plugins: Plugins = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """Record a job in the store, and print its run's id. A service takes it, or else a detached process."""
-    run = cd.submit(store, job, settings=settings or (), workers=workers, scheduler=scheduler)
+    run = cd.submit(store, job, settings=settings or (), plugins=plugins or (), workers=workers, scheduler=scheduler)
     if json:
         print_json(run.status())
     else:
@@ -85,12 +87,13 @@ def serve(
     store: StoreArgument,
     once: Annotated[bool, Option("--once", help="Exit when what is due has ended, as suits cron.")] = False,
     parallel: Annotated[int, Option(metavar="N", help="Runs at a time.")] = 1,
+    plugins: Plugins = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Run the store's queue and schedules. It opens no port, and SIGTERM stops it cleanly."""
     logging.getLogger("cyclicdask").setLevel(logging.INFO)
-    ended = cd.serve(store, once=once, parallel=parallel, workers=workers, scheduler=scheduler)
+    ended = cd.serve(store, once=once, parallel=parallel, plugins=plugins or (), workers=workers, scheduler=scheduler)
     raise typer.Exit(1 if once and any(run.state in ("partial", "failed") for run in ended) else 0)
 
 
@@ -104,13 +107,15 @@ def add_schedule(
     name: Annotated[str | None, Option(help="Default: the job's name.")] = None,
     source: Annotated[list[str] | None, Option(metavar="PATH", help="Ingest this before each run. Repeats.")] = None,
     settings: Settings = None,
+    plugins: Plugins = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     **options: Any,
 ) -> None:
     """Schedule a job, as its file is now. The options of `ingest` apply to the sources."""
     given: dict[str, Any] = {"timezone": timezone, "name": name, "workers": workers, "scheduler": scheduler}
-    print(cd.schedule.add(store, job, cron, settings=settings or (), sources=source or (), ingest=options, **given))
+    given |= {"settings": settings or (), "plugins": plugins or (), "sources": source or ()}
+    print(cd.schedule.add(store, job, cron, ingest=options, **given))
 
 
 @schedule.command("list")

@@ -21,6 +21,9 @@ Settings = Annotated[
         "--set", metavar="KEY=VALUE", help="Change the job, as in group=diagnosis or clean.gsr=true. Repeats."
     ),
 ]
+Plugins = Annotated[
+    list[str] | None, typer.Option("--plugin", metavar="FILE.py", help="A file with steps of your own. Repeats.")
+]
 Version = Annotated[int | None, typer.Option(metavar="N", help="A version of the results. Default: the newest.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 SECONDS_BETWEEN_LINES = 10

@@ -13,10 +13,10 @@ from typing import Any
 import dask
 import distributed
 from distributed.comm import CommClosedError
-from distributed.protocol.pickle import dumps
 from distributed.system import MEMORY_LIMIT
 
 from cyclicdask.engine.executors import OnFinished, WorkerDiedError, perform
+from cyclicdask.engine.parcel import Parcel
 from cyclicdask.errors import ClusterLostError, CyclicdaskError, UnreachableError, UsageError
 from cyclicdask.store.folder import Folder
 from cyclicdask.version import __version__
@@ -137,9 +137,10 @@ class Cluster:
         indices = {f"{name}-{run}-{i}": i for i in range(len(items))}
         # Dask would walk through plain arguments, to name them and to look for keys, and the scheduler would rebuild
         # them. The function may hold much data, so it is sent once.
+        parcels = [Parcel(content) for content in (function, *items)]
         with self._watched(), dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
-            shared = self._client.submit(pickle.loads, dumps(function), key=f"function-{run}")
-            sealed = [dumps(item) for item in items]
+            shared = self._client.submit(pickle.loads, pickle.dumps(parcels[0]), key=f"function-{run}")
+            sealed = [pickle.dumps(parcel) for parcel in parcels[1:]]
             futures = self._client.map(_perform, sealed, function=shared, version=__version__, key=list(indices))
         try:
             for future in distributed.as_completed(futures, loop=self._client.loop):
@@ -167,9 +168,9 @@ class Cluster:
             raise
 
 
-def _perform(item: bytes, function: Callable[[Any], Any], version: str) -> Any:
+def _perform(item: bytes, function: Parcel, version: str) -> Any:
     if version != __version__:  # it joined after the survey
         raise UsageError(
             f"worker {distributed.get_worker().address} has cyclicdask {__version__}. Install {version} there."
         )
-    return perform(function, pickle.loads(item))
+    return perform(function.open(), pickle.loads(item).open())

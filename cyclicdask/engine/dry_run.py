@@ -26,7 +26,7 @@ def _step_reason(work: FinishedWork, node: Node, previous: ResultsRecord | None)
     if node.step.is_random() and previous.job["seed"] != work.plan.job.seed:
         return "seed changed"
     earlier = {signature for step in previous.steps.values() for signature in step.signatures}
-    if all(work.signatures.get(other) in earlier for other in node.needs()) and not node.borrowed:
+    if all(work.signatures.get(other) in earlier for other in node.needs()) and not node.used:
         return "its method changed"
     return "its input changed"
 

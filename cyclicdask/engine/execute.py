@@ -165,7 +165,7 @@ def _run_cohort_step(work: FinishedWork, node: Node, executor: Executor, progres
     context = Context(work.plan.job.seed, given=work.given[node], map=functools.partial(mapped, executor))
     try:
         with single_threaded():
-            result = node.step.compute(work.cohort(node), context)
+            result = node.step.apply(work.cohort(node), context)
     except UsageError as error:
         raise CyclicdaskError(f"step {node.name!r}: {error} The work before it is kept.") from None
     if node.cut_by:

@@ -17,7 +17,7 @@ from cyclicdask.store.work import Entry, entries_of, finished, layouts_of, read_
 
 
 class FinishedWork:
-    """For the scans in `rows`. A node is `open` once all that it borrows is known, and only then has a signature."""
+    """For the scans in `rows`. A node is `open` once all that it uses is known, and only then has a signature."""
 
     def __init__(self, plan: Plan, rows: Sequence[int]) -> None:
         self.plan, self.rows = plan, list(rows)
@@ -29,10 +29,8 @@ class FinishedWork:
         self._cohort_keys: dict[Node, str] = {}
 
     def open(self, node: Node) -> None:
-        self.given[node] = {
-            parameter: node.step.borrows[parameter].take(self.result(lender))
-            for parameter, lender in node.borrowed.items()
-        }
+        uses = node.step.uses()
+        self.given[node] = {name: uses[name].value(self.result(other)) for name, other in node.used.items()}
         self.recipes[node] = self.plan.recipe(node, [self.recipes[link.node] for link in node.inputs], self.given[node])
         self.signatures[node] = signature = digest(self.recipes[node], list(node.outputs))
         if signature not in self._entries:
@@ -67,13 +65,9 @@ class FinishedWork:
     def _cohort_key(self, node: Node) -> str:
         assert isinstance(node.step, CohortStep)
         table = self.plan.table
-        columns = [
-            [table.columns[name][row] for row in self.rows] for name in node.step.columns() if name in table.columns
-        ]
+        columns = [[table.columns[name][row] for row in self.rows] for name in self.plan.columns(node)]
         keys = {id(self.plan.keys[link.node]): self.plan.keys[link.node] for link in node.inputs}.values()
-        labels = (
-            [(link.label, self.plan.compared(node, link)) for link in node.inputs] if len(node.inputs) > 1 else None
-        )
+        labels = [(link.label, link.compared) for link in node.inputs] if len(node.inputs) > 1 else None
         key = digest([[key[row] for row in self.rows] for key in keys], columns, labels)
         return digest(key, described) if (described := self._channel_columns(node)) else key
 
@@ -111,9 +105,7 @@ class FinishedWork:
     def cohort(self, node: Node) -> Cohort:
         """A cohort step's input. With segments, each is a row, and its labels are columns."""
         stacks = [
-            self.stack(link.node, dict(link.names), link.label, self.plan.compared(node, link))
-            for link in node.inputs
-            if link.node
+            self.stack(link.node, dict(link.names), link.label, link.compared) for link in node.inputs if link.node
         ]
         if node.cut_by is None:
             return Cohort(self.plan.table.take(self.rows), stacks, self._channel_columns(node))

@@ -1,20 +1,21 @@
 """A job checked against a cohort: the scans it selects, its settled steps, and the keys of their results."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from cyclicdask.errors import JobError, UsageError
-from cyclicdask.jobs.graph import Link, Node, sweep_dims
+from cyclicdask.jobs.graph import Node
 from cyclicdask.jobs.job import Job
+from cyclicdask.jobs.source_key import source_key
+from cyclicdask.jobs.sweeps import sweep_dims
 from cyclicdask.labels.sweeps import sweep_labels
 from cyclicdask.model.hashing import digest
 from cyclicdask.model.outline import Outline
 from cyclicdask.model.scan import ROLES
 from cyclicdask.model.selection import select
-from cyclicdask.model.step import CohortStep, ScanStep
+from cyclicdask.model.step import WIRING, CohortStep, ScanStep
 from cyclicdask.model.table import ScanTable
 from cyclicdask.store.records import ScanRecord
 from cyclicdask.store.series import StoredScan
@@ -45,6 +46,7 @@ class Plan:
         self.companions: dict[Node, list[Companions]] = {}
         self.keys: dict[Node | None, list[str]] = {None: [scan.key for scan in self.scans]}
         outlines: dict[Node | None, Outline] = {None: self._outline()}
+        self.source_keys: dict[Node, str] = {}
         self.skipped: dict[str, str] = {}
         self.remarks: dict[str, str] = {}
         for node in self.nodes:
@@ -82,25 +84,23 @@ class Plan:
         return Outline(self.table, names.pop("signal"), rates, names, channel_union(self.cohort, lists["events"]))
 
     def _settle(self, node: Node, outlines: Mapping[Node | None, Outline]) -> Outline:
-        for link in reversed(node.inputs):
-            outline = outlines[link.node]
-            if link.node:
-                outline = replace(outline, variable=link.node.step.declared()[next(iter(link.names.values()))])
-            if isinstance(node.step, CohortStep):
-                compared = tuple(dict.fromkeys(self.compared(node, link) for link in node.inputs))
-                outline = replace(outline, pending=frozenset(node.segment_labels()), compared=compared)
-            step = node.step.plan(outline)
-        if remark := node.step.remark(outline):
+        outline, remark = node.settle(outlines)
+        if remark:
             self.remarks[node.owner] = remark
-        node.step = step
-        return step.reshape(outline)
+        step = node.step
+        if not step.is_built_in():
+            parameters = {name: value for name, value in step if name not in WIRING and name not in node.used}
+            self.source_keys[node] = source_key(type(step), parameters, step.__pydantic_private__)
+        return outline
 
     def _key(self, node: Node, step: ScanStep, everyone: ScanTable) -> None:
         """A result's key is its scan's, and with it those of any companions, here or upstream."""
         self.keys[node] = self.keys[node.inputs[0].node]
-        for parameter, selection in step.companions().items():
+        for parameter, use in step.uses().items():
+            if not isinstance(use.source, dict):
+                continue
             try:
-                rows = np.flatnonzero(select(everyone, selection)).tolist()
+                rows = np.flatnonzero(select(everyone, use.source)).tolist()
             except JobError as error:
                 raise error.under(parameter) from None
             by_subject: dict[Any, list[ScanRecord]] = {}
@@ -122,11 +122,6 @@ class Plan:
         """The node's label on each swept dimension."""
         return {self.dims[swept]: self.labels(swept)[index] for swept, index in node.setting.items()}
 
-    def compared(self, node: Node, link: Link) -> Any:
-        """The input's label on the sweep that a cohort step compares across, if it does."""
-        own = link.node.setting.items() if link.node else ()
-        return next((self.labels(swept)[index] for swept, index in own if swept not in node.setting), None)
-
     def title(self, node: Node) -> str:
         setting = ", ".join(f"{dim} = {label}" for dim, label in self.setting(node).items())
         return f"{node.name} ({setting})" if setting else node.name
@@ -136,6 +131,14 @@ class Plan:
         step = node.step
         parameters = step.parameters() | dict.fromkeys(given)
         seed = self.job.seed if step.is_random() else None
-        return digest(
-            step.kind, step.version, parameters, seed, inputs, [dict(link.names) for link in node.inputs], given
-        )
+        names = [dict(link.names) for link in node.inputs]
+        key = digest(step.kind, step.version, parameters, seed, inputs, names, given)
+        return key if step.is_built_in() else digest(key, self.source_keys[node], self.job.seed)
+
+    def columns(self, node: Node) -> list[str]:
+        """Name the scan columns that a cohort step's key covers. It is all of them if its author does not say."""
+        step = node.step
+        assert isinstance(step, CohortStep)
+        if step.is_built_in() or "columns" in vars(type(step)):
+            return [name for name in step.columns() if name in self.table.columns]
+        return list(self.table.columns)

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer, field_validator
 
 from cyclicdask.errors import JobError, UsageError, suggestion
 from cyclicdask.jobs.catalogue import kinds, step_class
-from cyclicdask.jobs.graph import Node, expand
+from cyclicdask.jobs.graph import Node
+from cyclicdask.jobs.sweeps import expand
 from cyclicdask.model.selection import Selection
 from cyclicdask.model.step import Step
 from cyclicdask.model.validation import explain, plain
@@ -18,10 +19,12 @@ _JOB_NAME = re.compile(r'[^.\x00-\x1f/\\:*?"<>|][^\x00-\x1f/\\:*?"<>|]{0,79}')
 
 
 def is_job_name(name: str) -> bool:
+    """Tell whether a name may be a job's, and so a folder's on any system."""
     return bool(_JOB_NAME.fullmatch(name))
 
 
-def _step(name: str, entry: Any) -> Step:
+def _step(name: str, entry: Any, plugged: dict[str, type[Step]]) -> Step:
+    """Make a step from its table in a job. The table's `kind` is a name, or a step's class."""
     if not re.fullmatch(STEP_NAME, name):
         raise JobError((), "a step's name may hold letters, digits, - and _. Rename it.")
     if isinstance(entry, Step):
@@ -29,16 +32,52 @@ def _step(name: str, entry: Any) -> Step:
     if not isinstance(entry, Mapping):
         raise JobError((), f"got {entry!r}. Write a step as a table: [steps.{name}], then its kind.")
     if "kind" not in entry:
-        raise JobError("kind", f"is required. {suggestion(name, kinds())}")
+        raise JobError("kind", f"is required. {suggestion(name, [*plugged, *kinds()])}")
+    settings = dict(entry)
+    kind = settings.pop("kind")
     try:
-        model = step_class(str(entry["kind"]))
+        model = kind if isinstance(kind, type) else step_class(str(kind), plugged)
     except UsageError as error:
         raise JobError("kind", str(error)) from None
-    return model(**entry)
+    return model(**settings)
+
+
+def _steps(entries: Any, plugged: dict[str, type[Step]]) -> Any:
+    """Make every step of a job, and raise one error for all that are wrong."""
+    if not isinstance(entries, Mapping):
+        return entries
+    steps = {}
+    problems = []
+    for name, entry in entries.items():
+        try:
+            steps[name] = _step(str(name), entry, plugged)
+        except JobError as error:
+            problems += error.under(str(name)).problems
+    if problems:
+        raise JobError.of(problems)
+    return steps
 
 
 class Job(BaseModel):
-    """Steps may be step objects, or tables of their settings with a `kind`, as in a job file."""
+    """Named steps to run on a store's scans. It holds what a job file does.
+
+    Parameters
+    ----------
+    name : str, default "job"
+        The name under which the results are published.
+    seed : int, default 0
+        The seed from which every random stream derives.
+    select : dict, optional
+        The scans to use. For each scan column it gives a value, a list of values, or comparisons such as `{"le": 0.2}`.
+    optional : list of str, optional
+        Steps to skip, with the steps that read them, if the cohort does not suit them.
+    steps : dict
+        The steps by name. Each is a step object, or a dict of its settings with a `kind`, as in a job file.
+
+    Examples
+    --------
+    >>> cd.Job(name="waves", steps={"clean": cd.Preprocess(), "lead": cd.LeadMatrix(input="clean")})
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
@@ -61,6 +100,17 @@ class Job(BaseModel):
                 raise JobError("optional", f"there is no step {name!r}. {suggestion(name, self.steps)}")
         self.nodes()
 
+    @classmethod
+    def with_plugins(cls, content: Mapping[str, Any], plugged: dict[str, type[Step]]) -> Self:
+        """Make a job from a job file's `content`, which may name the kinds in `plugged`."""
+        if not plugged or "steps" not in content:
+            return cls(**content)
+        try:
+            steps = _steps(content["steps"], plugged)
+        except JobError as error:
+            raise error.under("steps") from None
+        return cls(**{**content, "steps": steps})
+
     @field_validator("name")
     @classmethod
     def _usable_as_folder(cls, name: str) -> str:
@@ -71,17 +121,7 @@ class Job(BaseModel):
     @field_validator("steps", mode="before")
     @classmethod
     def _build_steps(cls, entries: Any) -> Any:
-        if not isinstance(entries, Mapping):
-            return entries
-        steps, problems = {}, []
-        for name, entry in entries.items():
-            try:
-                steps[name] = _step(str(name), entry)
-            except JobError as error:
-                problems += error.under(str(name)).problems
-        if problems:
-            raise JobError.of(problems)
-        return steps
+        return _steps(entries, {})
 
     @field_serializer("steps")
     def _with_kinds(self, steps: dict[str, Step]) -> dict[str, Any]:
@@ -91,5 +131,5 @@ class Job(BaseModel):
         }
 
     def nodes(self) -> list[Node]:
-        """One node for each step and setting of swept parameters, after all that it reads."""
+        """List one node for each step and setting of its swept parameters, each after all that it reads."""
         return expand(self.steps)

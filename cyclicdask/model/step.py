@@ -1,5 +1,7 @@
 """The base classes of steps. One frozen model is the call, the job entry, the schema and the cache key."""
 
+import itertools
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
@@ -10,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 import cyclicdask
 from cyclicdask.errors import JobError, ScanError, suggestion
 from cyclicdask.model.breaks import leave_gaps
+from cyclicdask.model.checking import check_result
 from cyclicdask.model.extent import BREAKS, EXTENT, SCALED_DURATION
 from cyclicdask.model.findings import tests_passed
 from cyclicdask.model.hashing import digest
@@ -18,7 +21,6 @@ from cyclicdask.model.outline import Outline
 from cyclicdask.model.output import SERIES, Dependence, Output, Shape
 from cyclicdask.model.result import Result
 from cyclicdask.model.scan import Scan
-from cyclicdask.model.selection import Selection
 from cyclicdask.model.stack import Cohort
 from cyclicdask.model.validation import explain, plain
 
@@ -47,11 +49,35 @@ class Context:
 
 
 @dataclass(frozen=True, slots=True)
-class Borrow:
-    """A parameter that may name a cohort step: the variable needed, and how to take a value from its result."""
+class Use:
+    """Something that a step uses beside its input. `Step.uses` lists them by name, and `context.given` holds them.
 
-    variable: str
-    take: Callable[[Result], Any]
+    Parameters
+    ----------
+    source : str, step or dict
+        A text names a cohort step of the job. A step object is a helper: it is brought along, reads what the step
+        reads, and is not published. A dict selects scans of the same subject, which arrive as a list of `Scan`.
+        With any other value nothing is used, unless a direct call passes a result under this name.
+    variable : str, optional
+        The output of the cohort step that is needed.
+    take : callable, optional
+        It turns the cohort step's `Result` into the arrays or JSON values that are given. Default: that output.
+    if_absent : str, optional
+        The error message for when the named step does not exist.
+
+    Notes
+    -----
+    Under the name `input`, the source is a per-scan step whose outputs the step reads in place of its input.
+    """
+
+    source: Any
+    variable: str = ""
+    take: Callable[[Result], Any] | None = None
+    if_absent: str = ""
+
+    def value(self, result: Result) -> Any:
+        """Return what the step is given of a cohort step's `result`."""
+        return self.take(result) if self.take else result[self.variable]
 
 
 class Step(BaseModel):
@@ -61,11 +87,20 @@ class Step(BaseModel):
     version: ClassVar[int] = 1
     takes: ClassVar[Shape] = SERIES
     outputs: ClassVar[dict[str, Output]]
-    borrows: ClassVar[dict[str, Borrow]] = {}
 
     input: str | None = Field(None, description="The step to read, or `step.variable`. Default: the stored series.")
     keep: bool = Field(False, description="Store this step's series even though another step reads it.")
     sweep: dict[str, tuple[Any, ...]] = Field({}, description="Values to try, by parameter; each is a dimension.")
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if not cls.is_built_in() and "kind" not in vars(cls):
+            cls.kind = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        """Tell whether the class is one of cyclicdask's own. A subclass that is defined elsewhere is not."""
+        return cls.__module__.startswith("cyclicdask.")
 
     def __init__(self, /, **settings: Any) -> None:
         settings = plain(settings)
@@ -111,9 +146,18 @@ class Step(BaseModel):
                 outputs[name] = output if dims == output.dims else replace(output, dims=dims)
         return outputs
 
-    def expansion(self, name: str) -> dict[str, "Step"]:
-        """Steps that do this one's work in a job, each after those that it reads. Only `name` is published."""
-        return {name: self}
+    def variants(self) -> list[Self]:
+        """Return this step under each setting of its sweep. The last swept parameter changes fastest."""
+        settings = [dict(zip(self.sweep, values, strict=True)) for values in itertools.product(*self.sweep.values())]
+        return [self.vary(**setting) for setting in settings] if self.sweep else [self]
+
+    def uses(self) -> dict[str, Use]:
+        """Return the other steps and scans that this step uses, by their names in `context.given`."""
+        return {}
+
+    def reading(self, variable: Output) -> Self:
+        """Return this step as it runs on an input with the declaration `variable`."""
+        return self
 
     def is_random(self) -> bool:
         """Whether the result depends on the seed."""
@@ -130,6 +174,12 @@ class Step(BaseModel):
     def reshape(self, outline: Outline) -> Outline:
         """The outline of this step's results."""
         return outline
+
+    def _checked(self, result: Result, **sizes: int) -> Result:
+        """Pass on a result. If the step is not built in, first check that the result is what the step declares."""
+        if not self.is_built_in():
+            check_result(result, self.declared(), sizes)
+        return result
 
     def __call__(self, data: Any, *, rate: float | None = None, seed: int = 0, **given: Any) -> "xr.Dataset":
         """Compute without a store.
@@ -178,10 +228,6 @@ class ScanStep(Step):
         """Whether `plan` reads every scan's duration, which a direct call must then measure."""
         return False
 
-    def companions(self) -> dict[str, Selection]:
-        """By parameter, a selection of the same subject's scans that `compute` also needs."""
-        return {}
-
     def apply(self, pieces: Sequence[Result], context: Context) -> list[Result]:
         """Run on a scan or its segments. A segment that fails is left empty, unless they all fail."""
         results, failures = [], []
@@ -198,11 +244,11 @@ class ScanStep(Step):
 
     def _compute_piece(self, piece: Result, context: Context) -> Result:
         if not len(piece.breaks):
-            return _with_extent(self.compute(piece, context), piece)
+            return _with_extent(self._checked(self.compute(piece, context)), piece)
         prepared = piece
         for prepare in self.at_breaks:
             prepared = prepare(prepared)
-        result = self.compute(prepared, context)
+        result = self._checked(self.compute(prepared, context))
         same_clock = (result.rate, result.start) == (piece.rate, piece.start)
         if same_clock and len(result.values.get("series", ())) == len(piece["series"]):
             result = result.with_breaks(piece.breaks)
@@ -250,6 +296,10 @@ class CohortStep(Step):
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
         raise NotImplementedError
+
+    def apply(self, cohort: Cohort, context: Context) -> Result:
+        """Call `compute` with the `cohort` and the `context`, and return its result once that is checked."""
+        return self._checked(self.compute(cohort, context), scan=len(cohort.table))
 
     def columns(self) -> list[str]:
         """The columns of the scan table that the result depends on."""

@@ -1,4 +1,4 @@
-"""The process that drives one run: `python -m cyclicdask.service.driver STORE ID WORKERS SCHEDULER`."""
+"""The process that drives one run: `python -m cyclicdask.service.driver STORE ID WORKERS SCHEDULER [PLUGIN...]`."""
 
 import contextlib
 import dataclasses
@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 import traceback
-from typing import Any
+from typing import Any, NamedTuple
 
 from cyclicdask.api.ingesting import ingest
 from cyclicdask.api.messages import logger
@@ -27,18 +27,27 @@ TRY_LATER = 75
 """The exit status after a fault of the store or the cluster, which leaves the run in the queue."""
 
 
+class Defaults(NamedTuple):
+    """What the service adds to a request: where to run if the request does not say, and the plugin files."""
+
+    workers: int | None
+    scheduler: str | None
+    plugins: list[str]
+
+
 class _Stop(BaseException):
-    """Unwinds the run, past every handler of ordinary errors."""
+    """Ends the run. It is no `Exception`, so that no handler of ordinary errors catches it."""
 
 
 class _Log(logging.Handler):
-    """Gathers lines, for the watcher to write to the store."""
+    """Gathers the lines of the log, which `flush` writes to the store."""
 
     def __init__(self, files: RunFiles) -> None:
         super().__init__()
-        self._files, self._lines = files, list[str]()
-        self.setFormatter(formatter := logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%dT%H:%M:%SZ"))
-        formatter.converter = time.gmtime
+        self._files = files
+        self._lines: list[str] = []
+        self.formatter = logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
+        self.formatter.converter = time.gmtime
 
     def emit(self, record: logging.LogRecord) -> None:
         self._lines.append(self.format(record) + "\n")
@@ -51,6 +60,7 @@ class _Log(logging.Handler):
 
 
 def _watch(files: RunFiles, log: _Log) -> None:
+    """Keep writing the log to the store, and stop this process once the run is cancelled."""
     while True:
         time.sleep(WATCH_SECONDS)
         log.flush()
@@ -65,7 +75,8 @@ def _stop(*_: Any) -> None:
     raise _Stop
 
 
-def _work(location: str, request: RequestRecord, lease: Lease, defaults: dict[str, Any]) -> OutcomeRecord:
+def _work(location: str, request: RequestRecord, lease: Lease, defaults: Defaults) -> OutcomeRecord:
+    """Do the ingest that a request asks for, if any, and then run its job."""
     last = time.monotonic()
 
     def progress(what: str, done: int, total: int) -> None:
@@ -75,24 +86,24 @@ def _work(location: str, request: RequestRecord, lease: Lease, defaults: dict[st
             last = time.monotonic()
             logger.info(lease.progress.strip("()"))
 
-    own = {"workers": request.workers, "scheduler": request.scheduler}
-    where, ingested = own if any(own.values()) else defaults, None
+    chosen = request if request.workers or request.scheduler else defaults
+    where: dict[str, Any] = {"workers": chosen.workers, "scheduler": chosen.scheduler}
+    ingested = None
     if request.ingest:
         ingested = ingest(location, progress=progress, **request.ingest, **where)
         logger.info(ingested.sentence())
-    summary = run(location, request.job, progress=progress, **where)
+    summary = run(location, request.job, plugins=defaults.plugins, progress=progress, **where)
     for line in (*summary.findings, summary.sentence()):
         logger.info(line)
     content = dataclasses.asdict(summary) | {"ingest": ingested and dataclasses.asdict(ingested)}
     if summary.url is None:
         return OutcomeRecord(state="failed", summary=content, error="every scan was left out.")
-    return OutcomeRecord(
-        state="partial" if summary.failed or (ingested and ingested.failed) else "done", summary=content
-    )
+    is_partial = summary.failed or (ingested and ingested.failed)
+    return OutcomeRecord(state="partial" if is_partial else "done", summary=content)
 
 
-def _attempt(files: RunFiles, request: RequestRecord, lease: Lease, defaults: dict[str, Any]) -> OutcomeRecord | None:
-    """None leaves the run in the queue."""
+def _attempt(files: RunFiles, request: RequestRecord, lease: Lease, defaults: Defaults) -> OutcomeRecord | None:
+    """Try a run once, and return its outcome. None means that it stays in the queue."""
     if files.is_cancelled():
         return OutcomeRecord(state="cancelled")
     if files.attempts() >= MOST_ATTEMPTS:
@@ -122,12 +133,14 @@ def _yield_to(rival: LeaseRecord) -> None:
     raise _Stop
 
 
-def drive(location: str, run_id: str, defaults: dict[str, Any]) -> int:
+def drive(location: str, run_id: str, defaults: Defaults) -> int:
+    """Do a run unless another process has it or it has ended, and return the exit status."""
     files = RunFiles(Store.open(location).folder, run_id)
     with contextlib.suppress(_Stop), Lease(files.folder, [files.claim]).held([files.claim], _yield_to) as lease:
-        request, log = files.request(), _Log(files)
+        request = files.request()
         if request is None or files.outcome():
             return 0
+        log = _Log(files)
         logger.addHandler(log)
         logger.setLevel(logging.INFO)
         threading.Thread(target=_watch, args=(files, log), daemon=True).start()
@@ -141,10 +154,8 @@ def drive(location: str, run_id: str, defaults: dict[str, Any]) -> int:
 
 if __name__ == "__main__":
     try:
-        status = drive(
-            sys.argv[1], sys.argv[2], {"workers": int(sys.argv[3]) or None, "scheduler": sys.argv[4] or None}
-        )
+        status = drive(sys.argv[1], sys.argv[2], Defaults(int(sys.argv[3]) or None, sys.argv[4] or None, sys.argv[5:]))
     except CyclicdaskError as error:
         print(f"error: {error}", file=sys.stderr, flush=True)
         status = TRY_LATER
-    os._exit(status)  # without waiting for tasks that a stop left running
+    os._exit(status)  # This does not wait for the tasks that a stop left running.

@@ -21,14 +21,31 @@ FINAL = ("done", "partial", "failed", "cancelled", "stalled")
 
 
 def supervision(run: str) -> str:
-    """What a detached driver's supervisor holds."""
+    """Name the lease of the detached process that looks after one run."""
     return f"supervisor {run}"
 
 
 @dataclass(frozen=True, slots=True)
 class Status:
-    """`state` is `queued`, `running`, `done`, `partial` (scans or files were left out), `failed` or `cancelled`;
-    or `stalled`, when no process is left to take the run: `serve` resumes it.
+    """The state of a submitted or scheduled run.
+
+    Attributes
+    ----------
+    id : str
+        The run's id.
+    job : str
+        The job's name.
+    state : str
+        `queued`, `running`, `done`, `partial` if scans or files were left out, `failed` or `cancelled`. It is `stalled`
+        when no process is left to take the run, and `serve` then resumes it.
+    submitted : str
+        When the run was queued, in ISO 8601.
+    schedule : str or None
+        The schedule that queued it.
+    detail : str
+        Where it is running, or why it failed or stalled.
+    summary : dict or None
+        The fields of its `RunSummary`, once it has ended.
     """
 
     id: str
@@ -41,9 +58,12 @@ class Status:
 
 
 def status_of(run: RunFiles) -> Status:
+    """Find a run's state from its records and from the live leases."""
     # A driver writes the outcome before it drops its lease, so looking in this order misses neither.
     live = holders(run.folder, run.claim, supervision(run.id), SERVICE, PASSING_SERVICE)
-    request, outcome, drivers = run.request(), run.outcome(), [lease for lease in live if run.claim in lease.holds]
+    drivers = [lease for lease in live if run.claim in lease.holds]
+    request = run.request()
+    outcome = run.outcome()
     if request is None:
         return Status(run.id, "", "failed", "", detail="its request is missing or damaged. Submit it again.")
     if outcome:
@@ -55,25 +75,34 @@ def status_of(run: RunFiles) -> Status:
     else:
         state, detail = "stalled", "no process is working on it. Resume it with `cyclicdask serve --once`."
     submitted = request.created.isoformat(timespec="seconds")
-    return Status(
-        run.id, request.job["name"], state, submitted, request.schedule, detail, outcome.summary if outcome else None
-    )
+    summary = outcome.summary if outcome else None
+    return Status(run.id, request.job["name"], state, submitted, request.schedule, detail, summary)
 
 
 class Run:
-    """A handle on a submitted run. `Run(store, id)` makes another, in any process."""
+    """A handle on a submitted run. Any process that sees the store can make one.
+
+    Parameters
+    ----------
+    store : path or URL
+        The store's folder, or its `s3://` URL.
+    id : str
+        The run's id, as `submit` or `runs` gives it.
+    """
 
     def __init__(self, store: Location, id: str) -> None:
-        self._files, self.id = RunFiles.find(Store.open(store).folder, id), id
+        self._files = RunFiles.find(Store.open(store).folder, id)
+        self.id = id
 
     def __repr__(self) -> str:
         return f"Run({self._files.folder.url()!r}, {self.id!r})"
 
     def status(self) -> Status:
+        """Return the run's present `Status`."""
         return status_of(self._files)
 
     def wait(self, timeout: float | None = None) -> Status:
-        """Until the run has ended or stalled. Raises `TimeoutError` after `timeout` seconds."""
+        """Return the run's `Status` once it has ended or stalled, or raise `TimeoutError` after `timeout` seconds."""
         started = time.monotonic()
         while (status := self.status()).state not in FINAL:
             waited = time.monotonic() - started
@@ -83,7 +112,7 @@ class Run:
         return status
 
     def cancel(self) -> Status:
-        """A running driver stops within seconds. Its finished work is kept, and a run that has ended stays so."""
+        """Ask the run to stop, and return its `Status`. It stops within seconds, and its finished work is kept."""
         if self._files.outcome() is None:
             self._files.ask_to_cancel()
             if not holders(self._files.folder, self._files.claim):
@@ -91,10 +120,11 @@ class Run:
         return self.status()
 
     def logs(self) -> str:
+        """Return the run's log so far."""
         return self._files.log()
 
     def results(self, timeout: float | None = None) -> "xr.DataTree":
-        """Waits, then opens the version that this run published or confirmed."""
+        """Wait for at most `timeout` seconds, then return the results that this run published or confirmed."""
         status = self.wait(timeout)
         if not (status.summary and status.summary["version"]):
             raise CyclicdaskError(f"the run {self.id} is {status.state}, and has no results. {status.detail}".strip())
@@ -102,5 +132,16 @@ class Run:
 
 
 def runs(store: Location) -> list[Status]:
-    """Every submitted or scheduled run, oldest first."""
+    """List a store's submitted and scheduled runs.
+
+    Parameters
+    ----------
+    store : path or URL
+        The store's folder, or its `s3://` URL.
+
+    Returns
+    -------
+    list of Status
+        The state of each run, oldest first.
+    """
     return sorted(map(status_of, RunFiles.all(Store.open(store).folder)), key=lambda status: status.submitted)

@@ -13,6 +13,7 @@ from cronsim import CronSim, CronSimError
 from cyclicdask.api.ingesting import check_ingest
 from cyclicdask.engine.choosing import check_choice
 from cyclicdask.errors import UsageError, suggestion
+from cyclicdask.jobs.catalogue import PluginFiles
 from cyclicdask.jobs.files import JobLike, loaded
 from cyclicdask.jobs.settings import Overrides
 from cyclicdask.service.submission import portable
@@ -25,6 +26,7 @@ __all__ = ["add", "entries", "remove"]
 
 
 def _times(cron: str, timezone: str, after: datetime) -> CronSim:
+    """Iterate over the times of a cron expression that come after a moment."""
     if timezone not in (zones := available_timezones()):
         raise UsageError(f"{timezone!r} is not a time zone. {suggestion(timezone, sorted(zones))}")
     try:
@@ -36,7 +38,7 @@ def _times(cron: str, timezone: str, after: datetime) -> CronSim:
 
 
 def _anchored(value: Any) -> Any:
-    """A path that exists, made absolute, since the service has another working folder."""
+    """Make a path absolute if it exists, since the service has another working folder."""
     if isinstance(value, str | os.PathLike) and Path(value).expanduser().exists():
         return str(Path(value).expanduser().absolute())
     return value
@@ -50,45 +52,78 @@ def add(
     timezone: str = "UTC",
     name: str | None = None,
     settings: Overrides = (),
+    plugins: PluginFiles = (),
     sources: Sequence[Location] = (),
     ingest: Mapping[str, Any] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> str:
-    """Schedule a job as it is now, and return the schedule's name. `serve` runs it.
+    """Schedule a job as it is now. `serve` runs it.
 
-    Each run first ingests `sources`, with the options of `cd.ingest` in `ingest`.
+    Parameters
+    ----------
+    store : path or URL
+        The store's folder, or its `s3://` URL.
+    job : path, str, Job or dict
+        A job file, a preset's name, a `Job`, or a job file's content.
+    cron : str
+        The minute, hour, day, month and weekday, as in `0 2 * * *`.
+    timezone : str, default "UTC"
+        The zone of those times, such as `Europe/Berlin`.
+    name : str, optional
+        The schedule's name. Default: the job's.
+    settings : dict or list of str, optional
+        Changes to the job, as in `run`.
+    plugins : path or list of paths, optional
+        Python files with which to check the job. They are not recorded, so `serve` must be given them too.
+    sources : list of paths, optional
+        Files and folders to ingest before each run.
+    ingest : dict, optional
+        The options of `cd.ingest` for those sources.
+    workers : int, optional
+        Use so many worker processes, and not threads.
+    scheduler : str, optional
+        Use the workers of the Dask scheduler at this address.
+
+    Returns
+    -------
+    str
+        The schedule's name.
     """
     check_choice(None, workers, scheduler)
-    opened, options = Store.open(store, may_be_new=bool(sources or ingest)), dict(ingest or {})
+    opened = Store.open(store, may_be_new=bool(sources or ingest))
+    options = dict(ingest or {})
     if next(_times(cron, timezone, datetime.now(UTC)), None) is None:
         raise UsageError(f"{cron!r} never comes. Check the day and the month.")
-    with loaded(job, settings) as checked:
+    with loaded(job, settings, plugins) as checked:
         name = name or re.sub(r"[^A-Za-z0-9_-]", "-", checked.name)
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,80}", name):
         raise UsageError(f"a schedule's name may hold letters, digits, - and _, but this is {name!r}. Rename it.")
     if sources or options:
-        options |= {
-            key: _anchored(options[key])
-            for key in options.keys() & {"manifest", "atlas", "channel_table", "participants"}
-        }
-        options["source"] = [
-            _anchored(source) for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)
-        ]
+        for key in options.keys() & {"manifest", "atlas", "channel_table", "participants"}:
+            options[key] = _anchored(options[key])
+        options["source"] = list(map(_anchored, [sources] if isinstance(sources, str | os.PathLike) else sources))
         check_ingest(store, options)
     request = RequestRecord(
-        job=portable(checked), ingest=options or None, workers=workers, scheduler=scheduler, schedule=name
+        job=portable(checked, plugins), ingest=options or None, workers=workers, scheduler=scheduler, schedule=name
     )
     opened.initialise()
-    if not create_record(
-        opened.folder, f"schedules/{name}.json", ScheduleRecord(cron=cron, timezone=timezone, request=request)
-    ):
+    record = ScheduleRecord(cron=cron, timezone=timezone, request=request)
+    if not create_record(opened.folder, f"schedules/{name}.json", record):
         raise UsageError(f"there is already a schedule {name!r}. Remove it first, or give another --name.")
     return name
 
 
 def remove(store: Location, name: str) -> None:
-    """A run that has already been queued goes on."""
+    """Remove a schedule. A run that it has already queued goes on.
+
+    Parameters
+    ----------
+    store : path or URL
+        The store's folder, or its `s3://` URL.
+    name : str
+        The schedule's name.
+    """
     folder = Store.open(store).folder
     known = [file.removesuffix(".json") for file in folder.names("schedules")]
     if name not in known:
@@ -97,20 +132,32 @@ def remove(store: Location, name: str) -> None:
 
 
 def _last(folder: Folder, name: str, schedule: ScheduleRecord) -> tuple[int, RunFiles | None, datetime]:
-    """The number and files of a schedule's last run, and the time from which to look for the next."""
+    """Give the number and the files of a schedule's last run, and the time from which to look for the next."""
     number = last_scheduled(folder.names("runs"), name)
     run = RunFiles(folder, f"{name}.{number}")
     if request := run.request():
         return number, run, max(request.due or schedule.created, schedule.created)
-    if number and "request.json" not in folder.names(f"runs/{run.id}"):  # being created, or its creator died
+    if number and "request.json" not in folder.names(f"runs/{run.id}"):  # It is being made, or its maker died.
         earlier = RunFiles(folder, f"{name}.{number - 1}").request()
         return number - 1, None, max((earlier and earlier.due) or schedule.created, schedule.created)
     return number, None, schedule.created
 
 
 def entries(store: Location) -> list[dict[str, Any]]:
-    """Each schedule, with its last run and its next time."""
-    folder, found = Store.open(store).folder, []
+    """List a store's schedules.
+
+    Parameters
+    ----------
+    store : path or URL
+        The store's folder, or its `s3://` URL.
+
+    Returns
+    -------
+    list of dict
+        Each schedule's `name`, `job`, `cron`, `timezone`, `next` time, `last_run` and `ingest` options.
+    """
+    folder = Store.open(store).folder
+    found = []
     for name, schedule in schedules(folder).items():
         _, run, since = _last(folder, name, schedule)
         found.append({
@@ -126,7 +173,7 @@ def entries(store: Location) -> list[dict[str, Any]]:
 
 
 def queue_due(folder: Folder, now: datetime) -> list[str]:
-    """Queue one run for each schedule whose time has come, however often, unless its last run is unfinished."""
+    """Queue one run for each schedule whose time has come since its last run, unless that run is unfinished."""
     queued = []
     for name, schedule in schedules(folder).items():
         number, run, since = _last(folder, name, schedule)

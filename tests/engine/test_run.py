@@ -58,7 +58,7 @@ def test_a_participant_column_recomputes_only_what_reads_it(store, files):
     assert results["grouped"]["scans"].values.tolist() == [2, 4]
 
 
-def test_a_step_that_borrows_is_keyed_on_the_value_that_it_reads(tmp_path):
+def test_a_step_that_uses_another_is_keyed_on_the_value_that_it_reads(tmp_path):
     cohort = cd.simulate.cohort()
     job = waves(dominant=cd.DominantChannels(input="modes"), areas=cd.AreaDynamics(input="clean", channels="dominant"))
     cd.ingest(tmp_path, cohort.isel(scan=slice(46)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cyclicdask.model.result import Result
-from cyclicdask.model.step import Borrow
+from cyclicdask.model.step import Use
 
 FEWEST_DOMINANT = 3
 
@@ -15,14 +15,9 @@ def _dominant(result: Result) -> tuple[str, ...] | None:
     return names if len(names) >= FEWEST_DOMINANT else None
 
 
-def _used(result: Result) -> np.ndarray:
-    return result["used"]
-
-
-DOMINANT_CHANNELS = Borrow("dominant", _dominant)
-"""The dominant channels' names, or None, which means all, when there are too few for a cycle."""
-
-USED_SCANS = Borrow("used", _used)
+def dominant_channels(source: Sequence[str] | str | None) -> Use:
+    """Use the dominant channels of a step. If there are too few for a cycle, None is given, which means all."""
+    return Use(source, "dominant", _dominant)
 
 
 def chosen_series(data: Result, chosen: Sequence[str] | None) -> tuple[np.ndarray, tuple[str, ...]]:

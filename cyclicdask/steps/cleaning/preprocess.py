@@ -18,7 +18,7 @@ from cyclicdask.model.output import Output
 from cyclicdask.model.result import Result
 from cyclicdask.model.scan import Scan
 from cyclicdask.model.selection import Selection
-from cyclicdask.model.step import Context, ScanStep
+from cyclicdask.model.step import Context, ScanStep, Use
 from cyclicdask.model.validation import Channels, Off, Positive
 from cyclicdask.numerics.conditioning import end_matched
 from cyclicdask.numerics.filter_design import band_sections
@@ -148,8 +148,8 @@ class Preprocess(ScanStep):
         notches = tuple(notch for notch in self._notches() if notch < rate / 2)
         return self.vary(band=(low, high), notch=notches or None), ", ".join(skipped)
 
-    def companions(self) -> dict[str, Selection]:
-        return {"mvc": self.mvc or {}} if self.scale == "mvc" else {}
+    def uses(self) -> dict[str, Use]:
+        return {"mvc": Use(self.mvc or {})} if self.scale == "mvc" else {}
 
     def declared(self) -> dict[str, Output]:
         """A block that is cleaned by itself is detrended and scaled over its own length."""

@@ -10,7 +10,7 @@ from cyclicdask.model.breaks import centre_sides
 from cyclicdask.model.output import PAIR, PAIR_MATRIX, Output
 from cyclicdask.model.result import Result
 from cyclicdask.model.stack import Cohort, Stack
-from cyclicdask.model.step import Borrow, CohortStep, Context, ScanStep, Step
+from cyclicdask.model.step import CohortStep, Context, ScanStep, Use
 from cyclicdask.numerics.conditioning import centred
 from cyclicdask.numerics.covariance import ledoit_wolf
 from cyclicdask.numerics.missing import usable
@@ -29,13 +29,16 @@ class Tangent(ScanStep):
     kind = "tangent"
     outputs: ClassVar = {"matrix": Output(PAIR, "Deviation from the mean covariance", symmetric=True, fitted=True)}
 
-    def expansion(self, name: str) -> dict[str, Step]:
-        covariance, mean = f"{name}:covariance", f"{name}:mean"
-        return {
-            covariance: _Covariance(input=self.input),
-            mean: _Mean(input=covariance),
-            name: _Deviation(input=covariance, mean=mean),
-        }
+    def uses(self) -> dict[str, Use]:
+        return {"input": Use(_Covariance()), "mean": Use(_Mean(), "mean", _reference)}
+
+    def seconds(self, samples: int, channels: int) -> float:
+        return 1e-4 + 3e-10 * channels**3
+
+    def compute(self, data: Result, context: Context) -> Result:
+        channels, mean, whitener = context.given["mean"]
+        covariance = take_pairs(data["matrix"], data.channels, channels)
+        return Result({"matrix": tangent(covariance, mean, whitener)}, {"channel": channels})
 
 
 class _Covariance(ScanStep):
@@ -75,20 +78,3 @@ class _Mean(CohortStep):
 
 def _reference(result: Result) -> tuple[Any, ...]:
     return result.channels, result["mean"], result["whitener"]
-
-
-class _Deviation(ScanStep):
-    kind = Tangent.kind
-    takes = PAIR_MATRIX
-    outputs: ClassVar = Tangent.outputs
-    borrows: ClassVar = {"mean": Borrow("mean", _reference)}
-
-    mean: str
-
-    def seconds(self, samples: int, channels: int) -> float:
-        return 1e-4 + 3e-10 * channels**3
-
-    def compute(self, data: Result, context: Context) -> Result:
-        channels, mean, whitener = context.given["mean"]
-        covariance = take_pairs(data["matrix"], data.channels, channels)
-        return Result({"matrix": tangent(covariance, mean, whitener)}, {"channel": channels})

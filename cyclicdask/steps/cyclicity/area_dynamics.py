@@ -12,11 +12,11 @@ from cyclicdask.model.findings import LEVEL
 from cyclicdask.model.outline import Outline
 from cyclicdask.model.output import PAIR, Output
 from cyclicdask.model.result import Result
-from cyclicdask.model.step import Context, ScanStep
+from cyclicdask.model.step import Context, ScanStep, Use
 from cyclicdask.model.validation import Channels, Off, Pairs
 from cyclicdask.numerics.conditioning import end_matched
 from cyclicdask.numerics.missing import Usable, stretches, usable
-from cyclicdask.steps.cleaning.choice import DOMINANT_CHANNELS, chosen_series
+from cyclicdask.steps.cleaning.choice import chosen_series, dominant_channels
 from cyclicdask.steps.cyclicity.events.area_curves import area_curve
 from cyclicdask.steps.cyclicity.events.persistence_events import persistence_events
 from cyclicdask.steps.cyclicity.events.slope_events import slope_events
@@ -53,7 +53,6 @@ class AreaDynamics(ScanStep):
     kind = "area_dynamics"
     at_breaks = (centre_sides, leave_gaps)
     version = 3
-    borrows: ClassVar = {"channels": DOMINANT_CHANNELS}
     outputs: ClassVar = {
         "events": Output(PAIR, "Events in which a leads b"),
         "directed_fraction": Output(PAIR, "Share of the kept time spent in those events"),
@@ -96,6 +95,9 @@ class AreaDynamics(ScanStep):
 
     def seconds(self, samples: int, channels: int) -> float:
         return 2e-4 + samples * channels**2 * (2e-9 + 1e-9 * (self.surrogates or 0))
+
+    def uses(self) -> dict[str, Use]:
+        return {"channels": dominant_channels(self.channels)}
 
     def plan(self, outline: Outline) -> Self:
         listed = self.channels if isinstance(self.channels, tuple) else ()

@@ -11,9 +11,9 @@ from cyclicdask.model.outline import Outline
 from cyclicdask.model.output import Output
 from cyclicdask.model.result import Result
 from cyclicdask.model.stack import Cohort
-from cyclicdask.model.step import Context
+from cyclicdask.model.step import Context, Use
 from cyclicdask.model.validation import Channels, Off
-from cyclicdask.steps.cleaning.choice import DOMINANT_CHANNELS, FEWEST_DOMINANT, USED_SCANS, take_channels
+from cyclicdask.steps.cleaning.choice import FEWEST_DOMINANT, dominant_channels, take_channels
 from cyclicdask.steps.cyclicity.order.modes import ModeStep, read_mode
 from cyclicdask.steps.cyclicity.order.phases import cut_at_largest_gap, phase, positions
 from cyclicdask.steps.cyclicity.order.templates import reweighted_templates, rotate_onto, template_of
@@ -39,7 +39,6 @@ class CyclicOrder(ModeStep):
 
     kind = "cyclic_order"
     version = 2
-    borrows: ClassVar = {"channels": DOMINANT_CHANNELS, "scans": USED_SCANS}
     outputs: ClassVar = {
         "counts": Output(("{by}", "channel", "position"), "Scans that have the channel at the position", "int"),
         "order": Output(("{by}", "position"), "The channels from leader to follower", "text", needs_p=True),
@@ -66,6 +65,9 @@ class CyclicOrder(ModeStep):
 
     def columns(self) -> list[str]:
         return [*super().columns(), *filter(None, [self.by])]
+
+    def uses(self) -> dict[str, Use]:
+        return {"channels": dominant_channels(self.channels), "scans": Use(self.scans, "used")}
 
     def plan(self, outline: Outline) -> Self:
         outline.require_channels(self.channels if isinstance(self.channels, tuple) else (), "channels")

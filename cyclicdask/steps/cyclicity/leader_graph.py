@@ -11,7 +11,7 @@ from cyclicdask.model.outline import Outline
 from cyclicdask.model.output import PAIR, PAIR_MATRIX, Output
 from cyclicdask.model.result import Result
 from cyclicdask.model.stack import Cohort
-from cyclicdask.model.step import Borrow, Context
+from cyclicdask.model.step import Context, Use
 from cyclicdask.model.validation import Off, Pairs
 from cyclicdask.numerics.grouped import group_means
 from cyclicdask.steps.cleaning.features import FeatureMap, Units
@@ -41,7 +41,6 @@ class LeaderGraph(AdjustingStep):
     kind = "leader_graph"
     version = 2
     takes = PAIR_MATRIX
-    borrows: ClassVar = {"pairs": Borrow("best", _best_pairs)}
     outputs: ClassVar = {
         "consistency": Output(("{group}", *PAIR), "Mean over subjects of the sign; +1 if a always leads b"),
         "flipped": Output(PAIR, "Whether groups differ significantly, and two have opposite directions", "bool"),
@@ -62,6 +61,9 @@ class LeaderGraph(AdjustingStep):
 
     def is_random(self) -> bool:
         return bool(self.group)
+
+    def uses(self) -> dict[str, Use]:
+        return {"pairs": Use(self.pairs, "best", _best_pairs)}
 
     def plan(self, outline: Outline) -> Self:
         outline.require_column(self.group, "group")

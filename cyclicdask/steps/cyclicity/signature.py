@@ -9,10 +9,10 @@ from cyclicdask.errors import JobError, ScanError
 from cyclicdask.model.outline import Outline
 from cyclicdask.model.output import PAIR, Output
 from cyclicdask.model.result import Result
-from cyclicdask.model.step import Context, ScanStep
+from cyclicdask.model.step import Context, ScanStep, Use
 from cyclicdask.model.validation import Channels, Off
 from cyclicdask.numerics.missing import usable
-from cyclicdask.steps.cleaning.choice import DOMINANT_CHANNELS, chosen_series
+from cyclicdask.steps.cleaning.choice import chosen_series, dominant_channels
 from cyclicdask.steps.cyclicity.signatures import signature_levels
 
 MOST_CHANNELS_AT_DEPTH_3 = 200
@@ -27,7 +27,6 @@ class Signature(ScanStep):
 
     kind = "signature"
     at_breaks = ()
-    borrows: ClassVar = {"channels": DOMINANT_CHANNELS}
     outputs: ClassVar = {
         "level_1": Output(("channel",), "∫ da"),
         "level_2": Output(PAIR, "∬ da db, with a first", per_rate=True),
@@ -47,6 +46,9 @@ class Signature(ScanStep):
             1e-4
             + 5e-11 * samples * (len(self.channels) if isinstance(self.channels, tuple) else channels) ** self.depth
         )
+
+    def uses(self) -> dict[str, Use]:
+        return {"channels": dominant_channels(self.channels)}
 
     def plan(self, outline: Outline) -> Self:
         outline.require_channels(self.channels if isinstance(self.channels, tuple) else (), "channels")

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -12,7 +12,7 @@ from cyclicdask.model.outline import Outline
 from cyclicdask.model.output import PAIR, Output, Shape
 from cyclicdask.model.result import Result
 from cyclicdask.model.stack import Cohort
-from cyclicdask.model.step import Context, ScanStep, Step
+from cyclicdask.model.step import Context, ScanStep, Use
 from cyclicdask.model.validation import Channels, Off
 from cyclicdask.numerics.grouped import mean_of_known
 from cyclicdask.steps.cleaning.features import Units
@@ -20,9 +20,6 @@ from cyclicdask.steps.eeg.hidden_markov import GAP, score
 from cyclicdask.steps.eeg.markov import MarkovStep, censored
 from cyclicdask.steps.groups.matching import MATCHING_OUTPUTS, Guesses, MatchingStep, accuracy
 from cyclicdask.steps.groups.networks import membership, scalp_regions
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 MOST_UNITS = 2000
 SYMBOLS_A_PART = 50_000
@@ -63,14 +60,8 @@ class HmmFingerprint(MarkovStep, MatchingStep):
     def channel_columns(self) -> list[str]:
         return [self.networks] if isinstance(self.networks, str) else []
 
-    def expansion(self, name: str) -> dict[str, Step]:
-        if self.input:
-            return {name: self}
-        return {f"{name}:symbols": _Stored(), name: self.model_copy(update={"input": f"{name}:symbols"})}
-
-    def __call__(self, data: Any, *, rate: float | None = None, seed: int = 0, **given: Any) -> "xr.Dataset":
-        """The data are given, so no step need fetch them."""
-        return Step.__call__(self.model_copy(update={"input": "data"}), data, rate=rate, seed=seed, **given)
+    def uses(self) -> dict[str, Use]:
+        return {} if self.input else {"input": Use(_Stored())}
 
     def plan(self, outline: Outline) -> Self:
         if outline.variable:

@@ -13,7 +13,7 @@ from cyclicdask.model.outline import Outline
 from cyclicdask.model.output import ANY_ARRAY, Output
 from cyclicdask.model.result import Result
 from cyclicdask.model.stack import Cohort, Stack
-from cyclicdask.model.step import Borrow, CohortStep, Context, Step
+from cyclicdask.model.step import CohortStep, Context, Use
 from cyclicdask.numerics.liveness import MOST_MISSING
 from cyclicdask.numerics.missing import FEWEST_SAMPLES
 from cyclicdask.steps.cleaning.durations import per_second
@@ -21,7 +21,7 @@ from cyclicdask.steps.cleaning.features import FeatureMap
 from cyclicdask.steps.embeddings.embedder import DIAGNOSTICS, Embedder
 from cyclicdask.steps.embeddings.methods.embeddings import ON_GRAPHS, Searches, embed, search_for
 from cyclicdask.steps.embeddings.pooling import pooled
-from cyclicdask.steps.embeddings.shared_search import SEARCH_OUTPUTS, Needs, as_settings, needs, packed, unpacked
+from cyclicdask.steps.embeddings.shared_search import SEARCH_OUTPUTS, Needs, as_settings, packed, unpacked
 
 MOST_VALUES = 2**28
 
@@ -52,24 +52,18 @@ class CohortEmbedding(Embedder, CohortStep):
     )
 
     def declared(self) -> dict[str, Output]:
+        outputs = super().declared()
         if self.points == "scans":
-            return dict(self.outputs)
-        per_scan = {name: replace(output, dims=("scan", *output.dims)) for name, output in self.outputs.items()}
+            return outputs
+        per_scan = {name: replace(output, dims=("scan", *output.dims)) for name, output in outputs.items()}
         coordinates = Output(("scan", "time", "component"), "The position of each time point in its subject's space")
         return per_scan | {"coordinates": coordinates}
 
-    def expansion(self, name: str) -> dict[str, Step]:
+    def uses(self) -> dict[str, Use]:
         """Let a sweep share one search, for the most neighbours that any of its settings needs."""
-        if not self.sweep:
-            return {name: self}
-        wanted = needs(self, name)
-        search = f"{name}:neighbors"
-        if "points" in self.sweep or not any(own.method in ON_GRAPHS for own in as_settings(wanted)):
-            return {name: _Swept(**self.swept())}
-        return {
-            search: _Search(input=self.input, points=self.points, needs=wanted),
-            name: _Swept(**self.swept(search=search)),
-        }
+        if "points" in self._sweep or not any(settings.method in ON_GRAPHS for settings in self._needs):
+            return {}
+        return {"search": Use(_Search(points=self.points, needs=self._needs), "searches", _values)}
 
     def plan(self, outline: Outline) -> Self:
         outline.require_one_rate()
@@ -185,15 +179,3 @@ class _Search(CohortStep):
 
 def _values(result: Result) -> Mapping[str, Any]:
     return dict(result.values)
-
-
-class _Swept(CohortEmbedding):
-    """Run one setting of a sweep on the neighbours that `_Search` found."""
-
-    borrows: ClassVar = {"search": Borrow("searches", _values)}
-
-    stated: tuple[str, ...]
-    search: str | None = None
-
-    def declared(self) -> dict[str, Output]:
-        return {name: output for name, output in super().declared().items() if name not in self.stated}

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from cyclicdask.model.output import Output
 from cyclicdask.model.step import Step
@@ -66,6 +66,9 @@ class Embedder(Step):
         "for a kernel method, and 2,000 for the others.",
     )
 
+    _sweep: dict[str, tuple[Any, ...]] = PrivateAttr({})
+    _needs: tuple[Settings, ...] = PrivateAttr(())
+
     @model_validator(mode="after")
     def _feasible(self) -> Self:
         if self.method not in (*LINEAR, *ON_GRAPHS) and (self.landmarks or 0) > MOST_DENSE_LANDMARKS:
@@ -82,14 +85,21 @@ class Embedder(Step):
         """Return the parameters in the form that the methods take."""
         return Settings(*(getattr(self, name) for name in Settings._fields))
 
-    def swept(self, **changes: Any) -> dict[str, Any]:
-        """Return the parameters of the step that runs this one's sweep.
+    def variants(self) -> list[Self]:
+        """Tell each variant what the whole sweep needs, so that they can share one search for neighbours."""
+        variants = super().variants()
+        if self.sweep:
+            settings = [variant.settings() for variant in variants]
+            searches = {(s.method, s.metric, bool(s.sigma), s.neighbors, s.landmarks): s for s in settings}
+            for variant in variants:
+                variant._needs = tuple(searches.values())
+                variant._sweep = self.sweep
+        return variants
 
-        Its `stated` lists the outputs, such as `sigma`, that would only repeat the sweep's labels. They are left out,
-        so that the sweep's dimension can take the parameter's own name.
-        """
-        stated = tuple(name for name, values in self.sweep.items() if name in DIAGNOSTICS and all(values))
-        return {name: getattr(self, name) for name in self.model_fields_set} | changes | {"stated": stated}
+    def declared(self) -> dict[str, Output]:
+        """Leave out an output that only repeats a sweep's labels, so that the sweep's dimension can have its name."""
+        stated = [name for name, values in self._sweep.items() if all(values)]
+        return {name: output for name, output in self.outputs.items() if name not in stated}
 
     def as_outputs(self, fit: Embedded, rows: np.ndarray) -> dict[str, Any]:
         """Return a fit's coordinates and diagnostics, padded with NaN. The mask `rows` marks the fitted points."""

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import ClassVar
 
-from cyclicdask.model.output import Output, Shape
+from cyclicdask.model.output import Output
 from cyclicdask.model.result import Result
-from cyclicdask.model.step import Context, ScanStep, Step
+from cyclicdask.model.step import Context, ScanStep, Use
 from cyclicdask.numerics.missing import usable
 from cyclicdask.steps.embeddings.embedder import DIAGNOSTICS, Embedder
 from cyclicdask.steps.embeddings.methods.embeddings import DENSE_POINTS, LINEAR, ON_GRAPHS, embed, search_for
-from cyclicdask.steps.embeddings.shared_search import SEARCH_OUTPUTS, Needs, as_settings, needs, packed, unpacked
+from cyclicdask.steps.embeddings.shared_search import SEARCH_OUTPUTS, Needs, as_settings, packed, unpacked
 
 
 class Embedding(Embedder, ScanStep):
@@ -28,15 +28,9 @@ class Embedding(Embedder, ScanStep):
     version = 6
     outputs: ClassVar = {"coordinates": Output(("time", "component"), "The position of each time point"), **DIAGNOSTICS}
 
-    def expansion(self, name: str) -> dict[str, Step]:
+    def uses(self) -> dict[str, Use]:
         """Let a sweep share one search, for the most neighbours that any of its settings needs."""
-        if not self.sweep:
-            return {name: self}
-        search = f"{name}:neighbors"
-        return {
-            search: _Search(input=self.input, needs=needs(self, name)),
-            name: _Swept(**self.swept(input=search)),
-        }
+        return {"input": Use(_Search(needs=self._needs))} if self._needs else {}
 
     def seconds(self, samples: int, channels: int) -> float:
         if self.method in LINEAR or self.method in ON_GRAPHS:
@@ -63,14 +57,3 @@ class _Search(ScanStep):
         x = usable(data["series"])
         found = packed([search_for(x.values[x.kept], as_settings(self.needs))])
         return replace(data, values={"series": data["series"], **found})
-
-
-class _Swept(Embedding):
-    """Run one setting of a sweep on the neighbours that `_Search` found."""
-
-    takes = Shape("its neighbours", {name: output.dims for name, output in _Search.outputs.items()})
-
-    stated: tuple[str, ...]
-
-    def declared(self) -> dict[str, Output]:
-        return {name: output for name, output in self.outputs.items() if name not in self.stated}

@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cyclicdask.errors import JobError
 from cyclicdask.model.output import Output
-from cyclicdask.steps.embeddings.embedder import Embedder
 from cyclicdask.steps.embeddings.methods.embedded import Settings
 from cyclicdask.steps.embeddings.methods.embeddings import Searches
 from cyclicdask.steps.embeddings.methods.neighbors import Neighbors
@@ -20,18 +18,6 @@ SEARCH_OUTPUTS = {
     "squared": Output(("edge",), "Their squared distances", bulky=True),
     "searches": Output(("search", "field"), "Each search's set of points, 1 if by cosine, and its shape", "int"),
 }
-
-
-def needs(step: Embedder, name: str) -> Needs:
-    """Return the settings of a sweep, keeping one of any that need the same search."""
-    try:
-        variants = [
-            step.vary(**dict(zip(step.sweep, values, strict=True))).settings()
-            for values in itertools.product(*step.sweep.values())
-        ]
-    except JobError as error:
-        raise error.under("steps", name, "sweep") from None
-    return tuple({(v.method, v.metric, bool(v.sigma), v.neighbors, v.landmarks): v for v in variants}.values())
 
 
 def as_settings(given: Needs) -> Sequence[Settings]:

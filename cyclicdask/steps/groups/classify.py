@@ -15,7 +15,7 @@ from cyclicdask.model.output import PAIR, Output
 from cyclicdask.model.result import Result
 from cyclicdask.model.selection import Value
 from cyclicdask.model.stack import Cohort
-from cyclicdask.model.step import Context
+from cyclicdask.model.step import Context, Use
 from cyclicdask.model.table import MOTION, ScanTable
 from cyclicdask.model.validation import Off
 from cyclicdask.steps.cleaning.durations import kept_time_of_units
@@ -66,7 +66,6 @@ class Classify(AdjustingStep, FeatureStep):
     kind = "classify"
     version = 2
     headline = "balanced_accuracy"
-    refits = True
     outputs: ClassVar = {
         **{name: Output((), meaning) for name, meaning in zip(METRICS, _METRIC_DESCRIPTIONS, strict=True)},
         "chance": Output((), "The balanced accuracy of guessing"),
@@ -147,6 +146,17 @@ class Classify(AdjustingStep, FeatureStep):
                 )
                 raise JobError(cause, text)
         return units, left_out, nuisance
+
+    def uses(self) -> dict[str, Use]:
+        """Read the covariances behind a tangent step, so that their mean can be fitted on each training set."""
+        if not self._reads.fitted:
+            return {}
+        leak = (
+            "these results were fitted on all the scans, which would leak the test sets into training. "
+            "Classify a tangent step in a job, or use cd.Features in a scikit-learn pipeline."
+        )
+        tangent = str(self.input).partition(".")[0]
+        return {"input": Use(f"{tangent}:covariance", if_absent=leak)}
 
     def plan(self, outline: Outline) -> Self:
         if self.model == "cnn" and self._reads.dims != PAIR:

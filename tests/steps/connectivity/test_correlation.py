@@ -58,7 +58,7 @@ def test_tangent_compares_a_scan_with_the_block_that_it_has(rng):
     found, live = features.fit_transform(scans), [0, 2, 3, 4]
     assert np.flatnonzero(np.isfinite(np.diag(found[0]))).tolist() == live
     np.testing.assert_allclose(found[1:], whole[1:], atol=0.1)
-    whitener = fractional_matrix_power(features.learnt_["step0:mean"]["mean"].values[np.ix_(live, live)], -0.5)
+    whitener = fractional_matrix_power(features.learnt_[0]["tangent:mean"]["mean"][np.ix_(live, live)], -0.5)
     np.testing.assert_allclose(
         found[0][np.ix_(live, live)], logm(whitener @ ledoit_wolf(scans[0][:, live])[0] @ whitener), atol=1e-9
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from pydantic import PrivateAttr
@@ -29,8 +29,6 @@ class FeatureStep(CohortStep):
     """The subject is the unit: scans are averaged within a subject and a value of the label."""
 
     takes = ANY_ARRAY
-    refits: ClassVar[bool] = False
-    """Whether, given a `fitted` variable, it reads what that was made from, to fit it again on a training set."""
 
     _reads: Output = PrivateAttr(Output((), ""))
 
@@ -81,13 +79,7 @@ class FeatureStep(CohortStep):
             if not (names := self.takes.match(dims, (self.input or "").partition(".")[2] or None)):
                 raise UsageError(f"{self.kind} takes {self.takes.description}, but got {listing(dims)}.")
             data = data[next(iter(names.values()))]
-        if self.refits and "fitted" in data.attrs:
-            raise UsageError(
-                "these results were fitted on all the scans, which would leak the test sets into training. "
-                "Classify them in a job, or use cd.Features in a scikit-learn pipeline."
-            )
-        step = self.reading(Output(tuple(dim for dim in data.dims if dim not in ROW_DIMS), ""))
-        return CohortStep.__call__(step, data, rate=rate, seed=seed, **given)
+        return CohortStep.__call__(self, data, rate=rate, seed=seed, **given)
 
 
 def reasons_to_leave_out(table: ScanTable, columns: Iterable[str]) -> list[str]:
