@@ -1,5 +1,6 @@
 """Reading a file's text, and telling numbers and missing values from words."""
 
+import functools
 import gzip
 import re
 import unicodedata
@@ -26,7 +27,7 @@ def read_text(path: Path, most_bytes: int = MOST_BYTES) -> str:
         import pandas as pd
 
         sheet = pd.read_excel(path, header=None, dtype=object, keep_default_na=False, engine="openpyxl")
-        return sheet.to_csv(sep="\t", header=False, index=False, lineterminator="\n")
+        return unicodedata.normalize("NFC", sheet.to_csv(sep="\t", header=False, index=False, lineterminator="\n"))
     content = _read_bytes(path, min(most_bytes, MOST_BYTES))
     if content.isascii():
         text = content.decode()
@@ -34,6 +35,7 @@ def read_text(path: Path, most_bytes: int = MOST_BYTES) -> str:
         from bs4.dammit import UnicodeDammit
 
         text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
+        text = unicodedata.normalize("NFC", text)  # so that an accented letter has one spelling
     if "\0" in text:
         raise ReadError("it is not text. Save it as CSV or TSV, or give it the extension of its format.")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
@@ -44,7 +46,7 @@ def _read_bytes(path: Path, most_bytes: int) -> bytes:
     size = path.stat().st_size
     pieces = []
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-        while size <= most_bytes and (piece := stream.read(2**24)):
+        while size <= most_bytes and (piece := stream.read(2**16)):
             pieces.append(piece)
             size = stream.tell()
     if size > most_bytes:
@@ -72,6 +74,7 @@ def number(cell: str, point: str) -> float | None:
         return None
 
 
+@functools.lru_cache(maxsize=2**13)  # the first lines are looked at several times, and files share their names
 def is_word(cell: str, point: str) -> bool:
     """Tell whether a cell holds something other than a number or a missing value."""
     cell = cell.strip()

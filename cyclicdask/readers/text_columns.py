@@ -218,5 +218,6 @@ def make_recording(grid: TextGrid) -> Recording:
         column = max((column for column in stamps if column < groups[fastest][0]), default=min(stamps))
         recording.times = stamps[column]
         if not np.isfinite(recording.times).all():
-            raise ReadError(f"its time column {names[column]!r} has empty cells. Fill them in, or remove the column.")
+            row = np.isfinite(recording.times).argmin() + 1
+            raise ReadError(f"{names[column]!r} has no time for sample {row}. Fill it in, or remove those times.")
     return recording

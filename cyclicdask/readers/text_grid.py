@@ -11,7 +11,7 @@ import numpy as np
 
 from cyclicdask.errors import ReadError
 from cyclicdask.readers.plain_text import MISSING_WORDS, is_word, number, read_text
-from cyclicdask.readers.text_header import Header, find_header
+from cyclicdask.readers.text_header import NO_NUMBERS, Header, find_header
 from cyclicdask.readers.text_lines import Lines
 
 _BATCH = 2**18
@@ -74,8 +74,8 @@ def _even_rows(lines: Lines, places: list[int]) -> list[str]:
         if len(cells) >= width - ends_open and not any(cells[width:]):
             return "\t".join([*cells, ""][:width])
         cause = "The file may be cut off; complete or remove that line."
-        if lines.is_empty(at - 1) and all(is_word(cell, lines.point) for cell in cells if cell):
-            cause = "If a second table or a footer starts there, move it to another file."
+        if all(is_word(cell, lines.point) for cell in cells if cell):
+            cause = "If a second table or a footer starts there, move it to another file. If not, the file is cut off."
         raise ReadError(f"line {at + 1} has {len(cells)} cells, where the others have {width}. {cause}")
 
     return [lines.tabbed[at] if lines.sizes[at] == width else evened(at) for at in places]
@@ -151,7 +151,7 @@ def read_grid(text: str) -> TextGrid:
     places = [at for at in lines.content if start <= at <= max(start, end)]
     places = [at for at in places if lines.sizes[at] >= lines.width - 1 or not lines.is_empty(at)]
     if not places:
-        raise ReadError("it has no lines of numbers. It may be cut off; export it again.")
+        raise ReadError(NO_NUMBERS)
     rows = _without_margins(_even_rows(lines, places), header)
     width = rows[0].count("\t") + 1
     grid = TextGrid(header, np.empty((len(rows), width)), np.zeros((len(rows), width), bool), rows, places)

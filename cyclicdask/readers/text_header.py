@@ -15,6 +15,7 @@ _HERTZ = re.compile(r"([0-9][0-9.,]*) ?hz", re.IGNORECASE)
 _STATED_RATE = re.compile(r"\W*sampl(?:e|ing)[ _]?(?:rate|frequency)\W*([0-9]+(?:\.[0-9]+)?) ?hz\W*", re.IGNORECASE)
 _MISSPELT_NUMBER = re.compile(r"\W*[0-9]+[.,][0-9]+\W*")
 """A number with marks around it, such as `(1.5)`. It is an error in a row of samples, and never a name."""
+NO_NUMBERS = "it has no lines of numbers. It may be cut off; export it again. Of a workbook, the first sheet is read."
 _FIRST_CELLS = 20
 """How many of a line's cells are looked at to tell what kind of line it is."""
 
@@ -38,6 +39,20 @@ def _count_cells(lines: Lines, at: int) -> tuple[int, int]:
     return len(filled) - words, words
 
 
+def _word_columns(lines: Lines, at: int) -> set[int]:
+    """Find the columns in which a line has a word."""
+    return {column for column, cell in enumerate(lines.cells(at)) if cell and is_word(cell, lines.point)}
+
+
+def _is_row(lines: Lines, at: int, text_columns: set[int]) -> bool:
+    """Tell whether a line with few numbers is a faulty or an empty row, and not a title or a header."""
+    first = lines.cells(at)[0]
+    numbers, words = _count_cells(lines, at)
+    if number(first, lines.point) is not None and numbers >= words:
+        return True
+    return not (first[:1].isalpha() and words) and _word_columns(lines, at) <= text_columns
+
+
 def _first_row(lines: Lines) -> int:
     """Return the first line of samples.
 
@@ -50,11 +65,9 @@ def _first_row(lines: Lines) -> int:
     wide = (position for position, at in enumerate(content) if lines.sizes[at] >= lines.width - 1)
     position = next((position for position in wide if 2 * _count_cells(lines, content[position])[0] > usual), None)
     if position is None:
-        raise ReadError("it has no lines of numbers. It may be cut off; export it again.")
-    while position:
-        numbers, words = _count_cells(lines, content[position - 1])
-        if words > numbers or (words and number(lines.cells(content[position - 1])[0], lines.point) is None):
-            break
+        raise ReadError(NO_NUMBERS)
+    text_columns = _word_columns(lines, content[position])
+    while position and _is_row(lines, content[position - 1], text_columns):
         position -= 1
     return content[position]
 

@@ -161,6 +161,13 @@ def test_missing_cells_stay_missing_and_are_counted(missing, across, tmp_path):
     assert (scan["dead_channels"], scan["censored_share"]) == (2, 0.25)
 
 
+def test_empty_first_samples_beside_text_keep_their_place(tmp_path):
+    frame = FRAME.set_axis(STAMPS).assign(condition="rest")
+    frame.iloc[:2, :4] = np.nan
+    ingest(tmp_path, frame.to_csv(index_label="time"))
+    assert assert_scan(tmp_path, frame[NAMES])["rate"] == 0.5
+
+
 def test_repeated_names_are_kept_apart_and_reported(tmp_path):
     summary = ingest(tmp_path, FRAME.set_axis(["a", "a", "a_2", "b"], axis=1).to_csv(index=False))
     assert_scan(tmp_path, names=["a", "a_3", "a_2", "b"])
@@ -190,6 +197,8 @@ LINES = CLEAN.splitlines(keepends=True)
         (re.sub(r",-([0-9.]+)", r",(\1)", DATED), "where a number belongs"),
         (DATED.replace("10:00:04", "soon"), "text that is no time"),
         (FRAME.set_axis(43832 + TIMES / 86400).to_csv(index_label="time"), "a spreadsheet's dates"),
+        (FRAME.set_axis(np.where(TIMES == 1.44, np.nan, TIMES)).to_csv(index_label="time"), "no time for sample 3"),
+        (CLEAN + "End of export\n", "a footer"),
         (CLEAN.replace(",SMA", ",SMA,more"), "line 1 has 5 names for 4 columns"),
         (CLEAN.replace(",SMA", ""), "line 1 has 3 names for 4 columns"),
         (FRAME.corr().to_csv(), "matrix of channel pairs"),

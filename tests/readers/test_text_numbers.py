@@ -6,7 +6,7 @@ import pytest
 from cyclicdask.errors import ReadError
 from cyclicdask.readers import text_grid
 from cyclicdask.readers.plain_text import number
-from cyclicdask.readers.tables import typed
+from cyclicdask.readers.tables import read_table, typed
 from cyclicdask.readers.text_grid import read_grid, read_numbers
 
 
@@ -76,6 +76,11 @@ def test_a_column_whose_commas_could_mark_thousands_stays_text():
     assert typed(["950", "1,001", None]) == ["950", "1,001", None]
     assert typed(["0,950", "1,001", None]) == [0.95, 1.001, None]
     assert typed(["950", "1,001.5"]) == [950, 1001.5]
+
+
+def test_an_accent_has_one_spelling_in_a_table(tmp_path):
+    (tmp_path / "a.csv").write_text("id,site\n1,Zu\u0308rich\n2,Z\u00fcrich\n", encoding="utf-8")
+    assert read_table(tmp_path / "a.csv", ["id"]).columns["site"] == ["Zürich", "Zürich"]
 
 
 def test_a_long_table_is_read_in_batches_without_losing_its_place(rng, monkeypatch):
