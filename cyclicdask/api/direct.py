@@ -1,8 +1,7 @@
 """Calling a step on data in memory, through the same code as a job."""
 
-import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,12 +13,12 @@ from cyclicdask.api import events, inputs
 from cyclicdask.errors import UsageError, suggestion
 from cyclicdask.jobs.graph import Graph, Link, Node
 from cyclicdask.labels.label import label
-from cyclicdask.labels.sheet import by_segment, fold_segments
+from cyclicdask.labels.segments import by_segment, fold_segments
 from cyclicdask.labels.unlabel import Unlabelled, unlabel
 from cyclicdask.model.axes import Axes
 from cyclicdask.model.outline import Outline
 from cyclicdask.model.output import PAIR, SERIES, Output
-from cyclicdask.model.result import Result, Run
+from cyclicdask.model.result import Result
 from cyclicdask.model.scan import Block, Role, Scan
 from cyclicdask.model.stack import Cohort, Stack
 from cyclicdask.model.step import CohortStep, ComparingStep, Context, ScanStep, SegmentStep, Step
@@ -98,13 +97,6 @@ def _passed_uses(step: Step, given: Mapping[str, Any], rate: float | None) -> di
     return taken
 
 
-def _runs(like: Result, arrays: Mapping[str, np.ndarray], rows: Sequence[int]) -> Iterator[Run]:
-    for _, run in itertools.groupby(range(len(rows)), lambda i: rows[i] - i):
-        own = list(run)
-        span = slice(rows[own[0]], rows[own[-1]] + 1)
-        yield Run(len(own), like.holding({name: array[span] for name, array in arrays.items()}))
-
-
 def _mirror(dims: tuple[str, ...], arrays: Sequence[np.ndarray]) -> int:
     """+1 if all the arrays are symmetric in their last two axes, -1 if they are antisymmetric, and else 0."""
     if len(dims) < 2 or "time" in dims[-2:] or any(x.shape[-1] != x.shape[-2] for x in arrays):
@@ -117,10 +109,8 @@ def _mirror(dims: tuple[str, ...], arrays: Sequence[np.ndarray]) -> int:
 
 
 def _stack(source: Unlabelled, name: str, setting: Any) -> Stack:
-    """Arrays over time may have a clock for each row, so they are aligned row by row."""
-    whole = None if any("time" in dims for dims in source.variables.values()) else source.arrays
-    scans = map(source.split, range(0, len(source.counts), 1 + len(source.counts) // 4)) if whole else source.scans
-    rows = [piece for pieces in scans for piece in pieces]
+    """Give a cohort step the results of a direct call as a job would."""
+    rows = [piece for pieces in source.scans for piece in pieces]
     if "segment" in source.dims:
         rows = [piece.on_own_clock() for piece in rows]
     outputs = {}
@@ -131,14 +121,8 @@ def _stack(source: Unlabelled, name: str, setting: Any) -> Stack:
         if mirror and not any(len(np.unique(x)) > x.shape[-1] for x in some):  # sparse counts may mirror by chance
             mirror = _mirror(dims, [piece[variable] for pieces in source.scans for piece in pieces])
         outputs[variable] = replace(output, symmetric=mirror == 1, antisymmetric=mirror == -1, duration=source.duration)
-    axes = Axes(outputs, {row.layout(): None for row in rows})
-    names = {variable: variable for variable in outputs}
-    if not whole:
-        return Stack(axes, names, rows, functools.partial(map, Run.of), name, setting)
-    arrays = {variable: array.reshape(sum(source.counts), *array.shape[2:]) for variable, array in whole.items()}
-    for array in arrays.values():  # views of the caller's
-        array.setflags(write=False)
-    return Stack(axes, names, range(sum(source.counts)), functools.partial(_runs, rows[0], arrays), name, setting)
+    axes = Axes(outputs, (row.layout() for row in rows))
+    return Stack(axes, {variable: variable for variable in outputs}, rows, iter, name, setting)
 
 
 def _inputs(step: CohortStep, data: Any) -> dict[tuple[str, Any], Any]:
@@ -273,7 +257,7 @@ class Call:
         scans = results[link.node] if link.node else self._sources[link.label, link.compared].scans
         renamed = [[piece.renamed(link.names) for piece in pieces] for pieces in scans]
         variables = {new: link.offered[old].dims for new, old in link.names.items()}
-        return Unlabelled.of(renamed, variables, self._source.dims, duration=link.variable.duration)
+        return Unlabelled(renamed, variables, self._source.dims, duration=link.variable.duration)
 
 
 def call(step: Step, data: Any, *, rate: float | None = None, seed: int = 0, **given: Any) -> xr.Dataset:

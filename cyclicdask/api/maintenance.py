@@ -1,14 +1,12 @@
 """A job's history, and the upkeep of a store."""
 
 import contextlib
-import functools
 import time
 from dataclasses import dataclass
 from typing import Any
 
 from cyclicdask.api.messages import announce_wait
 from cyclicdask.api.opening import describe_version
-from cyclicdask.engine.executors import Threads, mapped
 from cyclicdask.errors import UsageError
 from cyclicdask.store.collection import find_garbage
 from cyclicdask.store.leases import COLLECTOR, Lease
@@ -64,7 +62,7 @@ class VerifySummary:
 
 def verify(store: Location) -> VerifySummary:
     """Check every record and chunk. Damaged work is marked so that the next run computes it again."""
-    found = Verification(Store.open(store), functools.partial(mapped, Threads()))
+    found = Verification(Store.open(store))
     return VerifySummary(found.checked, list(map(Damage._asdict, found.damage)))
 
 

@@ -61,7 +61,7 @@ def export(
     formats, folder = _chosen(format, FORMATS, "format"), Path(output).expanduser()
     publication = _publication(store, name, version)
     known = list(publication.record.steps)
-    results = {step: publication.steps[step] for step in _chosen(steps or known, known, "step")}
+    results = {step: publication.results[step] for step in _chosen(steps or known, known, "step")}
     if folder.is_file():
         raise UsageError(f"{folder} is a file. Name a folder to export into.")
     if "bids" in formats and not bids.matrices(results):

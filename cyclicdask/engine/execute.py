@@ -11,10 +11,10 @@ from cyclicdask.engine.scan_task import BatchReport, ChainStep, Order, compute_s
 from cyclicdask.engine.threads import single_threaded
 from cyclicdask.errors import CyclicdaskError, DamagedError, UsageError, listing
 from cyclicdask.jobs.graph import Node
-from cyclicdask.labels.sheet import fold_segments
+from cyclicdask.labels.segments import fold_segments
 from cyclicdask.model.step import CohortStep, Context, ScanStep, SegmentStep
 from cyclicdask.store.folder import new_token
-from cyclicdask.store.work import Batch, Entry
+from cyclicdask.store.work import Entry, WorkWriter
 
 HEAVY_SECONDS = 1.0
 WORKING_COPIES = 3
@@ -170,9 +170,9 @@ def _run_cohort_step(work: FinishedWork, node: Node, executor: Executor, progres
         raise CyclicdaskError(f"step {node.name!r}: {error} The work before it is kept.") from None
     if node.cut_by:
         result = fold_segments(result, node.outputs, [len(entry) for entry in work.scan_entries(node.cut_by)])
-    batch = Batch(work.plan.store.folder, new_token())
-    batch.add(work.signatures[node], work.cohort_key(node), [result])
-    work.record(batch.flush())
+    writer = WorkWriter(work.plan.store.folder, new_token())
+    writer.add(work.signatures[node], work.cohort_key(node), [result])
+    work.record(writer.flush())
     progress(node.name, 1, 1)
 
 

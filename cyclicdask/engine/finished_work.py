@@ -13,7 +13,7 @@ from cyclicdask.model.stack import Cohort, Stack
 from cyclicdask.model.step import CohortStep
 from cyclicdask.model.table import Cell
 from cyclicdask.store.records import Receipt
-from cyclicdask.store.work import Entry, entries_of, finished, layouts_of, read_runs
+from cyclicdask.store.work import Entry, entries_of, finished, read_results
 
 
 class FinishedWork:
@@ -21,7 +21,7 @@ class FinishedWork:
 
     def __init__(self, plan: Plan, rows: Sequence[int]) -> None:
         self.plan, self.rows = plan, list(rows)
-        self.load = functools.partial(read_runs, plan.store.folder)
+        self.load = functools.partial(read_results, plan.store.folder)
         self.recipes: dict[Node | None, str] = {None: ""}
         self.signatures: dict[Node, str] = {}
         self.given: dict[Node, dict[str, Any]] = {}
@@ -90,11 +90,11 @@ class FinishedWork:
     def result(self, node: Node) -> Result:
         entry = self.cohort_entry(node)
         assert entry is not None
-        return next(self.load(entry))[0]
+        return next(self.load(entry))
 
     def stack(self, node: Node, names: dict[str, str], label: str = "", setting: Any = None) -> Stack:
         rows = [row for entry in self.scan_entries(node) for row in entry]
-        axes = Axes({name: node.outputs[name] for name in names.values()}, layouts_of(rows))
+        axes = Axes({name: node.outputs[name] for name in names.values()}, (row.layout for row in rows))
         return Stack(axes, names, rows, self.load, label, setting)
 
     def segment_labels(self, cut: Node) -> dict[str, Any]:

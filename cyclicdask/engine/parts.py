@@ -1,143 +1,170 @@
-"""Laying out each step's results as dense arrays, and the task that writes a part of them."""
+"""Laying out a step's finished work as dense arrays, cut into parts that tasks can write."""
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cyclicdask.engine.finished_work import FinishedWork
 from cyclicdask.jobs.graph import Node
-from cyclicdask.labels.sheet import (
-    Variable,
-    attributes,
-    axis_coordinates,
-    by_segment,
-    merge_coordinates,
-    scan_coordinates,
-)
+from cyclicdask.jobs.reference import summary
+from cyclicdask.labels.dataset_spec import Coordinate, attributes, dataset_spec, scan_coordinates
+from cyclicdask.labels.segments import by_segment
 from cyclicdask.labels.sweeps import SWEPT
-from cyclicdask.model.axes import TYPES, Axes
+from cyclicdask.model.axes import Axes
 from cyclicdask.model.hashing import digest
 from cyclicdask.model.output import CHANNEL_DIMS
 from cyclicdask.model.table import ScanTable, column_array
-from cyclicdask.store.folder import Folder
-from cyclicdask.store.snapshot import Arrays, Declared, Group
+from cyclicdask.store.arrays import encode_rows
+from cyclicdask.store.chunks import chunk_keys
+from cyclicdask.store.folder import File, Folder
+from cyclicdask.store.snapshot import StepGroup, StoredArray
 from cyclicdask.store.tables import channel_coordinates
-from cyclicdask.store.work import Entry, Row, layouts_of, read_runs
+from cyclicdask.store.work import Address, Entry, read_results
 
 
 class Part(NamedTuple):
-    """A run of scans of one step, or all of a cohort step. `places` are the rows' flat indices in the leading axes."""
+    """One row of chunks of a per-scan step's variables, or all the chunks of a cohort step's.
+
+    `leading` is the part's shape along the scans, sweeps and segments. The result at each of the `addresses` goes to
+    the matching flat index in `places`. `key` covers the part's content.
+    """
 
     step: str
     number: int
     key: str
-    arrays: Arrays
+    per_scan: bool
+    arrays: Mapping[str, StoredArray]
     axes: Axes
     leading: tuple[int, ...]
-    rows: list[Row]
+    addresses: list[Address]
     places: np.ndarray
 
-    def files(self, folder: Folder, snapshot: str) -> Iterator[tuple[str, Sequence[Any]]]:
-        dense, done = {name: self.axes.unset(name, math.prod(self.leading)) for name in self.axes.outputs}, 0
-        for run in read_runs(folder, self.rows):
-            at = self.places[done : (done := done + run.size)]
-            for name, values in dense.items():
-                self.axes.place(values, at, name, run.stacked)
-        empty = np.ones(math.prod(self.leading), bool)
-        empty[self.places] = False
-        for name, values in dense.items():
-            self.axes.blank(values, empty, name)
-            whole = values.reshape(self.leading + self.axes.shape(name))
-            yield from self.arrays.files(f"{snapshot}/{self.step}", self.number, name, whole)
+    def chunk_paths(self) -> list[str]:
+        """List the part's files, relative to the snapshot."""
+        row = self.number if self.per_scan else None
+        return [
+            f"{path}/{key}"
+            for path, spec, _ in self.arrays.values()
+            for key in chunk_keys(spec.shape, spec.chunks, row)
+        ]
+
+    def files(self, folder: Folder, snapshot: str) -> Iterator[File]:
+        """Read the part's results, and encode them as chunk files."""
+        results = zip(self.places.tolist(), read_results(folder, self.addresses), strict=True)
+        dense = self.axes.gather(self.arrays, math.prod(self.leading), results)
+        for name, (path, spec, _) in self.arrays.items():
+            values = dense[name].reshape(self.leading + self.axes.shape(name))
+            first = 0
+            if self.per_scan:
+                first = self.number * len(values)
+                values = values[: spec.shape[0] - first]
+            yield from encode_rows(f"{snapshot}/{path}", spec, values, first)
 
 
-def _segment_coordinates(work: FinishedWork, nodes: list[Node], count: int) -> dict[str, Variable]:
-    """The labels of the segments, over the scans and the sweeps that decide them."""
-    cuts = list(dict.fromkeys(node.cut_by for node in nodes if node.cut_by))
-    dims = ("scan", *(work.plan.dims[swept] for swept in cuts[0].setting), "segment")
-    shape = (len(work.rows), *(len(work.plan.labels(swept)) for swept in cuts[0].setting), count)
-    coordinates: dict[str, Variable] = {}
-    for cut in cuts:
-        filled = np.arange(count) < np.array([len(entry) for entry in work.scan_entries(cut)])[:, None]
-        for name, values in work.segment_labels(cut).items():
-            blank = np.full(shape, None if values.dtype.kind == "O" else np.nan)
-            dense = coordinates.setdefault(name, Variable(dims, blank, attributes(cut.outputs[name]))).values
-            np.moveaxis(dense, 0, -2)[tuple(cut.setting.values())][filled] = values
+def _segment_coordinates(work: FinishedWork, nodes: list[Node], count: int) -> dict[str, Coordinate]:
+    """Gather the labels of the segments, such as their starts. They vary with the scan, and may with a sweep."""
+    cutters = list(dict.fromkeys(node.cut_by for node in nodes if node.cut_by))
+    sweeps = cutters[0].setting
+    dims = ("scan", *(work.plan.dims[swept] for swept in sweeps), "segment")
+    shape = (len(work.rows), *(len(work.plan.labels(swept)) for swept in sweeps), count)
+    coordinates: dict[str, Coordinate] = {}
+    for cutter in cutters:
+        counts = np.array([len(entry) for entry in work.scan_entries(cutter)])
+        filled = np.arange(count) < counts[:, None]
+        for name, values in work.segment_labels(cutter).items():
+            if name not in coordinates:
+                blank = np.full(shape, None if values.dtype.kind == "O" else np.nan)
+                coordinates[name] = Coordinate(dims, blank, attributes(cutter.outputs[name]))
+            setting: Any = (slice(None), *cutter.setting.values())
+            coordinates[name].values[setting][filled] = values
     return coordinates
 
 
-def _coordinates(
-    work: FinishedWork, nodes: list[Node], own: dict[str, Variable], variables: Iterable[str], table: ScanTable
-) -> dict[str, Variable]:
-    """A step's own axes, with what is known of its segments, scans and channels."""
-    others = []
-    if "segment" in own:
-        labels = _segment_coordinates(work, nodes, len(own["segment"].values))
-        others.append({name: label for name, label in labels.items() if own.keys() >= set(label.dims)})
-    if "scan" in own:
-        others.append(scan_coordinates(table))
-    others += [channel_coordinates(work.plan.cohort, dim, own[dim].values) for dim in CHANNEL_DIMS if dim in own]
-    for more in others:
-        own = merge_coordinates(own, variables, more)
-    return own
-
-
-def _parts(
-    work: FinishedWork, entries: Mapping[Node, list[Entry]], arrays: Arrays, axes: Axes, leading: Mapping[str, int]
-) -> Iterator[Part]:
-    first, size = next(iter(entries)), arrays.part_size or 1
-    labels = {dim: coordinate.values for dim, coordinate in axis_coordinates(axes).items()}
-    frame = digest({name: grid.chunks for name, grid in arrays.grids.items()}, labels)
-    shape = tuple(size if dim == "scan" else count for dim, count in leading.items())
-    grid: Any = np.arange(math.prod(shape)).reshape(size, *shape[first.per_scan :])
-    for number, start in enumerate(range(0, len(entries[first]), size)):
-        rows, places, keys = list[Row](), [], []
-        for node, found in entries.items():
-            counts = np.array(list(map(len, found[start : start + size])))
-            own = grid[: len(counts), *node.setting.values()].reshape(len(counts), -1)
-            places.append(own[np.arange(own.shape[1]) < counts[:, None]])
-            rows += itertools.chain.from_iterable(found[start : start + size])
-            keys.append(work.signatures[node])
-            if node.per_scan:
-                keys += map(work.plan.keys[node].__getitem__, work.rows[start : start + size])
-            else:
-                keys.append(work.cohort_key(node))
-        yield Part(first.name, number, digest(frame, shape, keys), arrays, axes, shape, rows, np.concatenate(places))
-
-
-def lay_out(work: FinishedWork, nodes: list[Node], table: ScanTable, finding: str) -> tuple[Group, list[Part]]:
-    """The nodes are one step's, one for each setting of swept parameters."""
-    plan, first = work.plan, nodes[0]
-    entries = {node: work.all_entries(node) for node in nodes}
-    outputs = {name: output for node in nodes for name, output in node.outputs.items()}
+def _axes(entries: Mapping[Node, list[Entry]]) -> Axes:
+    """Find axes that hold a step's results at every setting."""
+    first = next(iter(entries))
+    outputs = {name: output for node in entries for name, output in node.outputs.items()}
     if first.cut_by is first:
         outputs = {name: output for name, output in outputs.items() if name not in first.segment_labels()}
     elif first.cut_by and not first.per_scan:
         outputs = by_segment(outputs)
-    axes = Axes(outputs, layouts_of(itertools.chain.from_iterable(itertools.chain(*entries.values()))))
-    labels = {plan.dims[swept]: column_array(plan.labels(swept)) for swept in first.setting}
+    return Axes(outputs, (address.layout for found in entries.values() for entry in found for address in entry))
+
+
+def _leading_coordinates(work: FinishedWork, entries: Mapping[Node, list[Entry]]) -> dict[str, Coordinate]:
+    """Label the dimensions that come before each output's own: the scans, the sweeps and the segments."""
+    first = next(iter(entries))
+    leading = {}
     if first.per_scan:
-        labels = {"scan": np.arange(len(table)), **labels}
-        if first.cut_by:
-            labels["segment"] = np.arange(max(len(entry) for found in entries.values() for entry in found))
-    leading = {dim: len(values) for dim, values in labels.items()}
-    variables = {
-        name: Declared(
-            (*leading, *output.dims),
-            (*leading.values(), *axes.shape(name)),
-            np.dtype(TYPES[output.kind]),
-            attributes(output),
-            output.coordinate,
+        leading["scan"] = Coordinate(("scan",), np.arange(len(work.rows)))
+    for swept in first.setting:
+        dim = work.plan.dims[swept]
+        leading[dim] = Coordinate((dim,), column_array(work.plan.labels(swept)), {SWEPT: ".".join(swept)})
+    if first.per_scan and first.cut_by:
+        most = max(len(entry) for found in entries.values() for entry in found)
+        leading["segment"] = Coordinate(("segment",), np.arange(most))
+    return leading
+
+
+def _parts(
+    work: FinishedWork,
+    entries: Mapping[Node, list[Entry]],
+    group: StepGroup,
+    axes: Axes,
+    leading: Mapping[str, Coordinate],
+) -> Iterator[Part]:
+    first = next(iter(entries))
+    size = group.scans_per_part or 1
+    shape = tuple(size if dim == "scan" else len(coordinate.values) for dim, coordinate in leading.items())
+    flat_indices: Any = np.arange(math.prod(shape)).reshape(size, *shape[first.per_scan :])
+    layout_key = digest(
+        {name: array.spec.chunks for name, array in group.variables.items()},
+        {dim: labels for dim, (labels, _) in axes.coordinates().items()},
+    )
+    for number, start in enumerate(range(0, len(entries[first]), size)):
+        addresses: list[Address] = []
+        places = []
+        keys = []
+        for node, found in entries.items():
+            own = found[start : start + size]
+            addresses += itertools.chain.from_iterable(own)
+            indices = flat_indices[: len(own), *node.setting.values()].reshape(len(own), -1)
+            counts = np.array([len(entry) for entry in own])
+            places.append(indices[np.arange(indices.shape[1]) < counts[:, None]])
+            keys.append(work.signatures[node])
+            if node.per_scan:
+                keys += [work.plan.keys[node][row] for row in work.rows[start : start + size]]
+            else:
+                keys.append(work.cohort_key(node))
+        key = digest(layout_key, shape, keys)
+        yield Part(
+            first.name, number, key, first.per_scan, group.variables, axes, shape, addresses, np.concatenate(places)
         )
-        for name, output in axes.outputs.items()
-    }
-    marks = {plan.dims[swept]: {SWEPT: ".".join(swept)} for swept in first.setting}
-    own = {dim: Variable((dim,), values, marks.get(dim, {})) for dim, values in labels.items()} | axis_coordinates(axes)
-    attrs: dict[str, Any] = {"kind": first.step.kind, "parameters": plan.job.steps[first.name].model_dump_json()}
-    attrs |= {"rate": axes.rate} if axes.rate else {}
-    attrs |= {"finding": finding} if finding else {}
-    group = Group(variables, _coordinates(work, nodes, own, variables, table), attrs, first.per_scan)
-    return group, list(_parts(work, entries, group.arrays, axes, leading)) if variables else []
+
+
+def lay_out(work: FinishedWork, nodes: list[Node], table: ScanTable, finding: str) -> tuple[StepGroup, list[Part]]:
+    """Lay out one step's results. `nodes` has a node for each setting of its swept parameters."""
+    first = nodes[0]
+    entries = {node: work.all_entries(node) for node in nodes}
+    axes = _axes(entries)
+    leading = _leading_coordinates(work, entries)
+
+    others = [scan_coordinates(table)]
+    others += [channel_coordinates(work.plan.cohort, dim, axes.labels(dim)) for dim in CHANNEL_DIMS]
+    segments = len(leading["segment"].values if "segment" in leading else axes.labels("segment"))
+    if first.cut_by and ("segment" in leading or segments):
+        others.insert(0, _segment_coordinates(work, nodes, segments))
+    dataset = dataset_spec(axes, leading, others)
+
+    # Reports and exports describe the step from these attributes alone, as its code may not be installed there.
+    dataset.attrs["kind"] = first.step.kind
+    dataset.attrs["summary"] = summary(type(first.step))
+    dataset.attrs["parameters"] = work.plan.job.steps[first.name].model_dump_json()
+    if finding:
+        dataset.attrs["finding"] = finding
+    group = StepGroup(first.name, dataset, first.per_scan)
+    parts = list(_parts(work, entries, group, axes, leading)) if dataset.variables else []
+    return group, parts

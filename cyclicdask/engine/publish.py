@@ -8,123 +8,160 @@ import logging
 import platform
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cyclicdask.engine.batching import Progress, run_batches
-from cyclicdask.engine.executors import Executor, Threads, WorkerDiedError, mapped
+from cyclicdask.engine.executors import Executor, WorkerDiedError
 from cyclicdask.engine.findings import Findings
 from cyclicdask.engine.finished_work import FinishedWork
 from cyclicdask.engine.parts import Part, lay_out
 from cyclicdask.errors import DamagedError, UsageError, count
 from cyclicdask.model.hashing import digest
 from cyclicdask.model.table import MOTION, ScanTable
-from cyclicdask.store.folder import Folder, new_token
+from cyclicdask.store.chunks import are_intact
+from cyclicdask.store.folder import File, Folder, new_token
 from cyclicdask.store.records import ResultsRecord, StepRecord
-from cyclicdask.store.snapshot import Group, are_sound, checksum, root_metadata
+from cyclicdask.store.snapshot import StepGroup, encode_groups, snapshot_files
 from cyclicdask.store.store import Store
 from cyclicdask.store.tables import QUALITY
-from cyclicdask.store.verification import snapshot_files, unsound
+from cyclicdask.store.verification import damaged_files
 from cyclicdask.version import __version__
 
 LIBRARIES = ("numpy", "scipy", "numba", "dask", "xarray", "zarr")
-SECONDS_A_PART = 0.005
-Piece = tuple[str, bytes | Group] | tuple[Part, str | None]
-"""A file, a step's metadata and coordinates, or a part with the earlier snapshot that may hold it."""
+SECONDS_PER_PART = 0.005
+logger = logging.getLogger("cyclicdask")
 
 
-class Published(NamedTuple):
+class PublishedVersion(NamedTuple):
+    """The version that holds a run's results. `is_new` says whether this run published it."""
+
     version: int
     record: ResultsRecord
     is_new: bool
 
 
+class SnapshotContent(NamedTuple):
+    """What a snapshot is to hold: the root's attributes, a group for each step, and the parts of their variables."""
+
+    attrs: Mapping[str, str]
+    groups: Sequence[StepGroup]
+    parts: Sequence[Part]
+
+    def key(self) -> str:
+        """Hash the content. The key does not depend on how a version of zarr words its metadata."""
+        return digest(self.attrs, [group.content() for group in self.groups], [part.key for part in self.parts])
+
+
 def newest(store: Store, job: str) -> tuple[int, ResultsRecord | None]:
-    """The last version's number, and its record unless there is none or it is damaged."""
+    """Return the number of a job's last version, and its record unless there is none or it is damaged."""
     with contextlib.suppress(UsageError, DamagedError):
         return store.results(job)
     return max(store.versions(job), default=0), None
 
 
-def _files(folder: Folder, snapshot: str, piece: Piece) -> Iterable[tuple[str, Sequence[Any] | str]]:
-    """A part that an earlier snapshot holds soundly is linked from there."""
-    first, second = piece
-    if isinstance(second, bytes):
-        return [(f"{snapshot}/{first}", [second])]
-    if isinstance(second, Group):
-        return second.files(f"{snapshot}/{first}")
-    assert isinstance(first, Part)
-    paths = [f"{first.step}/{path}" for path in first.arrays.chunk_paths(first.number)]
-    if second and are_sound(folder, (f"{second}/{path}" for path in paths)):
-        return ((f"{snapshot}/{path}", f"{second}/{path}") for path in paths)
-    return first.files(folder, snapshot)
+def _part_files(folder: Folder, snapshot: str, part: Part, earlier: str | None) -> Iterable[File]:
+    """Link a part's chunks from the `earlier` snapshot if they are intact there, and otherwise encode them."""
+    if earlier and are_intact(folder, (f"{earlier}/{path}" for path in part.chunk_paths())):
+        return [(f"{snapshot}/{path}", f"{earlier}/{path}") for path in part.chunk_paths()]
+    return part.files(folder, snapshot)
 
 
-def write_parts(folder: Folder, snapshot: str, pieces: Sequence[Piece]) -> None:
-    folder.put(file for piece in pieces for file in _files(folder, snapshot, piece))
+def write_parts(folder: Folder, snapshot: str, parts: Sequence[tuple[Part, str | None]]) -> None:
+    """Write parts into a snapshot. Each comes with the earlier snapshot that holds the same part, if there is one."""
+    folder.put(file for part, earlier in parts for file in _part_files(folder, snapshot, part, earlier))
 
 
-def _mend(folder: Folder, snapshot: str, metadata: bytes, groups: Mapping[str, Group], parts: Sequence[Part]) -> None:
-    """Give damaged files their content again, so that the version and its URL stay good."""
-    files = {f"{snapshot}/zarr.json": json.loads(metadata)} | snapshot_files(snapshot, metadata)
-    damaged = set(unsound(folder, files, functools.partial(mapped, Threads())))  # not worth a cluster
-    if not damaged:
-        return
-    sources: list[Iterable[tuple[str, Sequence[Any]]]] = [
-        [(f"{snapshot}/zarr.json", [metadata])],
-        *(group.files(f"{snapshot}/{step}") for step, group in groups.items()),
-    ]
-    for part in parts:
-        if any(f"{snapshot}/{part.step}/{path}" in damaged for path in part.arrays.chunk_paths(part.number)):
-            sources.append(part.files(folder, snapshot))
-    for path, content in itertools.chain(*sources):
+def _snapshot_with(part: Part, previous: ResultsRecord | None) -> str | None:
+    """Return the previous version's snapshot, if it has this part at the same place."""
+    if previous is None or part.step not in previous.steps:
+        return None
+    is_same = previous.steps[part.step].parts[part.number : part.number + 1] == [part.key]
+    return previous.snapshot if is_same else None
+
+
+def _mend(folder: Folder, record: ResultsRecord, content: SnapshotContent) -> bool:
+    """Rewrite a version's damaged files, so that it and its URL stay good. Tell whether it is whole now."""
+    snapshot = record.snapshot
+    try:
+        damaged = set(damaged_files(folder, snapshot_files(folder, record)))
+        if not damaged:
+            return True
+    except DamagedError as error:
+        damaged = {error.path}
+    files, checksum = encode_groups(snapshot, content.groups, content.attrs)
+    if checksum != record.metadata_crc32c:  # another version of zarr wrote it
+        return False
+    parts = [part for part in content.parts if any(f"{snapshot}/{path}" in damaged for path in part.chunk_paths())]
+    for path, data in itertools.chain(files, *(part.files(folder, snapshot) for part in parts)):
         if path in damaged:
-            folder.replace(path, b"".join(content))
-    logging.getLogger("cyclicdask").warning(
-        "note: mended %s of the published results", count(len(damaged), "damaged file")
-    )
+            assert not isinstance(data, str)
+            folder.replace(path, bytes(data))
+    logger.warning("note: mended %s of the published results", count(len(damaged), "damaged file"))
+    return _mend(folder, record, content) if f"{snapshot}/zarr.json" in damaged else True
+
+
+def _scan_table(work: FinishedWork) -> ScanTable:
+    """Return the scans' columns that results carry. Of the quality figures, that is only the head motion."""
+    table = work.plan.table.take(work.rows)
+    hidden = set(QUALITY)
+    if any(cell is not None for cell in table.columns[MOTION]):
+        hidden.remove(MOTION)
+    return ScanTable(table.labels, {name: cells for name, cells in table.columns.items() if name not in hidden})
+
+
+def _commit(store: Store, name: str, seen: int, record: ResultsRecord) -> PublishedVersion:
+    """Commit a version, unless a rival has published the same results, or newer ones, since version `seen`."""
+    while True:
+        latest, rival = newest(store, name)
+        if rival and latest > seen:
+            is_newer = rival.job == record.job and rival.cohort > record.cohort
+            if rival.key == record.key or is_newer:
+                return PublishedVersion(latest, rival, False)
+        if store.commit_results(name, latest + 1, record):
+            return PublishedVersion(latest + 1, record, True)
 
 
 def publish(
     work: FinishedWork, found: Findings, left_out: dict[str, str], executor: Executor, progress: Progress
-) -> Published:
-    """Nothing is published if the newest version already has this content."""
-    plan, store, name = work.plan, work.plan.store, work.plan.job.name
-    table = plan.table.take(work.rows)
-    hidden = set(QUALITY) - ({MOTION} if table.levels(MOTION)[0] else set())
-    table = ScanTable(table.labels, {key: cells for key, cells in table.columns.items() if key not in hidden})
-    groups, steps, parts = {}, {}, []
+) -> PublishedVersion:
+    """Publish a job's finished work, unless the newest version already has this content."""
+    plan = work.plan
+    folder = plan.store.folder
+    table = _scan_table(work)
+    groups = []
+    parts = []
+    steps = {}
     for step in plan.steps:
         nodes = [node for node in plan.nodes if node.name == step]
-        said = [plan.remarks[step]] if step in plan.remarks else []
-        said += [f"{plan.title(node)}: {found[node]}" for node in nodes if node in found]
-        groups[step], own = lay_out(work, nodes, table, "\n".join(said))
+        lines = [plan.remarks[step]] if step in plan.remarks else []
+        lines += [f"{plan.title(node)}: {found[node]}" for node in nodes if node in found]
+        group, own_parts = lay_out(work, nodes, table, "\n".join(lines))
+        groups.append(group)
+        parts += own_parts
         steps[step] = StepRecord(
             signatures=[work.signatures[node] for node in nodes],
             parameters=[node.step.parameters() for node in nodes],
-            parts=[part.key for part in own],
+            parts=[part.key for part in own_parts],
         )
-        parts += own
     job = plan.job.model_dump(mode="json")
-    metadata = root_metadata(groups, {"job": json.dumps(job), "left_out": json.dumps(left_out)})
-    key = digest(metadata.decode(), [part.key for part in parts], [group.coordinates for group in groups.values()])
-    number, previous = newest(store, name)
-    if previous and previous.key == key:
-        _mend(store.folder, previous.snapshot, metadata, groups, parts)
-        return Published(number, previous, False)
+    content = SnapshotContent({"job": json.dumps(job), "left_out": json.dumps(left_out)}, groups, parts)
+    key = content.key()
+    number, previous = newest(plan.store, plan.job.name)
+    if previous and previous.key == key and _mend(folder, previous, content):
+        return PublishedVersion(number, previous, False)
 
-    def earlier(part: Part) -> str | None:
-        known = previous.steps[part.step].parts if previous and part.step in previous.steps else []
-        return previous.snapshot if previous and known[part.number : part.number + 1] == [part.key] else None
-
-    snapshot = f"results/{name}/{new_token()}.zarr"
-    pieces: list[Piece] = [("zarr.json", metadata), *groups.items(), *((part, earlier(part)) for part in parts)]
-    task, seconds = functools.partial(write_parts, store.folder, snapshot), [SECONDS_A_PART] * len(pieces)
-    for _, reason in run_batches(executor, task, pieces, seconds, bool, functools.partial(progress, "publishing")):
+    snapshot = f"results/{plan.job.name}/{new_token()}.zarr"
+    files, checksum = encode_groups(snapshot, groups, content.attrs)
+    folder.put(files)
+    task = functools.partial(write_parts, folder, snapshot)
+    items = [(part, _snapshot_with(part, previous)) for part in parts]
+    seconds = [SECONDS_PER_PART] * len(parts)
+    for _, reason in run_batches(executor, task, items, seconds, bool, functools.partial(progress, "publishing")):
         raise WorkerDiedError(f"publishing failed: {reason}")
     record = ResultsRecord(
         snapshot=snapshot,
         key=key,
-        metadata_crc32c=checksum(metadata),
+        metadata_crc32c=checksum,
         job=job,
         cohort=plan.cohort_number,
         scans={plan.scans[row].label: plan.scans[row].key for row in work.rows},
@@ -132,15 +169,10 @@ def publish(
         steps=steps,
         columns={column: digest(cells)[:16] for column, cells in table.columns.items()},
         signatures=sorted(set(work.signatures.values())),
-        work=sorted({entry[0][0].path for node in plan.nodes for entry in work.all_entries(node)}),
+        work=sorted({entry[0].pack.path for node in plan.nodes for entry in work.all_entries(node)}),
         libraries={"cyclicdask": __version__, "python": platform.python_version(), **_library_versions()},
     )
-    while True:
-        latest, rival = newest(store, name)
-        if latest > number and rival and (rival.key == key or (rival.job == job and rival.cohort > record.cohort)):
-            return Published(latest, rival, False)
-        if store.commit_results(name, latest + 1, record):
-            return Published(latest + 1, record, True)
+    return _commit(plan.store, plan.job.name, number, record)
 
 
 @functools.cache

@@ -11,7 +11,7 @@ from cyclicdask.model.step import Context, ScanStep
 from cyclicdask.store.folder import Folder
 from cyclicdask.store.records import Receipt
 from cyclicdask.store.series import StoredScan, series_reader
-from cyclicdask.store.work import Batch, Entry, runs, work_reader
+from cyclicdask.store.work import Entry, WorkWriter, read_result, work_reader
 
 FLUSH_BYTES = 2**24
 _START = ":start"
@@ -64,8 +64,8 @@ def compute_scans(
     spread: Callable[..., Any] = map,
 ) -> BatchReport:
     """`stage` is a token that the tasks of one stage share. `spread` is the steps' `context.map`."""
-    batch = Batch(folder, f"{stage}-{orders[0].row}")
-    outcome = BatchReport(batch.recover({chain[i].signature for order in orders for i in order.keys}))
+    writer = WorkWriter(folder, f"{stage}-{orders[0].row}")
+    outcome = BatchReport(writer.recover({chain[i].signature for order in orders for i in order.keys}))
     done = {(signature, key) for signature, receipt in outcome.receipts for key in receipt.entries}
     series, earlier = series_reader(folder), work_reader(folder)
     for order in orders:
@@ -74,8 +74,7 @@ def compute_scans(
         where = ""
         try:
             results = {
-                i: [_from_store(run[row]) for run in runs(earlier, entry) for row in range(run.size)]
-                for i, entry in order.have.items()
+                i: [_from_store(read_result(earlier, address)) for address in entry] for i, entry in order.have.items()
             }
         except DamagedError as error:
             outcome.damaged.add(error.path)
@@ -101,14 +100,14 @@ def compute_scans(
                 if i in last_reader:
                     results[i] = pieces
                 if i in order.keys:
-                    batch.add(link.signature, order.keys[i], [_to_store(piece, link) for piece in pieces])
+                    writer.add(link.signature, order.keys[i], [_to_store(piece, link) for piece in pieces])
         except (StoreError, ClusterLostError):
             raise
         except Exception as error:
             outcome.failures[order.row] = where + describe(error)
-        if batch.size > FLUSH_BYTES:
-            outcome.receipts += batch.flush()
-    outcome.receipts += batch.flush()
+        if writer.size > FLUSH_BYTES:
+            outcome.receipts += writer.flush()
+    outcome.receipts += writer.flush()
     return outcome
 
 

@@ -61,3 +61,22 @@ def agreed_rate(stated: float | None, found: float | None, where: str) -> float 
             "Leave the given rate out, or correct whichever is wrong."
         )
     return stated or found
+
+
+def rate_and_start(times: np.ndarray | None, units: str | None, stated: float | None) -> tuple[float | None, float]:
+    """Find the rate, and the start in samples, from a time coordinate. Whole numbers without a unit count samples."""
+    if times is None or len(times) < 2:
+        return stated, 0.0
+    if times.dtype.kind in "mM":
+        times = (times - times[0]) / np.timedelta64(1, "s")
+        units = "s"
+    if times.dtype.kind not in "iuf":
+        return stated, 0.0
+    per_second = {"s": 1, "sec": 1, "second": 1, "seconds": 1, "ms": 1000, "milliseconds": 1000}.get(units or "")
+    if per_second is None and (units or times.dtype.kind != "f" or np.all(np.diff(times) == 1)):
+        return stated, float(times[0]) if units == "samples" else 0.0
+    seconds = times / (per_second or 1)
+    rate = agreed_rate(stated, rate_of_times(seconds), "the time coordinate")
+    assert rate is not None
+    start = float(seconds[0] * rate)
+    return rate, float(round(start)) if math.isclose(start, round(start), abs_tol=1e-6) else start

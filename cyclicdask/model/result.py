@@ -98,18 +98,3 @@ class Result:
             array = np.asarray(value)
             variables.append((name, _type_string(array.dtype), array.shape))
         return Layout(tuple(variables), tuple(self.labels.items()), self.rate, float(self.start))
-
-
-@dataclass(slots=True)
-class Run:
-    """So many results of one layout. Each of the values has a leading axis over them."""
-
-    size: int
-    stacked: Result
-
-    @classmethod
-    def of(cls, result: Result) -> "Run":
-        return cls(1, result.holding({name: result[name][None] for name in result.values}))
-
-    def __getitem__(self, row: int) -> Result:
-        return self.stacked.holding({name: values[row, ...] for name, values in self.stacked.values.items()})

@@ -1,6 +1,5 @@
 """One step's results over a cohort, read in blocks on common axes."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +9,7 @@ import numpy as np
 
 from cyclicdask.model.axes import Axes
 from cyclicdask.model.output import Output
-from cyclicdask.model.result import Run
+from cyclicdask.model.result import Result
 from cyclicdask.model.table import Cell, ScanTable
 
 BLOCK_VALUES = 2**18
@@ -20,14 +19,30 @@ MOST_SHARES = 64
 
 @dataclass(frozen=True, slots=True)
 class Stack:
-    """A row is a scan, or a segment of one. `load` turns `rows` into runs; `names` maps to their variables."""
+    """One step's results for every row of a cohort. A row is a scan, or a segment of one.
+
+    Nothing is read until `read` or `each` is called, so a cohort need not fit in memory.
+
+    Attributes
+    ----------
+    axes
+        The axes on which all the rows are read.
+    names
+        For each name that the reading step uses, the variable of the results that it stands for.
+    rows, load
+        An item for each row, and a function that turns such items into results.
+    step
+        The name of the step that made the results.
+    setting
+        The results' label on the sweep that the reading step compares across.
+    """
 
     axes: Axes
     names: Mapping[str, str]
     rows: Sequence[Any]
-    load: Callable[[Sequence[Any]], Iterable[Run]]
+    load: Callable[[Sequence[Any]], Iterable[Result]]
     step: str = ""
-    setting: Any = None  # its label on the sweep that the reading step compares
+    setting: Any = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -42,29 +57,28 @@ class Stack:
         return self.axes.outputs[next(iter(self.names.values()))]
 
     def take(self, rows: Iterable[int]) -> "Stack":
+        """Return the stack of the rows at these positions."""
         return replace(self, rows=[self.rows[row] for row in rows])
 
     def read(self, *names: str) -> list[np.ndarray]:
-        """Each variable as one array, with a leading axis of rows."""
+        """Read each of these variables as one array, with a leading axis of rows."""
         stored = [self.names[name] for name in names]
-        arrays, done = [self.axes.unset(name, len(self)) for name in stored], 0
-        for run in self.load(self.rows):
-            at = np.arange(done, done := done + run.size)
-            for name, array in zip(stored, arrays, strict=True):
-                self.axes.place(array, at, name, run.stacked)
-        return arrays
+        arrays = self.axes.gather(stored, len(self), enumerate(self.load(self.rows)))
+        return [arrays[name] for name in stored]
 
     def each(self, name: str) -> Iterator[np.ndarray]:
-        """A variable of one row at a time, not to be written to."""
-        return itertools.chain.from_iterable(self.axes.each(self.names[name], run) for run in self.load(self.rows))
+        """Read a variable one row at a time."""
+        stored = self.names[name]
+        for result in self.load(self.rows):
+            yield self.axes.gather([stored], 1, [(0, result)])[stored][0, ...]
 
     def shares(self, seconds_a_row: float) -> list["Stack"]:
-        """Consecutive parts to hand to workers. They depend on the rows alone, so sums over them do too."""
+        """Cut the rows into runs to hand to workers. They depend on the rows alone, so sums over them do too."""
         size = max(math.ceil(SECONDS_A_SHARE / seconds_a_row), math.ceil(len(self) / MOST_SHARES))
         return [replace(self, rows=self.rows[first : first + size]) for first in range(0, len(self), size)]
 
     def blocks(self) -> Iterator["Stack"]:
-        """Consecutive parts that each fit in memory. They depend on the results alone, not on the workers."""
+        """Cut the rows into runs that each fit in memory. They depend on the results alone, not on the workers."""
         values = sum(math.prod(self.axes.shape(name)) for name in self.names.values())
         size = max(1, BLOCK_VALUES // max(values, 1))
         for first in range(0, len(self), size):
@@ -73,9 +87,16 @@ class Stack:
 
 @dataclass(frozen=True, slots=True)
 class Cohort:
-    """What a cohort step reads: a table, and for each input a stack with the same rows.
+    """What a cohort step reads.
 
-    `channel_columns` holds, by column and then by channel, what the step asked for of the channel table.
+    Attributes
+    ----------
+    table
+        The scans' labels and columns, with a row for each scan or segment.
+    inputs
+        A stack for each input, with the table's rows. `data` is the first.
+    channel_columns
+        What the step asked for of the channel table, by column and then by channel.
     """
 
     table: ScanTable

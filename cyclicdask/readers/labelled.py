@@ -10,7 +10,8 @@ import numpy as np
 import xarray as xr
 
 from cyclicdask.errors import ReadError
-from cyclicdask.labels.unlabel import cells, timing
+from cyclicdask.labels.timing import rate_and_start
+from cyclicdask.labels.unlabel import cells
 from cyclicdask.model.extent import AFTER_BREAK
 from cyclicdask.model.scan import ROLES, Block, Event, Sensor, numbered
 from cyclicdask.model.table import IDENTITY, Cell
@@ -85,7 +86,7 @@ def _clock(array: xr.DataArray, time: str) -> tuple[float | None, float]:
     """Give the rate of a time coordinate, and the second at which it begins."""
     if time not in array.coords:
         return None, 0.0
-    rate, start = timing(array[time].values, array[time].attrs.get("units"), None)
+    rate, start = rate_and_start(array[time].values, array[time].attrs.get("units"), None)
     return rate, start / rate if rate else 0.0
 
 

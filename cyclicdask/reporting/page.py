@@ -8,7 +8,6 @@ from typing import Any
 import jinja2
 
 from cyclicdask.errors import count
-from cyclicdask.jobs import catalogue, reference
 from cyclicdask.labels.sweeps import sweep_label
 from cyclicdask.plot.gallery import render
 from cyclicdask.reporting.citations import REFERENCES, cited
@@ -39,7 +38,8 @@ def _parameters(settings: list[dict[str, Any]]) -> str:
 
 def _sections(publication: Publication) -> Iterator[dict[str, Any]]:
     for step, result in publication.results.items():
-        kind, source = result.attrs["kind"], json.loads(result.attrs["parameters"])["input"]
+        kind = result.attrs["kind"]
+        source = json.loads(result.attrs["parameters"])["input"]
         figures = [
             (panel, base64.b64encode(render(panel, "png", dpi=DPI)).decode())
             for panel in step_panels(publication, step)
@@ -47,7 +47,7 @@ def _sections(publication: Publication) -> Iterator[dict[str, Any]]:
         yield {
             "name": step,
             "kind": kind,
-            "summary": reference.summary(catalogue.step_class(kind)).replace("`", ""),
+            "summary": result.attrs.get("summary", "").replace("`", ""),
             "source": ", ".join(source) if isinstance(source, list) else source,
             "parameters": _parameters(publication.record.steps[step].parameters),
             "finding": result.attrs.get("finding"),

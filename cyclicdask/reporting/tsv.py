@@ -1,59 +1,54 @@
 """Tidy tables: a file for each variable, with a row for each value."""
 
 import itertools
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+
+import xarray as xr
 
 from cyclicdask.model.table import ScanTable
 from cyclicdask.reporting.cells import cells, line
 from cyclicdask.reporting.files import plain_names, whole, written
-from cyclicdask.store.published import PublishedArray, PublishedStep
+from cyclicdask.reporting.publication import along_first_axis
 
 
-class _Key(NamedTuple):
-    """The columns that identify a place along a dimension, and each place's cells."""
-
-    columns: list[str]
-    places: list[str]
-
-
-def _key(step: PublishedStep, dim: str) -> _Key:
-    columns = [dim, *(name for name in ("subject", "session") if dim == "scan" and name in step.coordinates)]
-    rows = zip(*(cells(step.coordinates[name].read()) for name in columns), strict=True)
-    return _Key(columns, ["\t".join(row) + "\t" for row in rows])
+def _key_columns(result: xr.Dataset, dim: Hashable) -> list[Hashable]:
+    """Name the columns that identify a place along a dimension."""
+    others = ("subject", "session") if dim == "scan" else ()
+    return [dim, *(name for name in others if name in result.coords)]
 
 
-def _lines(name: str, array: PublishedArray, keys: Mapping[str, _Key]) -> Iterator[str]:
-    """Scans come first, though a cohort step stores its sweeps before them."""
-    axes = sorted(range(len(array.dims)), key=lambda axis: array.dims[axis] != "scan")
-    own = [keys[array.dims[axis]] for axis in axes]
-    values = [f"{name}_real", f"{name}_imag"] if array.dtype.kind == "c" else [name]
-    yield line([*(column for key in own for column in key.columns), *values])
-    if len(own) < 2:
-        places = own[0].places if own else [""]
-        yield from map("{}{}\n".format, places, cells(array.read()))
-    elif size := math.prod(len(key.places) for key in own[1:]):
-        pieces = ["\n"] * (4 * size)  # of each line: the first axis's key, the others', the value and the end
-        pieces[1::4] = map("".join, itertools.product(*(key.places for key in own[1:])))
-        parts = array.parts() if axes[0] == 0 else [array.read().transpose(axes)]
-        for start, part in zip(own[0].places, itertools.chain.from_iterable(parts), strict=True):
-            pieces[0::4], pieces[2::4] = [start] * size, cells(part)
-            yield "".join(pieces)
+def _keys(result: xr.Dataset, dim: Hashable) -> list[str]:
+    """Give the cells that identify each place along a dimension, each followed by a tab."""
+    columns = [cells(result[name].values) for name in _key_columns(result, dim)]
+    return ["\t".join(row) + "\t" for row in zip(*columns, strict=True)]
 
 
-def write_step(step: PublishedStep, folder: Path) -> Iterator[Path]:
-    """Coordinates that are not scan columns, such as each segment's `start`, get a table too."""
-    keys = {name: _key(step, name) for name, own in step.coordinates.items() if own.dims == (name,)}
-    others = [name for name, own in step.coordinates.items() if name not in keys and own.dims != ("scan",)]
-    for name, file in plain_names([*step.variables, *others], r"\W").items():
+def _lines(result: xr.Dataset, name: str) -> Iterator[str]:
+    """Write a variable's header and rows. Scans come first, though a cohort step stores its sweeps before them."""
+    variable = result.variables[name].transpose("scan", ..., missing_dims="ignore")
+    values = [f"{name}_real", f"{name}_imag"] if variable.dtype.kind == "c" else [name]
+    yield line([*(column for dim in variable.dims for column in _key_columns(result, dim)), *values])
+    keys = [_keys(result, dim) for dim in variable.dims]
+    if variable.ndim < 2:
+        yield from map("{}{}\n".format, keys[0] if keys else [""], cells(variable.values))
+        return
+    inner_keys = ["".join(places) for places in itertools.product(*keys[1:])]
+    for outer, block in zip(keys[0], along_first_axis(variable), strict=True):
+        yield "".join([f"{outer}{inner}{value}\n" for inner, value in zip(inner_keys, cells(block), strict=True)])
+
+
+def write_step(result: xr.Dataset, folder: Path) -> Iterator[Path]:
+    """Write a table for each variable, and for each coordinate, such as a segment's `start`, that is no scan column."""
+    others = [name for name, coordinate in result.coords.items() if coordinate.dims not in ((name,), ("scan",))]
+    for name, file in plain_names([*result.data_vars, *others], r"\W").items():
         path = folder / f"{file}.tsv"
         with whole(path) as draft, draft.open("w", encoding="utf-8", newline="") as table:
-            table.writelines(_lines(name, step.arrays[name], keys))
+            table.writelines(_lines(result, name))
         yield path
 
 
 def write_scans(scans: ScanTable, path: Path) -> Path:
+    """Write the scan table."""
     rows = zip(scans.labels, *scans.columns.values(), strict=True)
     return written(path, "".join(map(line, [["scan", *scans.columns], *rows])))

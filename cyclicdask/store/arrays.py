@@ -1,100 +1,160 @@
-"""Zarr v3 arrays with the `bytes` or `vlen-utf8` codec and `crc32c`.
+"""Encoding and decoding arrays with zarr-python. No other module imports zarr.
 
-A chunk is its values followed by their checksum. Writing that directly spares a run the import of zarr and
-its cost for each array, which is more than that of a lead matrix. zarr itself reads them all.
+zarr never syncs a file, so it encodes into memory, and a `Folder` then writes the files durably. zarr also reads a
+missing chunk as fill values, so every chunk comes through `read_chunk`, which raises instead.
 """
 
-import itertools
+import asyncio
+import functools
 import json
-import struct
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn
 
-import google_crc32c
 import numpy as np
+import zarr
+from zarr.abc.buffer import Buffer, BufferPrototype
+from zarr.abc.store import Store
+from zarr.buffer import cpu
+from zarr.codecs import Crc32cCodec
+from zarr.storage import MemoryStore, StorePath
 
-from cyclicdask.errors import DamagedError
-from cyclicdask.store.folder import Folder
+from cyclicdask.store.chunks import METADATA, chunk_keys, read_chunk
+from cyclicdask.store.folder import File, Folder
 
 MISSING_TEXT = "n/a"
-_RESIDUE = 0x48674BC7
-"""The checksum of any bytes that end in their own. Unlike a slice, whole bytes are checked without the GIL."""
-_FILLS: dict[str, Any] = {"f": "NaN", "c": ["NaN", "NaN"], "b": False, "O": ""}
-Files = Iterator[tuple[str, Sequence[Any]]]
+_FILL_VALUES = {"f": np.nan, "c": complex(np.nan, np.nan)}
+_CONFIG: Any = {"write_empty_chunks": True, "order": "C"}
 
 
-class Grid(NamedTuple):
+class ArraySpec(NamedTuple):
+    """An array without its values. Text has the dtype `object`."""
+
     shape: tuple[int, ...]
     chunks: tuple[int, ...]
+    dtype: np.dtype
+    dims: tuple[str, ...] | None = None
 
-    def indices(self) -> Iterator[tuple[int, ...]]:
-        return itertools.product(*(range(-(-size // chunk)) for size, chunk in zip(*self, strict=True)))
-
-
-def chunk_key(index: Sequence[int]) -> str:
-    return "/".join(["c", *map(str, index)])
-
-
-def group_metadata(attrs: Mapping[str, Any]) -> dict[str, Any]:
-    return {"zarr_format": 3, "node_type": "group", "attributes": dict(attrs)}
+    @classmethod
+    def in_one_chunk(cls, values: np.ndarray, dims: tuple[str, ...]) -> "ArraySpec":
+        return cls(values.shape, tuple(max(size, 1) for size in values.shape), values.dtype, dims)
 
 
-def array_metadata(grid: Grid, dtype: np.dtype, dims: Sequence[str], attrs: Mapping[str, Any]) -> dict[str, Any]:
-    text = dtype.kind == "O"
-    codec = (
-        {"name": "vlen-utf8", "configuration": {}} if text else {"name": "bytes", "configuration": {"endian": "little"}}
+def _create_array(files: dict[str, Buffer], spec: ArraySpec, attrs: Mapping[str, Any]) -> zarr.Array:
+    """Create an array in memory, with a CRC-32C on each chunk and no compression."""
+    return zarr.create_array(
+        MemoryStore(files),
+        shape=spec.shape,
+        chunks=spec.chunks,
+        dtype=str if spec.dtype.kind == "O" else spec.dtype,
+        fill_value=_FILL_VALUES.get(spec.dtype.kind),
+        compressors=Crc32cCodec(),
+        dimension_names=spec.dims,
+        attributes=dict(attrs),
+        zarr_format=3,
+        config=_CONFIG,
     )
-    return {
-        "zarr_format": 3,
-        "node_type": "array",
-        "shape": grid.shape,
-        "data_type": "string" if text else dtype.name,
-        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": grid.chunks}},
-        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
-        "fill_value": _FILLS.get(dtype.kind, 0),
-        "codecs": [codec, {"name": "crc32c"}],
-        "attributes": dict(attrs),
-        "dimension_names": list(dims),
+
+
+@functools.lru_cache(maxsize=1024)
+def _metadata(spec: ArraySpec) -> Any:
+    return _create_array({}, spec, {}).metadata
+
+
+def _array_over(chunks: dict[str, Buffer], spec: ArraySpec) -> zarr.Array:
+    """Open an array whose chunk files are in memory."""
+    return zarr.Array(zarr.AsyncArray(_metadata(spec), StorePath(MemoryStore(chunks)), _CONFIG))
+
+
+def _storable(values: np.ndarray) -> np.ndarray:
+    """Replace None in text, and the characters that UTF-8 cannot hold, as in a badly encoded file name."""
+    if values.dtype.kind != "O":
+        return values
+    items = values.ravel().tolist()
+    texts = {item: MISSING_TEXT if item is None else item.encode(errors="replace").decode() for item in set(items)}
+    return np.array([texts[item] for item in items], "T").reshape(values.shape)
+
+
+def _below(path: str, files: Mapping[str, Buffer]) -> list[File]:
+    return [(f"{path}/{key}", content.as_numpy_array().data) for key, content in files.items()]
+
+
+def encode_rows(path: str, spec: ArraySpec, values: np.ndarray, first: int = 0) -> list[File]:
+    """Encode the array's rows from `first` on as chunk files. They must fill whole chunks, or reach the array's end."""
+    chunks: dict[str, Buffer] = {}
+    rows = slice(first, first + len(values)) if spec.shape else ...
+    _array_over(chunks, spec)[rows] = _storable(values)
+    return _below(path, chunks)
+
+
+def read_rows(folder: Folder, path: str, spec: ArraySpec, index: int, remedy: str) -> np.ndarray:
+    """Read the chunk at `index` of an array that is chunked along its first axis alone."""
+    [key] = chunk_keys(spec.shape, spec.chunks, index)
+    content = cpu.Buffer.from_bytes(read_chunk(folder, f"{path}/{key}", remedy))
+    return np.asarray(_array_over({key: content}, spec).blocks[index])
+
+
+def encode_array(path: str, spec: ArraySpec, attrs: Mapping[str, Any], values: np.ndarray | None = None) -> list[File]:
+    """Encode an array as files. Without `values`, that is only its metadata, and `encode_rows` gives the chunks."""
+    files: dict[str, Buffer] = {}
+    array = _create_array(files, spec, attrs)
+    if values is not None:
+        array[...] = _storable(values)
+    return _below(path, files)
+
+
+def encode_group(path: str, attrs: Mapping[str, Any]) -> list[File]:
+    """Encode a group's metadata."""
+    files: dict[str, Buffer] = {}
+    zarr.create_group(MemoryStore(files), attributes=dict(attrs), zarr_format=3)
+    return _below(path, files)
+
+
+def consolidated_metadata(root: str, files: Sequence[File]) -> bytes:
+    """Make a `zarr.json` for the group at `root` that repeats its members' metadata, so that one read opens all."""
+    own = {
+        path.removeprefix(f"{root}/"): cpu.Buffer.from_bytes(content)  # type: ignore[arg-type]
+        for path, content in files
+        if path.endswith(f"/{METADATA}")
     }
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+        zarr.consolidate_metadata(MemoryStore(own), zarr_format=3)  # type: ignore[arg-type]
+    # zarr sorts the members by name, but readers should find a step's outputs in their declared order.
+    metadata = json.loads(own.pop(METADATA).to_bytes())
+    members = metadata["consolidated_metadata"]["metadata"]
+    names = [path.removesuffix(f"/{METADATA}") for path in own]
+    metadata["consolidated_metadata"]["metadata"] = {name: members[name] for name in names}
+    return json.dumps(metadata, separators=(",", ":")).encode()
 
 
-def metadata_file(path: str, metadata: Mapping[str, Any]) -> tuple[str, list[bytes]]:
-    return f"{path}/zarr.json", [json.dumps(metadata, separators=(",", ":")).encode()]
+class CheckedStore(Store):
+    """A read-only Zarr store over a consolidated group. A missing or damaged chunk raises `DamagedError`.
 
+    `metadata` is the group's `zarr.json`, which the caller has already checked.
+    """
 
-def _encode(chunk: np.ndarray) -> list[Any]:
-    if chunk.dtype.kind == "O":
-        items = chunk.ravel().tolist()
-        texts = {item: (MISSING_TEXT if item is None else item).encode(errors="replace") for item in set(items)}
-        coded = {item: struct.pack("<I", len(text)) + text for item, text in texts.items()}
-        data = np.frombuffer(struct.pack("<I", len(items)) + b"".join(map(coded.__getitem__, items)), np.uint8)
-    else:
-        data = np.ascontiguousarray(chunk, chunk.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
-    return [data, struct.pack("<I", google_crc32c.value(data))]
+    supports_writes = False
+    supports_deletes = False
+    supports_listing = False
 
+    def __init__(self, folder: Folder, path: str, metadata: bytes, remedy: str) -> None:
+        super().__init__(read_only=True)
+        self.folder = folder
+        self.path = path
+        self.metadata = metadata
+        self.remedy = remedy
 
-def chunk_files(path: str, values: np.ndarray, chunks: tuple[int, ...], first: int = 0) -> Files:
-    """Every chunk of `values`, empty ones too. `values` starts at chunk `first` of the array's first axis."""
-    for index in Grid(values.shape, chunks).indices():
-        region: Any = (*(slice(i * size, (i + 1) * size) for i, size in zip(index, chunks, strict=True)), ...)
-        chunk = values[region]
-        if chunk.shape != chunks:
-            whole = np.full(chunks, "" if values.dtype.kind == "O" else 0, values.dtype)
-            whole[tuple(map(slice, chunk.shape))] = chunk
-            chunk = whole
-        yield f"{path}/{chunk_key([index[0] + first, *index[1:]] if index else [])}", _encode(chunk)
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CheckedStore) and (self.folder, self.path) == (other.folder, other.path)
 
+    async def get(self, key: str, prototype: BufferPrototype, byte_range: Any = None) -> Buffer | None:
+        if key == METADATA:
+            return prototype.buffer.from_bytes(self.metadata)
+        content = await asyncio.to_thread(read_chunk, self.folder, f"{self.path}/{key}", self.remedy)
+        return prototype.buffer.from_bytes(content)
 
-def whole_grid(values: np.ndarray) -> Grid:
-    return Grid(values.shape, tuple(max(size, 1) for size in values.shape))
+    def _unsupported(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise NotImplementedError("this store only reads whole chunks")
 
-
-def read_chunk(folder: Folder, path: str, remedy: str) -> np.ndarray:
-    """A chunk's bytes, with their checksum still at the end."""
-    try:
-        data = folder.read(path)
-    except FileNotFoundError:
-        raise DamagedError(f"{folder.url(path)} is missing. {remedy}", path) from None
-    if len(data) <= 4 or google_crc32c.value(data) != _RESIDUE:
-        raise DamagedError(f"{folder.url(path)} is damaged: it fails its checksum. {remedy}", path)
-    return np.frombuffer(data, np.uint8)
+    get_partial_values = exists = set = delete = list = list_prefix = list_dir = _unsupported

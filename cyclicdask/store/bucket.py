@@ -4,7 +4,7 @@ import contextlib
 import functools
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import timedelta
@@ -14,6 +14,7 @@ from obstore import exceptions
 from obstore.store import S3Store
 
 from cyclicdask.errors import StoreError
+from cyclicdask.store.folder import File
 
 AT_ONCE = 8
 CREATE_ATTEMPTS = 20
@@ -31,10 +32,13 @@ def _client(url: str, environment: tuple[tuple[str, str], ...]) -> Any:
 
 @dataclass(frozen=True, slots=True)
 class Bucket:
+    """A `Folder` at a URL such as `s3://bucket/prefix`."""
+
     root: str
 
     @contextlib.contextmanager
     def _reaching(self) -> Iterator[Any]:
+        """Give the S3 client, and turn its errors into ours, without the credentials."""
         try:
             yield _client(self.root, tuple(item for item in os.environ.items() if item[0].startswith("AWS_")))
         except exceptions.NotFoundError as error:
@@ -67,22 +71,22 @@ class Bucket:
         with self._reaching() as client:
             return iter([(item["path"], item["size"]) for item in client.list(path or None).collect()])
 
-    def _put_one(self, file: tuple[str, Sequence[Any] | str]) -> None:
+    def _put_one(self, file: File) -> None:
         path, content = file
-        if not isinstance(content, str):
-            self.replace(path, b"".join(list[Any](content)))
-            return
-        with self._reaching() as client:
-            client.copy(content, path)
+        if isinstance(content, str):
+            with self._reaching() as client:
+                client.copy(content, path)
+        else:
+            self.replace(path, bytes(content))
 
-    def put(self, files: Iterable[tuple[str, Sequence[Any] | str]]) -> None:
+    def put(self, files: Iterable[File]) -> None:
         remaining = iter(files)
         with ThreadPoolExecutor(AT_ONCE) as pool:
             while list(pool.map(self._put_one, itertools.islice(remaining, 2 * AT_ONCE))):
                 pass
 
     def create(self, path: str, content: bytes) -> bool:
-        """A conditional PUT. After a conflict or a timeout the winner is unknown, and may be this writer itself."""
+        """Make a conditional PUT. After a conflict or a timeout the winner is unknown, and may be this writer."""
         conflicts = (exceptions.AlreadyExistsError, exceptions.PreconditionError)
         for attempt in range(CREATE_ATTEMPTS):
             unanswered = (exceptions.GenericError,) if attempt < UNANSWERED_ATTEMPTS else ()

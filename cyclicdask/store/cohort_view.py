@@ -1,54 +1,63 @@
 """The stored cohort as xarray."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cyclicdask.labels.sheet import Variable, attributes, merge_coordinates, scan_coordinates
+from cyclicdask.labels.dataset_spec import Coordinate, attributes, merge_coordinates, scan_coordinates
 from cyclicdask.model.extent import AFTER_BREAK, BREAKS
-from cyclicdask.model.hashing import digest
 from cyclicdask.model.scan import Events, Sensor
 from cyclicdask.store.folder import Folder
-from cyclicdask.store.on_demand import lazy_variable
 from cyclicdask.store.packs import PackReader
 from cyclicdask.store.records import CohortRecord, Pack, StoredBlock
 from cyclicdask.store.series import EVENT_COLUMNS, decode_events, series_reader
 from cyclicdask.store.tables import channel_coordinates, channel_union, scan_table
 
-CHUNK_VALUES = 2**22
+CHUNK_VALUES = 2**20
 Placed = tuple[StoredBlock, Pack, np.ndarray]
+"""A block, its pack, and the place of each of its channels among the cohort's."""
 
 
-class _Padded:
-    """(scan, time, channel), read from the packs on demand. What a scan lacks is NaN."""
+@dataclass(frozen=True)
+class _PaddedReader:
+    """Reads a run of scans and of times from the packs, as (scan, time, channel). What a scan lacks is NaN."""
 
-    def __init__(self, folder: Folder, scans: list[list[Placed]], channels: int) -> None:
-        self._folder, self._scans = folder, scans
-        longest = max(block.rows for blocks in scans for block, _, _ in blocks)
-        self.shape, self.dtype = (len(scans), longest, channels), np.dtype(float)
+    folder: Folder
+    scans: list[list[Placed]] = field(repr=False)
+    channels: int
 
-    def read(self, *spans: range) -> np.ndarray:
-        scans, times, channels = spans
-        dense, reader = np.full((len(scans), len(times), self.shape[2]), np.nan), series_reader(self._folder)
-        for row, scan in enumerate(scans):
-            for block, pack, columns in self._scans[scan]:
-                count = max(min(times.stop, block.rows) - times.start, 0)
-                dense[row][:count, columns] = reader.rows(pack, block.first + times.start, count)
-        return dense[..., channels.start : channels.stop]
-
-
-def _lazy(folder: Folder, scans: list[list[Placed]], dims: tuple[str, ...], channels: int) -> xr.Variable:
-    array = _Padded(folder, scans, channels)
-    times = max(1, min(array.shape[1], CHUNK_VALUES // channels))
-    chunks = dict(zip(dims, (max(1, CHUNK_VALUES // (times * channels)), times, channels), strict=True))
-    name = digest(folder.url(), [[block for block, _, _ in blocks] for blocks in scans])
-    return lazy_variable(dims, array).chunk(chunks, name=f"series-{name}")
+    def __call__(self, scans: np.ndarray, times: np.ndarray) -> np.ndarray:
+        reader = series_reader(self.folder)
+        values = np.full((scans.size, times.size, self.channels), np.nan)
+        first = int(times.flat[0])
+        for row, scan in enumerate(scans.flat):
+            for block, pack, columns in self.scans[scan]:
+                count = min(max(block.rows - first, 0), times.size)
+                values[row][:count, columns] = reader.rows(pack, block.first + first, count)
+        return values
 
 
-def _role(folder: Folder, cohort: CohortRecord, role: str) -> tuple[dict[str, xr.Variable], dict[str, Variable]]:
-    """One role's variable and coordinates."""
+def _padded(folder: Folder, scans: list[list[Placed]], time: str, channel: str, channels: int) -> xr.Variable:
+    """Make a Dask array of the scans, with about `CHUNK_VALUES` values in a chunk."""
+    longest = max(block.rows for blocks in scans for block, _, _ in blocks)
+    times_per_chunk = max(1, min(longest, CHUNK_VALUES // channels))
+    scans_per_chunk = max(1, CHUNK_VALUES // (times_per_chunk * channels))
+    padded: xr.Variable = xr.apply_ufunc(
+        _PaddedReader(folder, scans, channels),
+        xr.Variable("scan", np.arange(len(scans))).chunk(scans_per_chunk),
+        xr.Variable(time, np.arange(longest)).chunk(times_per_chunk),
+        output_core_dims=[[channel]],
+        dask="parallelized",
+        dask_gufunc_kwargs={"output_sizes": {channel: channels}, "meta": np.empty((0, 0, 0))},
+    )
+    return padded
+
+
+def _role(folder: Folder, cohort: CohortRecord, role: str) -> tuple[dict[str, xr.Variable], dict[str, Coordinate]]:
+    """Give the variable and the coordinates for the channels of one role."""
     scans = [[block for block in scan.blocks if block.role == role] for scan in cohort.scans]
     keys = [block.names for blocks in scans for block in blocks]
     if not keys:
@@ -58,19 +67,20 @@ def _role(folder: Folder, cohort: CohortRecord, role: str) -> tuple[dict[str, xr
     columns = {key: np.array([place[name] for name in cohort.names[key]]) for key in set(keys)}
     placed = [[(block, cohort.packs[block.pack], columns[block.names]) for block in blocks] for blocks in scans]
     time, channel = ("time", "channel") if role == "signal" else (f"{role}_time", f"{role}_channel")
-    variable = _lazy(folder, placed, ("scan", time, channel), len(channels))
-    rates, samples = {block.rate for blocks in scans for block in blocks}, np.arange(variable.shape[1])
+    variable = _padded(folder, placed, time, channel, len(channels))
+    samples = np.arange(variable.shape[1])
+    rates = {block.rate for blocks in scans for block in blocks}
     rate = rates.pop() if len(rates) == 1 else None
     coordinates = {
-        time: Variable((time,), samples / rate if rate else samples, {"units": "s" if rate else "samples"}),
-        channel: Variable((channel,), np.array(channels, object)),
+        time: Coordinate((time,), samples / rate if rate else samples, {"units": "s" if rate else "samples"}),
+        channel: Coordinate((channel,), np.array(channels, object)),
     }
     if role != "signal":
         own = np.full((len(scans), len(channels)), np.nan)
         for row, blocks in enumerate(scans):
             for block in blocks:
                 own[row, columns[block.names]] = block.rate or np.nan
-        coordinates[f"{role}_rate"] = Variable(("scan", channel), own, {"units": "Hz"})
+        coordinates[f"{role}_rate"] = Coordinate(("scan", channel), own, {"units": "Hz"})
     return {"series" if role == "signal" else role: variable}, coordinates
 
 
@@ -82,7 +92,8 @@ def _events(folder: Folder, cohort: CohortRecord) -> dict[str, xr.Variable]:
     found = {row: block for row, scan in enumerate(cohort.scans) for block in scan.blocks if block.role == "events"}
     if not found:
         return {}
-    shape, reader = (len(cohort.scans), max(block.rows for block in found.values())), series_reader(folder)
+    reader = series_reader(folder)
+    shape = (len(cohort.scans), max(block.rows for block in found.values()))
     arrays = np.full(shape, np.nan), np.full(shape, np.nan), np.full(shape, None, object)
     for row, block in found.items():
         events = read_events(reader, cohort, block)
@@ -94,21 +105,21 @@ def _events(folder: Folder, cohort: CohortRecord) -> dict[str, xr.Variable]:
     }
 
 
-def _clocks(cohort: CohortRecord) -> dict[str, Variable]:
+def _clocks(cohort: CohortRecord) -> dict[str, Coordinate]:
     """Give the scans' breaks and the times of their first samples, if any scan has them."""
     coordinates = {}
     if any(scan.breaks for scan in cohort.scans):
         after_break = np.zeros((len(cohort.scans), max(scan.blocks[0].rows for scan in cohort.scans)), bool)
         for row, scan in enumerate(cohort.scans):
             after_break[row, list(scan.breaks)] = True
-        coordinates[AFTER_BREAK] = Variable(("scan", "time"), after_break, attributes(BREAKS[AFTER_BREAK]))
+        coordinates[AFTER_BREAK] = Coordinate(("scan", "time"), after_break, attributes(BREAKS[AFTER_BREAK]))
     if any(scan.start_time for scan in cohort.scans):
         times = np.array([scan.start_time for scan in cohort.scans])
-        coordinates["start_time"] = Variable(("scan",), times, {"units": "s"})
+        coordinates["start_time"] = Coordinate(("scan",), times, {"units": "s"})
     return coordinates
 
 
-def _sensors(cohort: CohortRecord, channels: Sequence[str]) -> dict[str, Variable]:
+def _sensors(cohort: CohortRecord, channels: Sequence[str]) -> dict[str, Coordinate]:
     """Give what the files say about each scan's signals: `sensor_type`, `sensor_unit` and `sensor_x` to `sensor_z`."""
     if not any(montage.sensors for montage in cohort.montages.values()):
         return {}
@@ -124,17 +135,20 @@ def _sensors(cohort: CohortRecord, channels: Sequence[str]) -> dict[str, Variabl
     own = [rows.get(scan.montage or "", -1) for scan in cohort.scans]
     described = dict(zip(("type", "unit", "x", "y", "z"), [*words, *places], strict=True))
     return {
-        f"sensor_{name}": Variable(("scan", "channel"), values[own], {"units": "mm"} if name in "xyz" else {})
+        f"sensor_{name}": Coordinate(("scan", "channel"), values[own], {"units": "mm"} if name in "xyz" else {})
         for name, values in described.items()
         if pd.notna(values).any()
     }
 
 
 def open_scans(folder: Folder, cohort: CohortRecord) -> xr.Dataset:
-    variables, coordinates = _events(folder, cohort), dict[str, Variable]()
+    """Open a cohort's series, auxiliary channels and events, with the scan and channel tables as coordinates."""
+    variables = _events(folder, cohort)
+    coordinates: dict[str, Coordinate] = {}
     for role in ("other", "confound", "force", "signal"):
         variable, labels = _role(folder, cohort, role)
-        variables, coordinates = variable | variables, labels | coordinates
+        variables = variable | variables
+        coordinates = labels | coordinates
     if "channel" in coordinates:
         coordinates |= _clocks(cohort) | _sensors(cohort, coordinates["channel"].values.tolist())
     others = scan_coordinates(scan_table(cohort))

@@ -2,19 +2,21 @@
 
 import secrets
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Protocol
+from collections.abc import Iterable, Iterator
+from typing import Protocol
 
 TEMPORARY = ".tmp-"
+File = tuple[str, bytes | memoryview | str]
+"""A path with its content, or with the path of another file that has the same content."""
 
 
 def new_token() -> str:
-    """A name that no other writer has. Tokens sort by time."""
+    """Make a name that no other writer has. Tokens sort by time."""
     return f"{time.time_ns() // 1000:014x}-{secrets.token_hex(6)}"
 
 
 def token_time(token: str) -> float:
-    """When a token was made, in seconds since 1970."""
+    """Tell when a token was made, in seconds since 1970."""
     return int(token[:14], 16) / 1e6
 
 
@@ -24,22 +26,22 @@ class Folder(Protocol):
     def url(self, path: str = "") -> str: ...
 
     def read(self, path: str) -> bytes:
-        """Raises `FileNotFoundError` if there is no such file."""
+        """Read a whole file, or raise `FileNotFoundError`."""
 
     def names(self, path: str) -> list[str]:
-        """What is directly below a path, sorted, without temporary files."""
+        """List what is directly below a path, sorted and without temporary files."""
 
     def walk(self, path: str) -> Iterator[tuple[str, int]]:
-        """Every file below a path, with the bytes that deleting it would free."""
+        """List every file below a path, with the bytes that deleting it would free."""
 
-    def put(self, files: Iterable[tuple[str, Sequence[Any] | str]]) -> None:
-        """Write files that no one reads yet, each from buffers or as a copy of a path."""
+    def put(self, files: Iterable[File]) -> None:
+        """Write files that no one reads yet."""
 
     def create(self, path: str, content: bytes) -> bool:
-        """Make a whole file appear, unless one is there. Returns whether the file there has this content."""
+        """Make a whole file appear, unless one is there. Tell whether the file there has this content."""
 
     def replace(self, path: str, content: bytes) -> None:
-        """Readers see the old content or the new."""
+        """Replace a file, so that readers see either the old content or the new."""
 
     def delete(self, path: str) -> None:
-        """A file, or all that is below a path."""
+        """Delete a file, or all that is below a path."""

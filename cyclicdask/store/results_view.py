@@ -1,39 +1,52 @@
-"""Published results as xarray."""
+"""Opening published results with xarray."""
 
 import xarray as xr
 
 from cyclicdask.model.output import PAIR
+from cyclicdask.store.arrays import CheckedStore
 from cyclicdask.store.folder import Folder
-from cyclicdask.store.on_demand import lazy_variable
-from cyclicdask.store.published import PublishedArray, PublishedStep, read_snapshot
 from cyclicdask.store.records import ResultsRecord
+from cyclicdask.store.snapshot import ORIGINAL_NAME, REMEDY, read_root_metadata
 
 
-def _variable(array: PublishedArray, dask_from_bytes: int) -> xr.Variable:
-    variable = lazy_variable(array.dims, array, array.attrs)
-    if array.nbytes < dask_from_bytes:
-        return variable
-    return variable.chunk(dict(zip(array.dims, array.grid.chunks, strict=True)), name=array.folder.url(array.path))
+def _is_lazy(step: xr.Dataset, name: object) -> bool:
+    """Tell whether an array stays in the store. A coordinate over pairs is as large as a variable, so it does."""
+    return name in step.data_vars or set(PAIR) <= set(step.variables[name].dims)
 
 
-def _coordinate(array: PublishedArray, dask_from_bytes: int) -> xr.Variable:
-    """Text without gaps gets the type that it has in plain xarray. One over pairs is as large as a variable."""
-    if set(PAIR) <= set(array.dims):
-        return _variable(array, dask_from_bytes)
-    whole_text = array.dtype.kind == "O" and array.missing is None
-    return xr.Variable(array.dims, array.read().astype("T" if whole_text else array.dtype), array.attrs)
+def _prepared(step: xr.Dataset, url: str) -> xr.Dataset:
+    """Load a step's coordinates, chunk its variables, and give back the names that the user chose.
 
-
-def open_step(step: PublishedStep, dask_from_bytes: int = 0) -> xr.Dataset:
-    """Coordinates are in memory, to group and select by. Variables are lazy, and from a size on are Dask arrays."""
-    return xr.Dataset(
-        {name: _variable(array, dask_from_bytes) for name, array in step.variables.items()},
-        {name: _coordinate(array, dask_from_bytes) for name, array in step.coordinates.items()},
-        step.attrs,
-    )
+    A name with a `/` cannot be given back. `url` tells this step's Dask arrays from those of any other.
+    """
+    variables = {}
+    for name, variable in step.variables.items():
+        if _is_lazy(step, name):
+            chunks = dict(zip(variable.dims, variable.encoding["chunks"], strict=True))
+            data = variable.chunk(chunks, name=f"{url}/{name}").data
+        else:
+            data = variable.values
+        if data.dtype.kind == "T":  # scikit-learn does not accept NumPy's StringDType
+            data = data.astype(object)
+        variables[name] = xr.Variable(variable.dims, data, variable.attrs)  # without the store's codecs
+    coordinates = {name: variables.pop(name) for name in step.coords}
+    originals = {name: variable.attrs.get(ORIGINAL_NAME) for name, variable in step.variables.items()}
+    names = {name: original for name, original in originals.items() if original and "/" not in original}
+    return xr.Dataset(variables, coordinates, step.attrs).rename(names)
 
 
 def open_snapshot(folder: Folder, record: ResultsRecord) -> xr.DataTree:
-    attrs, steps = read_snapshot(folder, record)
-    nodes = {name: open_step(step) for name, step in steps.items()}
-    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **nodes})
+    """Open a snapshot as a tree of Dask arrays, with a node for each step in the job's order."""
+    groups = xr.open_groups(
+        CheckedStore(folder, record.snapshot, read_root_metadata(folder, record), REMEDY),  # type: ignore[arg-type]
+        engine="zarr",
+        zarr_format=3,
+        consolidated=True,
+        cache=False,
+        decode_times=False,
+        decode_timedelta=False,
+        create_default_indexes=False,
+    )
+    url = folder.url(record.snapshot)
+    steps = {name: _prepared(groups[f"/{name}"], f"{url}/{name}") for name in record.steps}
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=groups["/"].attrs), **steps})

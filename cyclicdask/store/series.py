@@ -1,18 +1,15 @@
 """Scans in the store, as CF contiguous ragged arrays: a group for each batch and list of channels."""
 
-import functools
-import sys
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cyclicdask.model.hashing import digest
 from cyclicdask.model.scan import Block, Events, Montage, Scan
-from cyclicdask.store.arrays import Files, array_metadata, chunk_files, group_metadata, metadata_file, whole_grid
-from cyclicdask.store.folder import Folder, new_token
-from cyclicdask.store.packs import PackReader, pack
+from cyclicdask.store.arrays import ArraySpec, encode_array, encode_group
+from cyclicdask.store.folder import File, Folder, new_token
+from cyclicdask.store.packs import PackReader, pack_files, plan_pack
 from cyclicdask.store.records import CohortRecord, Pack, ScanRecord, StoredBlock
 
 EVENT_COLUMNS = ("onset", "duration", "condition")
@@ -41,7 +38,8 @@ class StoredScan(NamedTuple):
         return cls(blocks, scan.breaks, scan.start_time, cohort.montages.get(scan.montage or ""))
 
     def read(self, reader: PackReader) -> Scan:
-        blocks, events = [], None
+        blocks = []
+        events = None
         for block, source, names in self.blocks:
             values = reader.rows(source, block.first, block.rows)
             if block.role == "events":
@@ -60,7 +58,7 @@ def series_reader(folder: Folder) -> PackReader:
 
 
 def _parts(scan: Scan) -> list[tuple[Any, np.ndarray, tuple[str, ...], tuple[str, ...], float | None]]:
-    """Each block's role, values, column names, names to record, and rate."""
+    """List each block's role, values, column names, names to record, and rate. Events are stored as a block too."""
     parts: list[Any] = [
         (block.role, block.values, block.channels, block.channels, block.rate)
         for block in (scan.signal, *scan.auxiliary)
@@ -72,41 +70,46 @@ def _parts(scan: Scan) -> list[tuple[Any, np.ndarray, tuple[str, ...], tuple[str
     return parts
 
 
-@functools.lru_cache(maxsize=32)
-def _names_key(names: tuple[str, ...]) -> str:
-    return digest(names)[:16]
+class _RaggedGroup:
+    """Blocks with the same columns and type, to be stored end to end."""
 
+    def __init__(self, columns: tuple[str, ...]) -> None:
+        self.path = f"series/{new_token()}"
+        self.columns = np.array(columns, object)
+        self.blocks: list[np.ndarray] = []
+        self.rows = 0
 
-def _small_array(path: str, values: np.ndarray, dim: str, attrs: dict[str, str]) -> Files:
-    grid = whole_grid(values)
-    yield metadata_file(path, array_metadata(grid, values.dtype, [dim], attrs))
-    yield from chunk_files(path, values, grid.chunks)
+    def pack(self) -> Pack:
+        return plan_pack(f"{self.path}/series", self.blocks)
+
+    def files(self) -> Iterator[File]:
+        yield from encode_group(self.path, {"Conventions": "CF-1.11"})
+        spec = ArraySpec.in_one_chunk(self.columns, ("channel",))
+        yield from encode_array(f"{self.path}/channel", spec, {}, self.columns)
+        sizes = np.array([len(block) for block in self.blocks])
+        spec = ArraySpec.in_one_chunk(sizes, ("scan",))
+        yield from encode_array(f"{self.path}/row_size", spec, {"sample_dimension": "sample"}, sizes)
+        yield from pack_files(self.pack(), self.blocks, ("sample", "channel"))
 
 
 def write_scans(folder: Folder | None, scans: Sequence[Scan]) -> Written:
-    """Nothing refers to the new packs until a cohort record does. Without a folder, nothing is written."""
+    """Write scans into new packs, which nothing refers to until a cohort record does. A dry run gives no folder."""
     written = Written([], {}, {})
-    groups: dict[tuple[tuple[str, ...], str], tuple[str, list[np.ndarray], list[int]]]
-    groups = defaultdict(lambda: (f"series/{new_token()}", [], [0]))
+    groups: dict[tuple[tuple[str, ...], type], _RaggedGroup] = {}
     for scan in scans:
         blocks = []
         for role, values, columns, names, rate in _parts(scan):
-            values = values.astype(np.float32 if np.can_cast(values.dtype, np.float32) else np.float64, copy=False)
-            (path, items, ends), key = groups[columns, values.dtype.char], _names_key(names)
-            blocks.append(StoredBlock(role, sys.intern(f"{path}/series"), ends[-1], len(values), rate, key))
+            dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
+            if (columns, dtype) not in groups:
+                groups[columns, dtype] = _RaggedGroup(columns)
+            group = groups[columns, dtype]
+            key = digest(names)[:16]
             written.names[key] = names
-            items.append(values)
-            ends.append(ends[-1] + len(values))
+            blocks.append(StoredBlock(role, f"{group.path}/series", group.rows, len(values), rate, key))
+            group.blocks.append(values.astype(dtype, copy=False))
+            group.rows += len(values)
         written.blocks.append(tuple(blocks))
-
-    def files() -> Files:
-        for (columns, _), (path, items, ends) in groups.items():
-            yield metadata_file(path, group_metadata({"Conventions": "CF-1.11"}))
-            yield from _small_array(f"{path}/channel", np.array(columns, object), "channel", {})
-            yield from _small_array(f"{path}/row_size", np.diff(ends), "scan", {"sample_dimension": "sample"})
-            written.packs[f"{path}/series"], chunks = pack(f"{path}/series", items, ["sample", "channel"])
-            yield from chunks
-
     if folder:
-        folder.put(files())
+        written.packs.update({f"{group.path}/series": group.pack() for group in groups.values()})
+        folder.put(file for group in groups.values() for file in group.files())
     return written

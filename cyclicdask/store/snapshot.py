@@ -1,49 +1,38 @@
 """Snapshots: a job's results as one consolidated Zarr group, with a group for each step."""
 
+import json
 import math
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import google_crc32c
 import numpy as np
 
 from cyclicdask.errors import DamagedError
-from cyclicdask.labels.sheet import Variable
-from cyclicdask.store.arrays import (
-    MISSING_TEXT,
-    Files,
-    Grid,
-    array_metadata,
-    chunk_files,
-    chunk_key,
-    group_metadata,
-    metadata_file,
-    read_chunk,
-    whole_grid,
-)
-from cyclicdask.store.folder import Folder
+from cyclicdask.labels.dataset_spec import DatasetSpec, VariableSpec
+from cyclicdask.store.arrays import MISSING_TEXT, ArraySpec, consolidated_metadata, encode_array, encode_group
+from cyclicdask.store.chunks import METADATA, chunk_keys
+from cyclicdask.store.folder import File, Folder
 from cyclicdask.store.records import ResultsRecord
 
 REMEDY = "Run the job again to mend it."
 ORIGINAL_NAME = "original_name"
+"""The attribute that holds an array's name, if that name is not safe for a folder."""
 PART_BYTES = 2**22
 LARGEST_CHUNK_BYTES = 2**25
 
 
-class Declared(NamedTuple):
-    """An array that is written in parts. A `coordinate` is written like a variable, and listed as a coordinate."""
+class StoredArray(NamedTuple):
+    """An array in a snapshot. `path` is `STEP/NAME`."""
 
-    dims: tuple[str, ...]
-    shape: tuple[int, ...]
-    dtype: np.dtype
+    path: str
+    spec: ArraySpec
     attrs: Mapping[str, Any]
-    coordinate: bool
 
 
-def _array_names(names: Iterable[str]) -> dict[str, str]:
-    """Names that are safe as folders on any file system, and in CF's space-separated `coordinates`."""
+def _safe_names(names: Iterable[str]) -> dict[str, str]:
+    """Make names safe as folders on any file system, and in CF's space-separated `coordinates`."""
     safe: dict[str, str] = {}
     taken = set()
     for name in names:
@@ -55,100 +44,104 @@ def _array_names(names: Iterable[str]) -> dict[str, str]:
     return safe
 
 
-def _chunks(variable: Declared, first: int | None) -> tuple[int, ...]:
-    """Whole along the other axes, unless that is too big; then the longest is halved until it fits."""
+def _scans_per_part(dataset: DatasetSpec) -> int:
+    scan_bytes = sum(math.prod(variable.shape[1:]) * variable.dtype.itemsize for variable in dataset.variables.values())
+    return max(1, min(PART_BYTES // max(scan_bytes, 1), len(dataset.coordinates["scan"].values)))
+
+
+def _chunk_shape(variable: VariableSpec, scans_per_part: int | None) -> tuple[int, ...]:
+    """Keep every axis but `scan` whole, then halve the longest until the chunk is small enough."""
     chunks = [max(size, 1) for size in variable.shape]
-    if first is not None:
-        chunks[0] = first
+    divisible = range(len(chunks))
+    if scans_per_part:
+        chunks[0] = scans_per_part
+        divisible = divisible[1:]
     while math.prod(chunks) * variable.dtype.itemsize > LARGEST_CHUNK_BYTES:
-        axis = max(range(first is not None, len(chunks)), key=chunks.__getitem__)
-        chunks[axis] = -(-chunks[axis] // 2)
+        longest = max(divisible, key=chunks.__getitem__)
+        chunks[longest] = math.ceil(chunks[longest] / 2)
     return tuple(chunks)
 
 
-@dataclass(frozen=True, slots=True)
-class Arrays:
-    """The chunking of a step's variables. They are written in parts: runs of `part_size` scans, or all at once."""
+class StepGroup:
+    """One step's group in a snapshot: its attributes, its coordinates and the chunking of its variables.
 
-    names: Mapping[str, str]
-    grids: Mapping[str, Grid]
-    part_size: int | None
+    The variables' values are written separately, in parts of `scans_per_part` scans. For a cohort step that number
+    is None, and there is one part.
+    """
 
-    def files(self, group: str, part: int, name: str, values: np.ndarray) -> Files:
-        return chunk_files(f"{group}/{self.names[name]}", values, self.grids[name].chunks, part)
+    def __init__(self, step: str, dataset: DatasetSpec, per_scan: bool) -> None:
+        self.step = step
+        self.scans_per_part = _scans_per_part(dataset) if per_scan else None
+        self._names = _safe_names([*dataset.variables, *dataset.coordinates])
 
-    def chunk_paths(self, part: int) -> list[str]:
-        """Below the step's group."""
-        paths = []
-        for name, (shape, chunks) in self.grids.items():
-            skip = self.part_size is not None
-            for index in Grid(shape[skip:], chunks[skip:]).indices():
-                paths.append(f"{self.names[name]}/{chunk_key([part] * skip + list(index))}")
-        return paths
+        listed = [name for name, coordinate in dataset.coordinates.items() if coordinate.dims != (name,)]
+        listed += [name for name, variable in dataset.variables.items() if variable.is_coordinate]
+        self.attrs = dict(dataset.attrs)
+        if listed:
+            self.attrs["coordinates"] = " ".join(self._names[name] for name in listed)
 
+        self.variables: dict[str, StoredArray] = {}
+        for name, variable in dataset.variables.items():
+            spec = ArraySpec(variable.shape, _chunk_shape(variable, self.scans_per_part), variable.dtype, variable.dims)
+            self.variables[name] = self._stored(name, spec, variable.attrs, spec.dtype.kind == "O")
 
-class Group:
-    """One step's group: its metadata and coordinates."""
+        self.coordinates: list[tuple[StoredArray, np.ndarray]] = []
+        for name, (dims, values, attrs) in dataset.coordinates.items():
+            # xarray reads text with a `missing_value` as objects, which scikit-learn accepts, unlike StringDType.
+            texts = values.ravel().tolist() if values.dtype.kind == "O" else [MISSING_TEXT]
+            may_lack_text = None in texts or MISSING_TEXT not in texts
+            array = self._stored(name, ArraySpec.in_one_chunk(values, dims), attrs, may_lack_text)
+            self.coordinates.append((array, values))
 
-    def __init__(
-        self, variables: Mapping[str, Declared], coordinates: Mapping[str, Variable], attrs: Mapping[str, Any],
-        per_scan: bool,
-    ) -> None:  # fmt: skip
-        names, part_size = _array_names([*variables, *coordinates]), None
-        if per_scan:
-            size = sum(math.prod(variable.shape[1:]) * variable.dtype.itemsize for variable in variables.values())
-            part_size = max(1, min(PART_BYTES // max(size, 1), len(coordinates["scan"].values)))
-        grids = {name: Grid(variable.shape, _chunks(variable, part_size)) for name, variable in variables.items()}
-        self.arrays = Arrays({name: names[name] for name in variables}, grids, part_size)
-        self.coordinates = {names[name]: coordinate.values for name, coordinate in coordinates.items()}
-        listed = [name for name, coordinate in coordinates.items() if coordinate.dims != (name,)]
-        listed += [name for name, variable in variables.items() if variable.coordinate]
-        others = " ".join(names[name] for name in listed)
-        self.metadata = {"": group_metadata({**attrs, "coordinates": others} if others else attrs)}
+    def _stored(self, name: str, spec: ArraySpec, attrs: Mapping[str, Any], may_lack_text: bool) -> StoredArray:
+        attrs = dict(attrs)
+        if may_lack_text:
+            attrs["missing_value"] = MISSING_TEXT
+        if self._names[name] != name:
+            attrs[ORIGINAL_NAME] = name
+        dims = tuple(self._names[dim] for dim in spec.dims or ())
+        return StoredArray(f"{self.step}/{self._names[name]}", spec._replace(dims=dims), attrs)
 
-        def declare(name: str, dims: tuple[str, ...], grid: Grid, dtype: np.dtype, attrs: Mapping[str, Any]) -> None:
-            attrs = {**attrs, ORIGINAL_NAME: name} if names[name] != name else attrs
-            self.metadata[f"/{names[name]}"] = array_metadata(grid, dtype, [names[dim] for dim in dims], attrs)
-
-        missing = {"missing_value": MISSING_TEXT}
-        for name, (dims, _, dtype, notes, _) in variables.items():
-            declare(name, dims, grids[name], dtype, {**notes, **missing} if dtype.kind == "O" else notes)
-        for name, (dims, values, notes) in coordinates.items():
-            gaps = values.dtype.kind == "O" and None in values.ravel().tolist()
-            declare(name, dims, whole_grid(values), values.dtype, {**notes, **missing} if gaps else notes)
-
-    def files(self, group: str) -> Files:
-        for path, metadata in self.metadata.items():
-            yield metadata_file(group + path, metadata)
-        for name, values in self.coordinates.items():
-            yield from chunk_files(f"{group}/{name}", values, whole_grid(values).chunks)
+    def content(self) -> list[Any]:
+        """List all that the group holds but its variables' values, in a form that can be hashed."""
+        variables = [
+            (path, spec.shape, spec.dtype.name, spec.dims, attrs) for path, spec, attrs in self.variables.values()
+        ]
+        coordinates = [(path, spec.dims, attrs, values) for (path, spec, attrs), values in self.coordinates]
+        return [self.step, self.attrs, variables, coordinates]
 
 
-def root_metadata(groups: Mapping[str, Group], attrs: Mapping[str, Any]) -> bytes:
-    members = {step + path: metadata for step, group in groups.items() for path, metadata in group.metadata.items()}
-    consolidated = {"kind": "inline", "must_understand": False, "metadata": members}
-    return metadata_file("", group_metadata(attrs) | {"consolidated_metadata": consolidated})[1][0]
-
-
-def checksum(metadata: bytes) -> int:
-    return int(google_crc32c.value(metadata))
+def encode_groups(snapshot: str, groups: Iterable[StepGroup], attrs: Mapping[str, Any]) -> tuple[list[File], int]:
+    """Encode a snapshot's metadata and coordinates. Return the files, and the checksum of the root's `zarr.json`."""
+    members = []
+    for group in groups:
+        members += encode_group(f"{snapshot}/{group.step}", group.attrs)
+        for array in group.variables.values():
+            members += encode_array(f"{snapshot}/{array.path}", array.spec, array.attrs)
+        for array, values in group.coordinates:
+            members += encode_array(f"{snapshot}/{array.path}", array.spec, array.attrs, values)
+    metadata = consolidated_metadata(snapshot, encode_group(snapshot, attrs) + members)
+    return [(f"{snapshot}/{METADATA}", metadata), *members], google_crc32c.value(metadata)
 
 
 def read_root_metadata(folder: Folder, record: ResultsRecord) -> bytes:
-    path = f"{record.snapshot}/zarr.json"
+    """Read a snapshot's `zarr.json`, and check it against the checksum in its record."""
+    path = f"{record.snapshot}/{METADATA}"
     try:
         metadata = folder.read(path)
     except FileNotFoundError:
         metadata = b""
-    if checksum(metadata) != record.metadata_crc32c:
+    if google_crc32c.value(metadata) != record.metadata_crc32c:
         raise DamagedError(f"{folder.url(path)} is missing or damaged. {REMEDY}", path)
     return metadata
 
 
-def are_sound(folder: Folder, paths: Iterable[str]) -> bool:
-    try:
-        for path in paths:
-            read_chunk(folder, path, REMEDY)
-    except DamagedError:
-        return False
-    return True
+def snapshot_files(folder: Folder, record: ResultsRecord) -> dict[str, Any]:
+    """List the files of a snapshot's members: each `zarr.json` with its expected content, and each chunk with None."""
+    files: dict[str, Any] = {}
+    for path, member in json.loads(read_root_metadata(folder, record))["consolidated_metadata"]["metadata"].items():
+        files[f"{record.snapshot}/{path}/{METADATA}"] = member
+        if member["node_type"] == "array":
+            for key in chunk_keys(member["shape"], member["chunk_grid"]["configuration"]["chunk_shape"]):
+                files[f"{record.snapshot}/{path}/{key}"] = None
+    return files

@@ -3,78 +3,70 @@
 import contextlib
 import functools
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from cyclicdask.errors import DamagedError, StoreError
 from cyclicdask.store import records
-from cyclicdask.store.arrays import Grid, chunk_key, read_chunk
+from cyclicdask.store.chunks import are_intact, chunk_keys
 from cyclicdask.store.folder import TEMPORARY, Folder
-from cyclicdask.store.records import CohortRecord, Pack, Receipt, ResultsRecord, read_record
-from cyclicdask.store.snapshot import read_root_metadata
+from cyclicdask.store.records import CohortRecord, Pack, Receipt, ResultsRecord, commit_path, read_record
+from cyclicdask.store.snapshot import snapshot_files
 from cyclicdask.store.store import Store
 
-Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
-FILES_A_TASK = 50
-_MODELS: dict[str, type[records.Record]] = {
+READS_AT_ONCE = 4
+_RUN_RECORDS: dict[str, type[records.Record]] = {
     "request.json": records.RequestRecord,
     "outcome.json": records.OutcomeRecord,
 }
 
 
 class Damage(NamedTuple):
+    """A damaged or missing file, what it held, and what the user can do about it."""
+
     path: str
     what: str
     remedy: str
 
 
 def _pack_chunks(pack: Pack) -> list[str]:
-    return [
-        f"{pack.path}/{chunk_key(index)}" for index in Grid(pack.shape, (pack.chunk_rows, *pack.shape[1:])).indices()
-    ]
+    return [f"{pack.path}/{key}" for key in chunk_keys(pack.shape, (pack.chunk_rows, *pack.shape[1:]))]
 
 
-def snapshot_files(snapshot: str, metadata: bytes) -> dict[str, Any]:
-    """Each file below a snapshot: None for a chunk, and the content for metadata."""
-    files: dict[str, Any] = {}
-    for path, own in json.loads(metadata)["consolidated_metadata"]["metadata"].items():
-        files[f"{snapshot}/{path}/zarr.json"] = own
-        if own["node_type"] == "array":
-            grid = Grid(own["shape"], own["chunk_grid"]["configuration"]["chunk_shape"])
-            files |= dict.fromkeys(f"{snapshot}/{path}/{chunk_key(index)}" for index in grid.indices())
-    return files
+def _is_intact(folder: Folder, path: str, metadata: dict[str, Any] | None) -> bool:
+    if metadata is None:
+        return are_intact(folder, [path])
+    # zarr adds an empty `consolidated_metadata` to a group in some places and not in others.
+    ignored = {"consolidated_metadata": None}
+    try:
+        return bool(json.loads(folder.read(path)) | ignored == metadata | ignored)
+    except (FileNotFoundError, ValueError, TypeError):
+        return False
 
 
-def _unsound(folder: Folder, files: Sequence[tuple[str, Any]]) -> list[str]:
-    bad = []
-    for path, content in files:
-        try:
-            if content is None:
-                read_chunk(folder, path, "")
-            elif json.loads(folder.read(path)) != content:
-                bad.append(path)
-        except (DamagedError, FileNotFoundError, ValueError):
-            bad.append(path)
-    return bad
-
-
-def unsound(folder: Folder, files: dict[str, Any], spread: Spread) -> list[str]:
-    items = list(files.items())
-    shares = [items[first : first + FILES_A_TASK] for first in range(0, len(items), FILES_A_TASK)]
-    return [path for found in spread(functools.partial(_unsound, folder), shares) for path in found]
+def damaged_files(folder: Folder, files: Mapping[str, Any]) -> list[str]:
+    """Find the files that are missing or damaged. `files` has None for a chunk, and the content for metadata."""
+    with ThreadPoolExecutor(READS_AT_ONCE) as pool:
+        intact = pool.map(functools.partial(_is_intact, folder), files, files.values())
+        return [path for path, is_intact in zip(files, intact, strict=True) if not is_intact]
 
 
 class Verification:
-    """Damaged work is only a cache, so its receipts are withdrawn, and the next run that needs it recomputes it."""
+    """The check of a whole store. `checked` counts its files, and `damage` lists the bad ones.
 
-    def __init__(self, store: Store, spread: Spread) -> None:
-        self._store, self._folder, self._spread = store, store.folder, spread
+    Damaged work is only a cache, so its receipts are withdrawn, and the next run that needs it computes it again.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._folder = store.folder
         self.checked = 0
         self.damage = [*self._cohort(), *self._work(), *self._results(), *self._service()]
 
-    def _bad(self, files: dict[str, Any]) -> list[str]:
+    def _damaged(self, files: Mapping[str, Any]) -> list[str]:
         self.checked += len(files)
-        return unsound(self._folder, files, self._spread)
+        return damaged_files(self._folder, files)
 
     def _record(self, path: str, model: type[records.R]) -> records.R | None:
         self.checked += 1
@@ -84,11 +76,12 @@ class Verification:
 
     def _cohort(self) -> Iterator[Damage]:
         cohort = None
-        for path in (records.commit_path("cohort", number) for number in records.numbers(self._folder, "cohort")):
-            if (cohort := self._record(path, CohortRecord)) is None:
-                yield Damage(
-                    path, "a cohort record", "Restore it from a backup, or delete it to go back to the one before."
-                )
+        for number in records.numbers(self._folder, "cohort"):
+            path = commit_path("cohort", number)
+            cohort = self._record(path, CohortRecord)
+            if cohort is None:
+                remedy = "Restore it from a backup, or delete it to go back to the one before."
+                yield Damage(path, "a cohort record", remedy)
         if cohort:
             yield from self._series(cohort)
 
@@ -96,22 +89,22 @@ class Verification:
         for pack in cohort.packs.values():
             group = pack.path.rpartition("/")[0]
             chunks = [*_pack_chunks(pack), f"{group}/channel/c/0", f"{group}/row_size/c/0"]
-            for path in self._bad(dict.fromkeys(chunks)):
+            for path in self._damaged(dict.fromkeys(chunks)):
                 labels = [scan.label for scan in cohort.scans if any(block.pack == pack.path for block in scan.blocks)]
-                what = f"series stored with {labels[0]}" + f" to {labels[-1]}" * (len(labels) > 1)
-                yield Damage(path, what, "Ingest them again with --replace.")
+                scans = f"{labels[0]} to {labels[-1]}" if len(labels) > 1 else labels[0]
+                yield Damage(path, f"series stored with {scans}", "Ingest them again with --replace.")
 
     def _work(self) -> Iterator[Damage]:
-        by_pack: dict[Pack, list[str]] = {}
+        receipts: dict[Pack, list[str]] = {}
         remedy = "The next run that needs it computes it again."
         for path in (path for path, _ in self._folder.walk("receipts") if TEMPORARY not in path):
             if receipt := self._record(path, Receipt):
-                by_pack.setdefault(receipt.pack, []).append(path)
+                receipts.setdefault(receipt.pack, []).append(path)
             else:
                 self._withdraw([path])
                 yield Damage(path, "a receipt", remedy)
-        owners = {chunk: paths for pack, paths in by_pack.items() for chunk in _pack_chunks(pack)}
-        for path in self._bad(dict.fromkeys(owners)):
+        owners = {chunk: paths for pack, paths in receipts.items() for chunk in _pack_chunks(pack)}
+        for path in self._damaged(dict.fromkeys(owners)):
             self._withdraw(owners[path])
             yield Damage(path, "finished work", remedy)
 
@@ -122,24 +115,26 @@ class Verification:
 
     def _results(self) -> Iterator[Damage]:
         for job in self._store.jobs():
-            for version in (versions := self._store.versions(job)):
-                what, path = f"version {version} of {job}", records.commit_path(f"results/{job}/commits", version)
-                remedy = (
-                    "Run the job again."
-                    if version == versions[-1]
-                    else "Restore it from a backup, or let gc remove it."
-                )
-                if (record := self._record(path, ResultsRecord)) is None:
-                    yield Damage(path, what, remedy)
-                    continue
-                try:
-                    paths = self._bad(snapshot_files(record.snapshot, read_root_metadata(self._folder, record)))
-                except DamagedError as error:
-                    paths = [error.path]
-                yield from (Damage(path, what, remedy) for path in paths)
+            versions = self._store.versions(job)
+            for version in versions:
+                remedy = "Restore it from a backup, or let gc remove it."
+                if version == versions[-1]:
+                    remedy = "Run the job again."
+                for path in self._damaged_in_version(commit_path(f"results/{job}/commits", version)):
+                    yield Damage(path, f"version {version} of {job}", remedy)
+
+    def _damaged_in_version(self, commit: str) -> list[str]:
+        record = self._record(commit, ResultsRecord)
+        if record is None:
+            return [commit]
+        try:
+            return self._damaged(snapshot_files(self._folder, record))
+        except DamagedError as error:
+            return [error.path]
 
     def _service(self) -> Iterator[Damage]:
         for path, _ in (*self._folder.walk("runs"), *self._folder.walk("schedules")):
-            model = records.ScheduleRecord if path.startswith("schedules/") else _MODELS.get(path.rpartition("/")[2])
+            name = path.rpartition("/")[2]
+            model = records.ScheduleRecord if path.startswith("schedules/") else _RUN_RECORDS.get(name)
             if model and TEMPORARY not in path and self._record(path, model) is None:
                 yield Damage(path, "the record of a run or schedule", "Delete it, and submit or add it again.")

@@ -4,54 +4,58 @@ import contextlib
 import functools
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from cyclicdask.errors import DamagedError
-from cyclicdask.model.result import Layout, Result, Run
+from cyclicdask.model.result import Layout, Result
 from cyclicdask.store.folder import Folder, new_token
-from cyclicdask.store.packs import PackReader, pack
+from cyclicdask.store.packs import PackReader, pack_files, plan_pack
 from cyclicdask.store.records import Pack, Receipt, create_record, read_record
 
 ALIGNMENT = 16
+"""Each variable in a pack starts at a multiple of this many bytes."""
 _PADDING = np.zeros(ALIGNMENT, np.uint8)
 
 
-Row = tuple[Pack, int, Layout]
-"""Where one result is: its pack and first byte. A named tuple would take longer to make than its place to read."""
-Entry = tuple[Row, ...]
-"""A scan's result, or those of its segments."""
+class Address(NamedTuple):
+    """Where one result is stored: its pack, its first byte there, and how its bytes are laid out."""
+
+    pack: Pack
+    offset: int
+    layout: Layout
+
+
+Entry = tuple[Address, ...]
+"""The address of a scan's result, or those of its segments' results."""
 
 
 @functools.lru_cache(maxsize=4096)
 def _offsets(variables: tuple[tuple[str, str, tuple[int, ...]], ...]) -> list[int]:
-    """Where each variable starts in a result, and where the result ends."""
+    """Find the byte at which each of a layout's variables starts, and then the one at which the result ends."""
     offsets = [0]
     for _, dtype, shape in variables:
-        offsets.append(offsets[-1] + -(-np.dtype(dtype).itemsize * math.prod(shape) // ALIGNMENT) * ALIGNMENT)
+        size = np.dtype(dtype).itemsize * math.prod(shape)
+        offsets.append(offsets[-1] + size + -size % ALIGNMENT)
     return offsets
 
 
 def entries_of(receipt: Receipt) -> dict[str, Entry]:
-    stored, layouts = receipt.pack, receipt.layouts
-    sizes = [_offsets(layout.variables)[-1] for layout in layouts]
+    """Give the addresses of a receipt's results, by key."""
+    sizes = [_offsets(layout.variables)[-1] for layout in receipt.layouts]
     entries = {}
     for key, (offset, indices) in receipt.entries.items():
-        rows = []
+        addresses = []
         for index in indices:
-            rows.append((stored, offset, layouts[index]))
+            addresses.append(Address(receipt.pack, offset, receipt.layouts[index]))
             offset += sizes[index]
-        entries[key] = tuple(rows)
+        entries[key] = tuple(addresses)
     return entries
 
 
-def layouts_of(rows: Iterable[Row]) -> Iterable[Layout]:
-    """Each one once."""
-    return dict.fromkeys({id(layout): layout for _, _, layout in rows}.values())
-
-
 def finished(folder: Folder, signature: str) -> dict[str, Entry]:
-    """Every result with a receipt under a step's signature. A damaged receipt only costs its work again."""
+    """Find every result with a receipt under a step's signature. A damaged receipt only costs its work again."""
     entries: dict[str, Entry] = {}
     for name in folder.names(f"receipts/{signature}"):
         with contextlib.suppress(DamagedError, FileNotFoundError):
@@ -61,25 +65,32 @@ def finished(folder: Folder, signature: str) -> dict[str, Entry]:
 
 def forget(folder: Folder, damaged: str) -> None:
     """Withdraw the receipts of the pack that holds a damaged chunk, so that its results are computed again."""
-    for path in (path for path, _ in folder.walk("receipts")):
+    for path, _ in folder.walk("receipts"):
         with contextlib.suppress(DamagedError, FileNotFoundError):
             if damaged.startswith(f"{read_record(folder, path, Receipt).pack.path}/"):
                 folder.delete(path)
 
 
-class Batch:
-    """Results gathered by one attempt at a task. Receipts are named after the task, packs after the attempt."""
+class WorkWriter:
+    """Gathers and writes the results of one attempt at a task. `size` counts the bytes that are not yet written.
+
+    Receipts are named after the task, so that a later attempt finds them. Packs are named after the attempt.
+    """
 
     def __init__(self, folder: Folder, task: str) -> None:
-        self._folder, self._task, self._flushes = folder, task, 0
-        self._results: dict[str, dict[str, Sequence[Result]]] = {}
+        self._folder = folder
+        self._task = task
+        self._flushes = 0
+        self._arrays: list[np.ndarray] = []
+        self._layouts: dict[str, dict[Layout, int]] = {}
+        self._entries: dict[str, dict[str, tuple[int, list[int]]]] = {}
         self.size = 0
 
     def _receipt_path(self, signature: str) -> str:
         return f"receipts/{signature}/{self._task}-{self._flushes}.json"
 
     def recover(self, signatures: Iterable[str]) -> list[tuple[str, Receipt]]:
-        """What an earlier attempt finished, before its worker died with the answer."""
+        """Find what an earlier attempt finished before its worker died."""
         found: list[tuple[str, Receipt]] = []
         while True:
             before = len(found)
@@ -91,32 +102,33 @@ class Batch:
             self._flushes += 1
 
     def add(self, signature: str, key: str, results: Sequence[Result]) -> None:
-        self._results.setdefault(signature, {})[key] = results
-        self.size += sum(getattr(value, "nbytes", 8) for result in results for value in result.values.values())
+        """Add one step's result for a scan or a cohort, or its results for a scan's segments."""
+        arrays = [np.asarray(value).ravel().view(np.uint8) for result in results for value in result.values.values()]
+        layouts = self._layouts.setdefault(signature, {})
+        indices = [layouts.setdefault(result.layout(), len(layouts)) for result in results]
+        self._entries.setdefault(signature, {})[key] = (self.size, indices)
+        for array in arrays:
+            padding = -len(array) % ALIGNMENT
+            self._arrays += [array, _PADDING[:padding]]
+            self.size += len(array) + padding
 
     def flush(self) -> list[tuple[str, Receipt]]:
-        """Write the pack, and once it is durable, the receipts."""
-        if not self._results:
+        """Write the pack and, once it is durable, the receipts. Return each receipt with its step's signature."""
+        if not self._entries:
             return []
-        token, offset, items, contents = new_token(), 0, list[np.ndarray](), []
-        for signature, by_key in self._results.items():
-            layouts: dict[Layout, int] = {}
-            entries = {}
-            for key, results in by_key.items():
-                entries[key] = offset, [layouts.setdefault(result.layout(), len(layouts)) for result in results]
-                for value in (value for result in results for value in result.values.values()):
-                    data = np.asarray(value).ravel().view(np.uint8)
-                    padding = -len(data) % ALIGNMENT
-                    items += [data, _PADDING[:padding]] if padding else [data]
-                    offset += len(data) + padding
-            contents.append((signature, list(layouts), entries))
-        stored, files = pack(f"work/{token}", [*items, _PADDING], ["byte"], ALIGNMENT)
-        self._folder.put(files)
+        arrays = [*self._arrays, _PADDING]  # a pack is never empty
+        pack = plan_pack(f"work/{new_token()}", arrays, ALIGNMENT)
+        self._folder.put(pack_files(pack, arrays, ("byte",)))
         receipts = []
-        for signature, known, entries in contents:
-            receipts.append((signature, Receipt.model_construct(pack=stored, layouts=known, entries=entries)))
-            create_record(self._folder, self._receipt_path(signature), receipts[-1][1])
-        self._results, self.size, self._flushes = {}, 0, self._flushes + 1
+        for signature, entries in self._entries.items():
+            receipt = Receipt.model_construct(pack=pack, layouts=list(self._layouts[signature]), entries=entries)
+            create_record(self._folder, self._receipt_path(signature), receipt)
+            receipts.append((signature, receipt))
+        self._arrays = []
+        self._layouts = {}
+        self._entries = {}
+        self.size = 0
+        self._flushes += 1
         return receipts
 
 
@@ -124,28 +136,18 @@ def work_reader(folder: Folder) -> PackReader:
     return PackReader(folder, "Run the job again to recompute it.")
 
 
-def _run(reader: PackReader, row: Row, count: int) -> Run:
-    stored, offset, (variables, labels, rate, start) = row
+def read_result(reader: PackReader, address: Address) -> Result:
+    """Read one result. Its arrays may be read-only."""
+    variables, labels, rate, start = address.layout
     *offsets, size = _offsets(variables)
-    data, values = reader.rows(stored, offset, count * size).reshape(count, size), {}
-    for (name, dtype, shape), at in zip(variables, offsets, strict=True):
-        own = data[:, at : at + np.dtype(dtype).itemsize * math.prod(shape)]
-        values[name] = own.view(dtype).reshape(count, *shape)
-    return Run(count, Result(values, dict(labels), rate, start))
+    data = reader.rows(address.pack, address.offset, size)
+    values = {
+        name: np.ndarray(shape, dtype, data, offset)
+        for (name, dtype, shape), offset in zip(variables, offsets, strict=True)
+    }
+    return Result(values, dict(labels), rate, start)
 
 
-def runs(reader: PackReader, rows: Sequence[Row]) -> Iterator[Run]:
-    """Rows of one layout that follow one another in a chunk come as one run."""
-    first = 0
-    while first < len(rows):
-        stored, offset, layout = rows[first]
-        size, count = _offsets(layout.variables)[-1], 1
-        most = min((stored.chunk_rows - offset % stored.chunk_rows) // max(size, 1), len(rows) - first)
-        while count < most and rows[first + count] == (stored, offset + count * size, layout):
-            count += 1
-        yield _run(reader, rows[first], count)
-        first += count
-
-
-def read_runs(folder: Folder, rows: Sequence[Row]) -> Iterator[Run]:
-    return runs(work_reader(folder), rows)
+def read_results(folder: Folder, addresses: Iterable[Address]) -> Iterator[Result]:
+    """Read results one after another."""
+    return map(functools.partial(read_result, work_reader(folder)), addresses)

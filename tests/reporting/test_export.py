@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from xml.etree import ElementTree
 
 import numpy as np
@@ -101,14 +99,6 @@ def test_variables_of_several_chunks_are_exported_whole(tmp_path, rng, monkeypat
     np.testing.assert_array_equal([netcdf["a_b_"], netcdf["a_b"]], [np.arange(7), -np.arange(7)])
     last = sorted(tmp_path.glob("sub-*/*Level3*.tsv"))[-1]
     np.testing.assert_array_equal(table(last).set_index("Node"), expected[-1, ..., -1])
-
-
-def test_tables_and_arrays_are_exported_without_the_slow_imports(awkward, tmp_path):
-    code = "import sys, cyclicdask as cd; cd.export(*sys.argv[1:4], format=sys.argv[4:]); print(*sys.modules)"
-    command = [sys.executable, "-c", code, awkward, "job", tmp_path, "tsv", "bids", "netcdf", "mat"]
-    modules = set(subprocess.check_output(command, text=True).split())
-    assert "h5py" in modules
-    assert not modules & {"xarray", "pandas", "zarr", "dask", "numba", "matplotlib"}
 
 
 def test_bids_matrices_stay_in_their_folder(awkward, results, names, tmp_path):

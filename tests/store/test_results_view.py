@@ -1,18 +1,15 @@
-"""`open_results` decodes chunks itself, so plain xarray with zarr is its oracle."""
+"""`open_results` gives what plain xarray gives, and its labels suit other libraries."""
 
 import pickle
 
 import numpy as np
 import pytest
 import xarray as xr
-from hypothesis import given
-from hypothesis import strategies as st
+from sklearn.model_selection import LeaveOneGroupOut
+from sklearn.preprocessing import LabelEncoder
 
 import cyclicdask as cd
 from cyclicdask.store import snapshot
-from cyclicdask.store.published import read_snapshot
-from cyclicdask.store.results_view import open_step
-from cyclicdask.store.store import Store
 from tests.samples import waves
 
 
@@ -46,19 +43,22 @@ def test_results_equal_those_of_plain_xarray(chunked):
         }
 
 
-def indices(size):
-    """xarray itself fails on an empty slice with a negative step, for any lazy array."""
-    slices = st.slices(size).filter(lambda own: range(size)[own] or (own.step or 1) > 0)
-    return slices | st.integers(-size, size - 1)
+@pytest.mark.parametrize("plain", [False, True])
+def test_labels_work_in_scikit_learn(chunked, plain):
+    url = cd.results_path(chunked, "waves")
+    lead = xr.open_zarr(url, group="lead") if plain else cd.open_results(chunked, "waves")["lead"]
+    for name in ("subject", "scan", "channel_a"):
+        labels = lead[name].values
+        assert LabelEncoder().fit(labels).classes_.tolist() == sorted(labels)
+        assert len(list(LeaveOneGroupOut().split(labels, groups=labels))) == 7
 
 
-@given(st.tuples(*map(indices, (7, 2, 7, 7))))
-def test_any_slice_is_read_without_dask(chunked, key):
-    store = Store.open(chunked)
-    step = read_snapshot(store.folder, store.results("waves")[1])[1]["lead"]
-    lazy = open_step(step, dask_from_bytes=2**30)["matrix"].variable
-    assert lazy.chunks is None
-    np.testing.assert_array_equal(lazy[key], step.variables["matrix"].read()[key], strict=True)
+def test_results_can_be_saved_again(chunked, tmp_path):
+    lead = cd.open_results(chunked, "waves")["lead"].to_dataset().isel(scan=slice(1, None))
+    lead["matrix"].chunk(scan=2).reset_coords(drop=True).to_zarr(tmp_path / "lead.zarr", consolidated=False)
+    xr.testing.assert_equal(
+        xr.open_zarr(tmp_path / "lead.zarr", consolidated=False)["matrix"].variable, lead["matrix"].variable
+    )
 
 
 def test_loaded_results_can_be_changed(chunked):

@@ -9,7 +9,7 @@ import numpy as np
 
 from cyclicdask.model.extent import CLOSING_AREA, EXTENT, KEPT_DURATION, SCALED_DURATION
 from cyclicdask.model.outline import Outline
-from cyclicdask.model.result import Run
+from cyclicdask.model.result import Result
 from cyclicdask.model.stack import Stack
 from cyclicdask.model.table import ScanTable
 from cyclicdask.numerics.grouped import mean_of_known
@@ -18,12 +18,8 @@ from cyclicdask.steps.cleaning.features import Units
 
 def read_extents(stack: Stack) -> dict[str, np.ndarray]:
     """Each row's kept duration, kept share and scaled duration. They are NaN where a row has none."""
-    parts: dict[str, list[np.ndarray]] = {name: [np.empty(0)] for name in EXTENT}
-    for run in stack.load(stack.rows):
-        for name in EXTENT:
-            values = run.stacked.values.get(name, np.nan)
-            parts[name].append(np.full(run.size, values, float))
-    return {name: np.concatenate(arrays) for name, arrays in parts.items()}
+    rows = [[result.values.get(name, np.nan) for name in EXTENT] for result in stack.load(stack.rows)]
+    return dict(zip(EXTENT, np.array(rows, float).reshape(-1, len(EXTENT)).T, strict=True))
 
 
 def kept_time_of_units(stack: Stack, units: Units) -> np.ndarray:
@@ -52,7 +48,7 @@ def per_second(stack: Stack, extents: dict[str, np.ndarray] | None = None) -> St
         return stack
     factors = size[known].mean() / np.where(known, size, np.nan)
     name = next(iter(stack.names.values()))
-    load = functools.partial(_scaled_runs, stack.load, name, not _all_equal(duration[known]))
+    load = functools.partial(_scaled_results, stack.load, name, not _all_equal(duration[known]))
     return replace(stack, rows=list(zip(stack.rows, factors.tolist(), strict=True)), load=load)
 
 
@@ -60,19 +56,16 @@ def _all_equal(values: np.ndarray) -> bool:
     return bool(np.ptp(values) <= 1e-9 * values.max())
 
 
-def _scaled_runs(
-    load: Callable[[Sequence[Any]], Iterable[Run]], name: str, leave_open: bool, rows: Sequence[tuple[Any, float]]
-) -> Iterator[Run]:
-    factors = np.array([factor for _, factor in rows])
-    done = 0
-    for run in load([row for row, _ in rows]):
-        values = dict(run.stacked.values)
+def _scaled_results(
+    load: Callable[[Sequence[Any]], Iterable[Result]], name: str, leave_open: bool, rows: Sequence[tuple[Any, float]]
+) -> Iterator[Result]:
+    for result, (_, factor) in zip(load([row for row, _ in rows]), rows, strict=True):
+        values = dict(result.values)
         if name in values:
             if leave_open:
                 values[name] = values[name] - values.get(CLOSING_AREA, 0)
-            values[name] = (values[name].T * factors[done : done + run.size]).T
-        done += run.size
-        yield Run(run.size, run.stacked.holding(values))
+            values[name] = values[name] * np.float64(factor)
+        yield result.holding(values)
 
 
 def expected_extents(table: ScanTable) -> tuple[np.ndarray, np.ndarray]:
