@@ -38,7 +38,7 @@ class CohortEmbedding(Embedder, CohortStep):
     """
 
     kind = "cohort_embedding"
-    version = 6
+    version = 7
     takes = ANY_ARRAY
     outputs: ClassVar = {
         "coordinates": Output(("scan", "component"), "The position of each scan"),

@@ -25,7 +25,7 @@ class Embedding(Embedder, ScanStep):
     """
 
     kind = "embedding"
-    version = 6
+    version = 7
     outputs: ClassVar = {"coordinates": Output(("time", "component"), "The position of each time point"), **DIAGNOSTICS}
 
     def uses(self) -> dict[str, Use]:

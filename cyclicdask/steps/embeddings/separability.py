@@ -37,7 +37,7 @@ class Separability(Embedder, CohortStep):
     """
 
     kind = "separability"
-    version = 5
+    version = 6
     outputs: ClassVar = {
         "accuracy": Output(("embedding", "model"), "Balanced accuracy on held-out time points; chance is 0.5"),
         "pool_accuracy": Output(("pool", "embedding", "model"), "Balanced accuracy for each subject"),

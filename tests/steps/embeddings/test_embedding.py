@@ -146,6 +146,13 @@ def test_tsne_keeps_digits_with_their_kind(components):
     assert manifold.trustworthiness(digits.data[:200], y) > 0.98
 
 
+@pytest.mark.parametrize("points", [30, 60, 120])
+def test_tsne_of_few_points_keeps_more_neighbours_than_the_pca_that_it_starts_from(points):
+    x = np.random.default_rng(0).normal(size=(points, 19))
+    tsne, pca = (cd.Embedding(method=method)(x)["trustworthiness"] for method in ("tsne", "pca"))
+    assert tsne > max(pca, 0.85)
+
+
 @pytest.mark.parametrize(("points", "settings"), [(2000, {}), (1000, {"perplexity": 300, "components": 2})])
 def test_tsne_does_not_collapse_on_data_without_clusters(points, settings):
     y = coordinates(np.random.default_rng(1).normal(size=(points, 30)), method="tsne", **settings)

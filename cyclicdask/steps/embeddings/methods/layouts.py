@@ -41,12 +41,20 @@ def _mds(x: np.ndarray, start: np.ndarray) -> np.ndarray:
 
 
 def _tsne(x: np.ndarray, start: np.ndarray, perplexity: float) -> np.ndarray:
+    """Run t-SNE from the principal components, with steps that suit any number of points.
+
+    scikit-learn never lowers its learning rate below 50. With its early exaggeration, such steps throw a few hundred
+    points or fewer apart for good, in three components most of all. With smaller steps, the exaggeration shrinks them
+    to one point instead. The start already holds the global layout, so the exaggeration is left out.
+    """
     from sklearn.manifold import TSNE
 
     components = start.shape[1]
     model = TSNE(
         components,
         perplexity=min(perplexity, (len(x) - 1) / 3),
+        early_exaggeration=1,
+        learning_rate=len(x) / 4,  # scikit-learn's own rule, without its floor
         init=(1e-4 * start / start[:, 0].std()).astype(np.float32),
         method="barnes_hut" if components <= 3 else "exact",
         random_state=0,

@@ -7,7 +7,8 @@ take close to linear time, and a shapeless cloud no more than brute force.
 Between two leaves, one float32 matrix product gives a lower bound on every distance. Only the pairs that this does
 not rule out are measured, in float64 and on the original axes. Rounding therefore never loses a neighbour.
 
-On a scan of EEG, the exact searches of scikit-learn, SciPy and faiss take four to seven times as long.
+On a scan of EEG, the exact searches of faiss and scikit-learn take several times as long. The approximate ones of faiss
+and pynndescent lose neighbours, which would change the graph.
 """
 
 import numpy as np
