@@ -4,7 +4,7 @@ import numpy as np
 
 from cyclicdask.model.result import Result
 from cyclicdask.numerics.conditioning import centred
-from cyclicdask.numerics.missing import frozen, usable
+from cyclicdask.numerics.missing import usable
 
 
 def leave_gaps(data: Result) -> Result:
@@ -18,8 +18,5 @@ def centre_sides(data: Result) -> Result:
     """Take away each side's own mean, so that a jump at a break is not mistaken for a signal that channels share."""
     x = usable(data["series"], data.breaks)
     # Taking away the first row makes a channel that is constant on each side exactly zero.
-    values = x.by_side(lambda side, kept: centred(frozen(side - side[0]), kept, False))
-    values[~x.kept] = np.nan
-    series = np.full(data["series"].shape, np.nan)
-    series[x.first : x.first + len(values)] = x.channels(values)
-    return data.holding({**data.values, "series": series})
+    values = x.by_side(lambda side, kept: centred(side - side[0], kept))
+    return data.holding({**data.values, "series": x.series(values, len(data["series"]))})

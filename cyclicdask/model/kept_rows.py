@@ -5,7 +5,7 @@ import numpy as np
 from cyclicdask.model.extent import EXTENT, KEPT_DURATION, KEPT_SHARE, SCALED_DURATION
 from cyclicdask.model.result import Result
 from cyclicdask.numerics.grouped import mean_of_known
-from cyclicdask.numerics.missing import classify, frozen
+from cyclicdask.numerics.missing import live_and_kept
 from cyclicdask.numerics.sides import NO_BREAKS, follows_on
 
 
@@ -23,8 +23,8 @@ def extent_of(data: Result) -> dict[str, float]:
     extent = {name: float(values.get(name, np.nan)) for name in EXTENT}
     if "series" not in values:
         return extent
-    series = frozen(values["series"])
-    live, kept, _, _ = classify(series)
+    series = data["series"]
+    live, kept = live_and_kept(series)
     extent |= extent_of_rows(kept, data.rate, data.breaks)
     if SCALED_DURATION not in values and _has_unit_sums(series, live):
         extent[SCALED_DURATION] = extent[KEPT_DURATION]
@@ -32,9 +32,9 @@ def extent_of(data: Result) -> dict[str, float]:
 
 
 def _has_unit_sums(series: np.ndarray, live: np.ndarray) -> bool:
-    """Whether a series was scaled to unit norm or unit quadratic variation before it came here."""
+    """Check whether a series was scaled to unit norm or unit quadratic variation before it came here."""
     for channel in np.flatnonzero(live)[:3]:
-        values = series[:, channel]
+        values = series[:, channel].astype(float)
         values = np.where(np.isfinite(values), values, np.nan)
         steps = np.diff(values)
         sums = np.nansum(values * values), np.nansum((steps - mean_of_known(steps)) ** 2)

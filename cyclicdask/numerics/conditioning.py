@@ -1,16 +1,14 @@
-"""Subtracting a mean or a line from the kept rows of (time, channel) arrays."""
+"""Subtracting a mean or a line from the kept rows of (time, channel) arrays, and bridging their gaps."""
 
 import numpy as np
 
 from cyclicdask.numerics.jit import kernel
-
-Line = tuple[np.ndarray, np.ndarray, float]
-"""A line for each channel: their levels, their slopes, and the row at which they have those levels."""
+from cyclicdask.numerics.missing import frozen
 
 
 @kernel
-def fitted_line(x: np.ndarray, kept: np.ndarray) -> Line:
-    """Fit each channel's line to the kept rows by least squares."""
+def _fitted_lines(x: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Fit each channel's line to the kept rows. Return the means, the slopes and the mean of those rows' numbers."""
     rows, channels = x.shape
     count = middle = spread = 0.0
     for t in range(rows):
@@ -26,40 +24,48 @@ def fitted_line(x: np.ndarray, kept: np.ndarray) -> Line:
                 value = x[t, c]
                 mean[c] += value
                 slope[c] += (t - middle) * value
-    for c in range(channels):
-        mean[c] /= count
-        slope[c] /= spread
-    return mean, slope, middle
+    return mean / count, slope / spread, middle
 
 
 @kernel
-def less_line(x: np.ndarray, kept: np.ndarray, line: Line, first: int, out: np.ndarray) -> np.ndarray:
-    """Fill `out` with the rows from `first` on, less the line. Censored rows become zero."""
-    mean, slope, middle = line
-    for i in range(len(out)):
-        t = first + i
+def _subtract_lines(
+    x: np.ndarray, kept: np.ndarray, mean: np.ndarray, slope: np.ndarray, middle: float, out: np.ndarray
+) -> np.ndarray:
+    for t in range(len(x)):
         for c in range(x.shape[1]):
-            out[i, c] = x[t, c] - mean[c] - (t - middle) * slope[c] if kept[t] else 0.0
+            out[t, c] = x[t, c] - mean[c] - (t - middle) * slope[c] if kept[t] else 0.0
     return out
 
 
-def centred(x: np.ndarray, kept: np.ndarray, detrend: bool) -> np.ndarray:
+def centred(x: np.ndarray, kept: np.ndarray, detrend: bool = False) -> np.ndarray:
     """Subtract each channel's mean and, if asked, its least-squares line. Censored rows become zero."""
-    mean, slope, middle = fitted_line(x, kept)
-    if not detrend:
-        slope[:] = 0.0
-    return less_line(x, kept, (mean, slope, middle), 0, np.empty(x.shape))
-
-
-def closing_line(x: np.ndarray, kept: np.ndarray, centre: bool) -> Line:
-    """Return the line through the first and the last row or, with `centre`, its parallel through the mean."""
-    slope = (x[-1] - x[0]) / (len(x) - 1)
-    if not centre:
-        return x[0].copy(), slope, 0.0
-    mean, _, middle = fitted_line(x, kept)
-    return mean, slope, middle
+    x = frozen(x)
+    mean, slope, middle = _fitted_lines(x, kept)
+    return _subtract_lines(x, kept, mean, slope if detrend else np.zeros_like(slope), middle, np.empty(x.shape))
 
 
 def end_matched(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """Close a path by subtracting the line through its ends, and centre it. Censored rows become zero."""
-    return less_line(x, kept, closing_line(x, kept, centre=True), 0, np.empty(x.shape))
+    x = frozen(x)
+    mean, _, middle = _fitted_lines(x, kept)
+    return _subtract_lines(x, kept, mean, (x[-1] - x[0]) / (len(x) - 1), middle, np.empty(x.shape))
+
+
+def bridged(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Return a copy in which straight lines fill the censored rows between kept ones."""
+    x = x.copy()
+    bridge_gaps(x, kept)
+    return x
+
+
+@kernel
+def bridge_gaps(x: np.ndarray, kept: np.ndarray) -> None:
+    """Fill the censored rows between kept ones with straight lines, in place."""
+    before = 0
+    for after in range(1, len(x)):
+        if kept[after]:
+            for t in range(before + 1, after):
+                share = (t - before) / (after - before)
+                for c in range(x.shape[1]):
+                    x[t, c] = x[before, c] + share * (x[after, c] - x[before, c])
+            before = after

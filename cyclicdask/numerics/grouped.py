@@ -2,31 +2,16 @@
 
 import numpy as np
 
-from cyclicdask.numerics.jit import kernel
-from cyclicdask.numerics.missing import frozen
-
-
-@kernel
-def _group_means(values: np.ndarray, order: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    width = values.shape[1]
-    means = np.zeros((len(ends), width))
-    counts = np.empty(width)
-    for group in range(len(ends)):
-        counts[:] = 0.0
-        for row in order[ends[group - 1] if group else 0 : ends[group]]:
-            for i in range(width):
-                known = not np.isnan(values[row, i])
-                means[group, i] += values[row, i] if known else 0.0
-                counts[i] += known
-        for i in range(width):
-            means[group, i] /= counts[i]
-    return means
-
 
 def group_means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Average the rows of a matrix that share a code, skipping NaN. There is a row for each code that occurs."""
-    sizes = np.bincount(codes - codes.min(initial=0))
-    return _group_means(frozen(values), codes.argsort(kind="stable"), sizes[sizes > 0].cumsum())
+    from scipy.sparse import csr_array
+
+    distinct, group = np.unique(codes, return_inverse=True)
+    members = csr_array((np.ones(len(codes)), (group, np.arange(len(codes)))), (len(distinct), len(codes)))
+    known = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return (members @ np.where(known, values, 0)) / (members @ known)
 
 
 def mean_of_known(values: np.ndarray) -> np.ndarray:

@@ -8,12 +8,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-variable: Callable[[int], int] = cast(Any, np.int64)
-"""Wraps a constant that one kernel passes to another, which numba would otherwise compile once for each value."""
 
 
 def _dispatcher(function: Function, fastmath: Any, **options: Any) -> Any:

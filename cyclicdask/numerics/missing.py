@@ -1,52 +1,55 @@
-"""Finding a series' dead channels and censored rows, which every step leaves out in the same way."""
+"""The one rule for missing data, which ingest and every step follow.
 
-import functools
+1. A row in which every varying channel is missing is censored.
+2. A channel that is constant, or that lacks over a tenth of the other rows, is dead.
+3. A row that a live channel lacks is censored too. A channel that is constant over the kept rows is dead as well.
+
+NaN and the infinities count as missing. This file needs NumPy alone, so that ingest does not wait for numba.
+"""
+
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from cyclicdask.errors import ScanError
-from cyclicdask.numerics.jit import exact_kernel, kernel
-from cyclicdask.numerics.liveness import screen
 from cyclicdask.numerics.sides import NO_BREAKS, breaks_within, by_side, find_sides
 
+MOST_MISSING = 0.1
 FEWEST_SAMPLES = 3
 
 
-@exact_kernel
-def _survey(x: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Over the marked `rows`, find each channel's least and greatest finite value, and count each row's."""
-    low = np.full(x.shape[1], np.inf)
-    high = np.full(x.shape[1], -np.inf)
-    counts = np.zeros(len(x), np.int64)
-    for t in range(len(x)):
-        count = 0
-        for c in range(x.shape[1] if rows[t] else 0):
-            value = x[t, c]
-            finite = abs(value) < np.inf
-            low[c] = min(low[c], value if finite else np.inf)
-            high[c] = max(high[c], value if finite else -np.inf)
-            count += finite
-        counts[t] = count
-    return low, high, counts
+def _varying(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Mark the channels that have two different finite values in the kept rows. Two rows settle that for most."""
+    two = x[np.flatnonzero(kept)[:2]]
+    varies = (two[:1] != two[1:]).any(axis=0) & np.isfinite(two).all(axis=0)
+    if not varies.all():
+        rest = x[:, ~varies][kept].astype(float, copy=False)
+        rest[np.isinf(rest)] = np.nan
+        varies[~varies] = np.fmax.reduce(rest, initial=-np.inf) > np.fmin.reduce(rest, initial=np.inf)
+    return varies
 
 
-def classify(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
-    """Return the live channels, the kept rows, each channel's largest magnitude, and whether nothing is missing."""
+def live_and_kept(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Apply the rule to a (time, channel) array. Return a mask of the live channels and a mask of the kept rows."""
     kept = np.ones(len(x), bool)
-    low, high, counts = _survey(x, kept)
-    live = high > low
-    lacking = np.flatnonzero(counts < np.count_nonzero(high >= low))
-    whole = not len(lacking) and bool(live.all())
-    if len(lacking) and live.any():
-        if counts[lacking].any():
-            live, kept = screen(x, live, lacking)
-            low, high, _ = _survey(x, kept)
-            live &= high > low
-        else:
-            kept[lacking] = False
-    return live, kept, np.maximum(high, -low), whole
+    live = _varying(x, kept)
+    finite = np.isfinite(x)
+    if finite.all() or not live.any():
+        return live, kept
+    rows = np.flatnonzero(~finite.all(axis=1))
+    lacking = ~finite[rows] & live
+    censored = (lacking == live).all(axis=1)
+    live &= lacking[~censored].sum(axis=0) <= MOST_MISSING * (len(x) - np.count_nonzero(censored))
+    kept[rows] = ~censored & ~(lacking & live).any(axis=1)
+    return live & _varying(x, kept), kept
+
+
+def censor_short_sides(kept: np.ndarray, breaks: np.ndarray) -> None:
+    """Censor, in place, each stretch between breaks that has too few samples to use."""
+    for side in find_sides(kept, breaks) if len(breaks) else ():
+        if np.count_nonzero(kept[side]) < FEWEST_SAMPLES:
+            kept[side] = False
 
 
 def frozen(x: np.ndarray) -> np.ndarray:
@@ -61,7 +64,7 @@ class Usable:
     """The live channels of a series, with its censored ends trimmed.
 
     Rows of `values` that are not `kept` may hold anything. `first` is the row of the series at which `values` starts.
-    `live` marks which of the series' channels these are, and `magnitude` is the largest absolute value of each.
+    `live` marks which of the series' channels these are.
     `breaks` are the rows of `values` that do not follow on from the row before.
     """
 
@@ -69,8 +72,11 @@ class Usable:
     kept: np.ndarray
     live: np.ndarray
     first: int
-    magnitude: np.ndarray
     breaks: np.ndarray
+
+    def magnitudes(self) -> np.ndarray:
+        """Give each channel's largest absolute value over the kept rows."""
+        return np.abs(self.values if self.kept.all() else self.values[self.kept]).max(axis=0)
 
     def sides(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Give the values and the kept rows of each stretch between breaks."""
@@ -85,7 +91,7 @@ class Usable:
         if len(matrix) == len(self.live):
             return matrix
         full = np.full((len(self.live),) * matrix.ndim, np.nan)
-        full[functools.reduce(np.logical_and.outer, [self.live] * matrix.ndim)] = matrix.ravel()
+        full[np.ix_(*[self.live] * matrix.ndim)] = matrix
         return full
 
     def channels(self, values: np.ndarray) -> np.ndarray:
@@ -96,29 +102,30 @@ class Usable:
         full[..., self.live] = values
         return full
 
+    def series(self, values: np.ndarray, rows: int) -> np.ndarray:
+        """Put an array like `values` back into a series of so many `rows`, with NaN wherever data are missing."""
+        full = np.full((rows, len(self.live)), np.nan)
+        full[self.first + np.flatnonzero(self.kept)] = self.channels(values[self.kept])
+        return full
+
 
 def usable(series: np.ndarray, breaks: np.ndarray = NO_BREAKS) -> Usable:
     """Find the live channels and the kept rows. A stretch between breaks that is too short to use is censored."""
     x = frozen(series)
-    live, kept, magnitude, whole = classify(x)
-    for side in find_sides(kept, breaks) if len(breaks) else ():
-        if np.count_nonzero(kept[side]) < FEWEST_SAMPLES:
-            kept[side] = False
-            whole = False
-    count = len(x) if whole else np.count_nonzero(kept)
+    live, kept = live_and_kept(x)
+    censor_short_sides(kept, breaks)
+    count = np.count_nonzero(kept)
     if count < FEWEST_SAMPLES:
         raise ScanError(
             f"only {count} of its {len(x)} samples are usable, and at least {FEWEST_SAMPLES} are needed. "
             "Check the recording and its orientation."
         )
-    if whole:
-        return Usable(x, kept, live, 0, magnitude, breaks)
-    if not np.count_nonzero(live):
+    if not live.any():
         raise ScanError("every channel is constant or lacks over 10% of its samples. Check the recording.")
     first = int(kept.argmax())
     stop = len(x) - int(kept[::-1].argmax())
     values = x[first:stop] if live.all() else x[first:stop].compress(live, axis=1)
-    return Usable(frozen(values), kept[first:stop], live, first, magnitude[live], breaks_within(breaks, first, stop))
+    return Usable(frozen(values), kept[first:stop], live, first, breaks_within(breaks, first, stop))
 
 
 def stretches(kept: np.ndarray) -> np.ndarray:
@@ -126,16 +133,3 @@ def stretches(kept: np.ndarray) -> np.ndarray:
     padded = np.zeros(len(kept) + 2, bool)
     padded[1:-1] = kept
     return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
-
-
-@kernel
-def bridge_gaps(x: np.ndarray, kept: np.ndarray) -> None:
-    """Fill the censored rows between kept ones with straight lines, in place."""
-    before = 0
-    for after in range(1, len(x)):
-        if kept[after]:
-            for t in range(before + 1, after):
-                share = (t - before) / (after - before)
-                for c in range(x.shape[1]):
-                    x[t, c] = x[before, c] + share * (x[after, c] - x[before, c])
-            before = after

@@ -78,8 +78,7 @@ def _persistence(curve: np.ndarray) -> np.ndarray:
         return np.empty((0, 2))
     level = curve[times] - np.polyval(np.polyfit(times, curve[times], 1), times)
     level = level[np.r_[True, np.diff(np.diff(level) > 0), True]]
-    pairs, stack = np.empty((2, len(level), 2), np.int64)
-    return np.concatenate([level[pairs[: sublevel_pairs(level, sign, pairs, stack)]] for sign in (1, -1)])
+    return np.concatenate([level[sublevel_pairs(sign * level)] for sign in (1, -1)])
 
 
 def persistence_diagram(

@@ -39,7 +39,7 @@ def test_new_workers_compile_nothing(cli, store, tmp_path):
 
 
 def test_code_that_was_saved_under_anothers_name_is_not_run(tmp_path):
-    script = "import numpy as np; from cyclicdask.steps.cyclicity.order.tridiagonal import dot\n"
+    script = "import numpy as np; from cyclicdask.steps.cyclicity.order.skew_spectrum import dot\n"
     script += "print([dot(x, x) for x in (np.full(2, 1.5), np.full(2, 3))])"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "[4.5, 18.0]\n"

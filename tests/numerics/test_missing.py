@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cyclicdask.numerics.missing import classify, frozen, usable
+from cyclicdask.numerics.missing import live_and_kept, usable
 
 
 def by_the_rule(x):
@@ -25,11 +25,11 @@ def test_channels_and_rows_follow_the_rule(seed, cells, rows):
         column[:] = [column[0], np.nan, np.arange(40) == rng.integers(40), column][min(kind, 3)]
     x[rng.random(x.shape) < cells] = rng.choice([np.nan, np.inf, -np.inf])
     x[rng.random(40) < rows, : rng.integers(7, 10)] = np.nan
-    live, kept, magnitude, whole = classify(frozen(x))
+    live, kept = live_and_kept(x)
     np.testing.assert_array_equal(live, by_the_rule(x)[0])
     np.testing.assert_array_equal(kept, by_the_rule(x)[1])
-    assert whole == (live.all() and np.isfinite(x).all())
     if live.any():
-        np.testing.assert_array_equal(magnitude[live], np.abs(x[kept][:, live]).max(axis=0))
         found = usable(x)
+        np.testing.assert_array_equal(found.magnitudes(), np.abs(x[kept][:, live]).max(axis=0))
+        np.testing.assert_array_equal(found.series(found.values, 40), np.where(kept[:, None] & live, x, np.nan))
         np.testing.assert_array_equal(found.channels(found.values[found.kept]), np.where(live, x[kept], np.nan))

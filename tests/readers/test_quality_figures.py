@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from cyclicdask.numerics.missing import classify
-from cyclicdask.readers.quality import flaws
+from cyclicdask.numerics.missing import live_and_kept
+from cyclicdask.readers.quality import quality_figures
 
 
 @pytest.mark.parametrize("shape", [(1, 3), (2, 1), (40, 5), (211, 37), (9000, 31), (333, 401)])
@@ -13,9 +13,13 @@ def test_the_figures_follow_the_rule_that_steps_apply(shape, dtype, rng):
         for value in rng.choice([np.nan, np.inf, 0.1], rng.integers(5)):
             row, column = map(rng.integers, shape)
             x[[(row,), (row, column), (slice(None), column), (slice(row), column)][rng.integers(4)]] = value
-        live, kept, _, _ = classify(x.astype(float))
+        live, kept = live_and_kept(x.astype(float))
         usable, outlying = x[kept][:, live].astype(float), 0
         if usable.size:
             distance = np.abs(usable - usable.mean(axis=0))
             outlying = (distance > 6 * np.sqrt(np.pi / 2) * distance.mean(axis=0)).any(axis=1).sum()
-        assert flaws(x) == ((~live).sum(), (~kept).sum(), outlying)
+        assert quality_figures(x) == {
+            "dead_channels": (~live).sum(),
+            "censored_share": 1 - kept.mean(),
+            "outlier_share": outlying / max(kept.sum(), 1),
+        }

@@ -126,3 +126,41 @@ def test_censor_without_a_column_of_flags_is_refused():
     confounds = xr.DataArray(waves(100, 1), {"channel": ["csf"]}, ("time", "channel"))
     with pytest.raises(JobError, match="nothing would be censored"):
         cd.Preprocess(censor=True)(waves(100), confounds=confounds)
+
+
+def test_turns_are_sums_over_the_sides():
+    x = with_jumps(waves()) + np.random.default_rng(2).normal(size=(2000, 4))
+    turns = sum(cd.WindingNumber()(side)["matrix"] for side in np.split(x, BREAKS))
+    np.testing.assert_array_equal(cd.WindingNumber()(broken(x))["matrix"], turns)
+
+
+def test_the_cyclicity_test_measures_the_areas_of_the_sides_alone():
+    x = broken(with_jumps(waves()))
+    tested = cd.CyclicityTest(surrogates=19)(x)
+    assert tested["eigenvalue"] == pytest.approx(cd.Spectrum()(cd.LeadMatrix()(x))["eigenvalue"][0].item())
+    assert tested["p"] == 0.05
+    assert np.isnan(cd.CyclicityTest(surrogates=19)(broken(waves(), range(20, 2000, 20)))["p"])
+
+
+@pytest.mark.parametrize("settings", [{}, {"method": "persistence", "threshold": 0.1}, {"surrogates": 19}])
+def test_no_event_spans_a_break(settings):
+    x = waves(channels=2)
+    x[:600] = x[1300:] = 0
+    x += 0.01 * np.random.default_rng(3).normal(size=x.shape)
+    found = cd.AreaDynamics(pairs=[("a", "b")], **settings)(broken(x).assign_coords(channel=["a", "b"]))
+    sides = [np.searchsorted(BREAKS, found[name][0] * RATE + 0.5) for name in ("event_start", "event_end")]
+    assert len(sides[0]) >= 3
+    np.testing.assert_array_equal(*sides)
+
+
+def test_the_bands_of_one_side_do_not_ring_into_another():
+    x = waves()
+    changed = x.copy()
+    changed[700:1210] = 1000 * waves(510, seed=1)[:, ::-1]
+    step = cd.CouplingModes(bands=((3, 7),), window=2, step=0.1, alpha=0.9)
+    before, after = step(broken(x)), step(broken(changed))
+    outside = (before["time"] < 6.01) | (before["time"] > 13.09)
+    both = (outside & (before["mode"] > 0) & (after["mode"] > 0)).values
+    assert both[[50, 121]].any(axis=(1, 2)).all()  # the windows that end and begin at the breaks
+    np.testing.assert_allclose(after["strength"].values[both], before["strength"].values[both], atol=1e-9)
+    assert before["mode"][51:70].isnull().all()

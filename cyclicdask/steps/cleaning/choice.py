@@ -21,7 +21,7 @@ def dominant_channels(source: Sequence[str] | str | None) -> Use:
 
 
 def chosen_series(data: Result, chosen: Sequence[str] | None) -> tuple[np.ndarray, tuple[str, ...]]:
-    """The series on the chosen channels, each once, and their names; with None, on all."""
+    """Return the series on the chosen channels, each once, and their names. None chooses all the channels."""
     if not chosen:
         return data["series"], data.channels
     channels = tuple(dict.fromkeys(chosen))
@@ -29,14 +29,14 @@ def chosen_series(data: Result, chosen: Sequence[str] | None) -> tuple[np.ndarra
 
 
 def take_pairs(matrix: np.ndarray, channels: Sequence[str], chosen: Sequence[str]) -> np.ndarray:
-    """`take_channels` along both axes."""
-    return (
-        matrix if channels == chosen else take_channels(take_channels(matrix, channels, chosen).T, channels, chosen).T
-    )
+    """Take the `chosen` channels along both axes of a matrix."""
+    if channels == chosen:
+        return matrix
+    return take_channels(take_channels(matrix, channels, chosen).T, channels, chosen).T
 
 
 def take_channels(values: np.ndarray, channels: Sequence[str], chosen: Sequence[str]) -> np.ndarray:
-    """The `chosen` entries of the last axis; one that is absent is NaN."""
+    """Take the `chosen` channels along the last axis. One that is not among `channels` is NaN."""
     place = {name: i for i, name in enumerate(channels)}
     taken = np.take(values, [place.get(name, 0) for name in chosen], axis=-1)
     taken[..., [name not in place for name in chosen]] = np.nan

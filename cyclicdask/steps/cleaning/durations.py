@@ -17,13 +17,13 @@ from cyclicdask.steps.cleaning.features import Units
 
 
 def read_extents(stack: Stack) -> dict[str, np.ndarray]:
-    """Each row's kept duration, kept share and scaled duration. They are NaN where a row has none."""
+    """Read each row's kept duration, kept share and scaled duration. They are NaN where a row has none."""
     rows = [[result.values.get(name, np.nan) for name in EXTENT] for result in stack.load(stack.rows)]
     return dict(zip(EXTENT, np.array(rows, float).reshape(-1, len(EXTENT)).T, strict=True))
 
 
 def kept_time_of_units(stack: Stack, units: Units) -> np.ndarray:
-    """The time that each unit's mean rests on. Where durations are not known, each row counts the same."""
+    """Sum the time that each unit's mean rests on. Where durations are not known, each row counts the same."""
     durations = read_extents(stack)[KEPT_DURATION]
     durations = np.where(durations > 0, durations, np.nan)
     durations = np.nan_to_num(durations, nan=float(np.nan_to_num(mean_of_known(durations), nan=1)))
@@ -32,7 +32,7 @@ def kept_time_of_units(stack: Stack, units: Units) -> np.ndarray:
 
 
 def per_second(stack: Stack, extents: dict[str, np.ndarray] | None = None) -> Stack:
-    """Give a variable that is proportional to duration as if each row had the mean duration. Others are unchanged.
+    """Rescale a variable that grows with the duration, as if each row had the mean duration. Leave others alone.
 
     Scaling by a sum, such as the quadratic variation, has already divided an area by the time of that sum. Closing a
     short path takes area away, so where durations differ, that part is left out of the rows that state it.
@@ -69,7 +69,7 @@ def _scaled_results(
 
 
 def expected_extents(table: ScanTable) -> tuple[np.ndarray, np.ndarray]:
-    """The kept duration and the censored share that planning expects of each scan, from its quality figures."""
+    """Estimate each scan's kept duration and censored share from its quality figures, for planning."""
     duration = np.array(table.columns["duration"], float)
     if np.isnan(duration).any():
         duration = np.array(table.columns["samples"], float)
@@ -78,7 +78,7 @@ def expected_extents(table: ScanTable) -> tuple[np.ndarray, np.ndarray]:
 
 
 def settled_duration(duration: float | str, outline: Outline, dropped: int = 0) -> float:
-    """The seconds that a `duration` parameter asks for. `dropped` samples at the start do not count."""
+    """Return the seconds that a `duration` parameter asks for. `dropped` samples at the start do not count."""
     slowest, _ = outline.slowest_rate("duration")
     if isinstance(duration, float):
         return duration
@@ -90,7 +90,7 @@ def settled_duration(duration: float | str, outline: Outline, dropped: int = 0) 
 
 
 def shortened(outline: Outline, duration: float) -> Outline:
-    """The outline of scans that are cut to so many seconds. What is censored of them is then no longer known."""
+    """Describe scans that are cut to so many seconds. How much of them is censored is then no longer known."""
     table = outline.table
     if "duration" not in table.columns:
         return outline
@@ -100,5 +100,5 @@ def shortened(outline: Outline, duration: float) -> Outline:
 
 
 def rows_for(kept: np.ndarray, samples: int) -> int:
-    """How many rows from the start hold so many kept samples; all of them if there are fewer."""
+    """Count the rows from the start that hold so many kept samples. If there are fewer, that is all the rows."""
     return min(int(np.searchsorted(np.cumsum(kept), samples)) + 1, len(kept))

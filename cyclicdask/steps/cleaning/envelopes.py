@@ -6,9 +6,9 @@ and reflecting about it sets the level of the whole start by that sample.
 
 import numpy as np
 
+from cyclicdask.numerics.conditioning import bridge_gaps
 from cyclicdask.numerics.filter_design import NOTCH_QUALITY, notch_section
 from cyclicdask.numerics.filtering import filter_both_ways
-from cyclicdask.numerics.missing import bridge_gaps
 
 SETTLING_PERIODS = 5
 """A filter has forgotten its start after so many periods of its lowest edge."""
@@ -27,12 +27,12 @@ def filter_mirrored(sections: np.ndarray, x: np.ndarray, period: float) -> None:
 
 
 def remove_hum(x: np.ndarray, frequency: float, rate: float) -> None:
-    """A notch, in place. The hum is continued past each end, so that the filter has settled when the series begins."""
+    """Apply a notch in place. The hum is continued past each end, so the filter has settled when the series begins."""
     size = round(2 * NOTCH_QUALITY * rate / frequency)
     step = 2 * np.pi * frequency / rate
 
     def continued(end: np.ndarray) -> np.ndarray:
-        """The sine that fits these rows best, for the rows before them."""
+        """Fit a sine to these rows, and extend it over the rows before them."""
         angles = step * np.arange(-size, len(end))
         waves = np.column_stack([np.cos(angles), np.sin(angles), np.ones(len(angles))])
         return waves[:size] @ np.linalg.lstsq(waves[size:], end)[0]

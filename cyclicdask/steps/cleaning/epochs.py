@@ -29,11 +29,13 @@ class Epochs(SegmentStep):
     outputs: ClassVar = SEGMENT_OUTPUTS | {"condition": Output((), "The event's condition", "text")}
 
     conditions: Annotated[Channels | None, Off] = Field(
-        None, description="The conditions to cut; `go` also takes `go/1` and `go/left`. Default: all."
+        None, description="The conditions to cut out. `go` also takes `go/1` and `go/left`. Default: all."
     )
-    shift: float = Field(0, allow_inf_nan=False, description="Seconds to add to onsets, as for the haemodynamic delay.")
+    shift: float = Field(
+        0, allow_inf_nan=False, description="The seconds to add to each onset, as for the haemodynamic delay."
+    )
     length: Annotated[Positive | None, Off] = Field(
-        None, description="Seconds in an epoch. Default: the event's duration."
+        None, description="The length of an epoch in seconds. Default: the event's duration."
     )
     min_kept: float = Field(0.5, ge=0, le=1, description="An epoch with a smaller share of kept samples gives NaN.")
 

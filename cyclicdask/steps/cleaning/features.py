@@ -27,7 +27,8 @@ class FeatureMap:
 
     @classmethod
     def of(cls, output: Output, shape: tuple[int, ...], *, upper: bool = False) -> "FeatureMap":
-        mirror = -1 if output.antisymmetric else 1 if output.symmetric or upper else 0
+        """Find the features of an output. With `upper`, a matrix is taken as symmetric unless it is antisymmetric."""
+        mirror = -1 if output.antisymmetric else int(output.symmetric or upper)
         used = np.ones(shape, bool)
         if mirror:
             used &= ~np.tri(shape[-1], k=-1, dtype=bool)
@@ -44,7 +45,7 @@ class FeatureMap:
         return len(self.entries)
 
     def fold(self, values: np.ndarray, *, signed: bool = False) -> np.ndarray:
-        """Values along a last axis of features, back in the variable's shape. A `signed` one turns with its pair."""
+        """Put a last axis of features back into the variable's shape. `signed` values flip with the pair's order."""
         full = np.full((*values.shape[:-1], math.prod(self.shape)), np.nan)
         full[..., self.entries] = values
         if self.mirror:
@@ -62,6 +63,7 @@ class Units:
 
     @classmethod
     def by(cls, table: ScanTable, columns: Sequence[str], usable: np.ndarray | None = None) -> "Units":
+        """Make a unit of each subject at each combination of the columns' values, from the `usable` rows."""
         codes = np.array([table.levels(name)[1] for name in ("subject", *columns)])
         rows = np.flatnonzero((codes >= 0).all(axis=0) & (True if usable is None else usable))
         rows = rows[np.lexsort(codes[::-1, rows])]
@@ -77,7 +79,7 @@ class Units:
         return self.table.levels(column)
 
     def read(self, stack: Stack, entries: np.ndarray) -> np.ndarray:
-        """(unit, feature): the mean over each unit's rows that have a finite value."""
+        """Read the (unit, feature) means over each unit's rows, skipping values that are not finite."""
         rows = np.argsort(self.of_row, kind="stable")[np.count_nonzero(self.of_row < 0) :]
         results = iter(stack.take(rows.tolist()).each(next(iter(stack.names))))
         means = np.zeros((len(self), len(entries)))
@@ -93,6 +95,6 @@ class Units:
         return means
 
     def blocks(self, stack: Stack, features: FeatureMap) -> Iterator[np.ndarray]:
-        """`read`, in runs of features that fit in memory. Each is one pass over the stored results."""
+        """Read as many features at a time as fit in memory. Each block takes one pass over the stored results."""
         for entries in np.array_split(features.entries, max(1, -(-len(self) * len(features) // BLOCK_VALUES))):
             yield self.read(stack, entries)

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from cyclicdask.errors import JobError, ScanError
-from cyclicdask.model.confounds import DISPLACEMENT, NON_STEADY_STATE, Confounds, matching, require_confounds
+from cyclicdask.model.confounds import DISPLACEMENT, Confounds, require_confounds
 from cyclicdask.model.extent import KEPT_DURATION, SCALED_DURATION
 from cyclicdask.model.kept_rows import extent_of_rows
 from cyclicdask.model.outline import Outline, describe_rate
@@ -21,30 +21,32 @@ from cyclicdask.model.selection import Selection
 from cyclicdask.model.step import Context, ScanStep, Use
 from cyclicdask.model.validation import Channels, Off, Positive
 from cyclicdask.numerics.conditioning import end_matched
-from cyclicdask.numerics.filter_design import band_sections
-from cyclicdask.numerics.missing import Usable, frozen, usable
+from cyclicdask.numerics.filter_design import Family, band_sections
+from cyclicdask.numerics.missing import Usable, usable
 from cyclicdask.numerics.sides import breaks_within
-from cyclicdask.steps.cleaning.band_filters import filter_bands
+from cyclicdask.steps.cleaning.band_filters import Edge, Filters, NamedBand, require_below_nyquist
 from cyclicdask.steps.cleaning.choice import take_channels
 from cyclicdask.steps.cleaning.durations import expected_extents, rows_for, settled_duration, shortened
 from cyclicdask.steps.cleaning.envelopes import envelope
-from cyclicdask.steps.cleaning.pass_bands import Edge, NamedBand
-from cyclicdask.steps.cleaning.scaling import regress_out, standardise
+from cyclicdask.steps.cleaning.nuisance import censored, regress_out, regressors_of, require_flags
+from cyclicdask.steps.cleaning.scaling import standardise
 from cyclicdask.steps.cleaning.working_series import WorkingSeries
 
-GLOBAL_SIGNAL = "global_signal"
-FMRIPREP_OUTLIERS = ("motion_outlier*", NON_STEADY_STATE)
 ROUNDING = 1e-12
 """What is left of a channel is rounding error when it is this small beside the raw values."""
 
 
 class Preprocess(ScanStep):
-    """Clean a series. By default: detrend, centre, and scale by quadratic variation.
+    """Clean a series. By default it is detrended, centred, and scaled by its quadratic variation.
 
-    In order: drop initial samples; choose channels; censor; cut to a duration; centre and detrend; filter; resample;
-    regress out confounds and the global signal, both filtered like the data; centre; take the envelope; scale.
-    Censored rows are interpolated for filtering and censored again. A channel of which nothing is left becomes
-    missing. With `envelope`, each filter is padded so that steady activity stays flat to both ends.
+    The work is done in this order:
+
+    1. Drop the initial samples, choose the channels, censor rows, and cut to a duration.
+    2. Centre, detrend, filter and resample. Censored rows are interpolated for this, and then censored again.
+    3. Regress out the confounds and the global signal, both of which are filtered like the data.
+    4. Centre, take the envelope, and scale. A channel of which nothing is left becomes missing.
+
+    With `envelope`, each filter is padded so that steady activity stays flat to both ends.
 
     If the recording has breaks, each side is detrended, filtered and resampled apart, and a side that is too short
     for the filter is censored. The regression and the scale are shared by all sides.
@@ -64,11 +66,12 @@ class Preprocess(ScanStep):
 
     recipe: Literal["default", "published"] = Field(
         "default",
-        description="`published` end-matches and scales first, and filters last with a phase-normalised Bessel.",
+        description="The order of the work. `published` follows the papers: it closes the path and scales first, and "
+        "filters last, with a Bessel filter that is normalised by phase.",
     )
-    drop_initial: int = Field(0, ge=0, description="Samples to drop from the start.")
-    channels: Annotated[Channels | None, Off] = Field(None, description="Channels to use. Default: all signals.")
-    exclude: Annotated[Channels | None, Off] = Field(None, description="Channels to leave out.")
+    drop_initial: int = Field(0, ge=0, description="The number of samples to drop from the start.")
+    channels: Annotated[Channels | None, Off] = Field(None, description="The channels to use. Default: all signals.")
+    exclude: Annotated[Channels | None, Off] = Field(None, description="The channels to leave out.")
     censor: bool | Channels = Field(
         False,
         description="Censor rows that these confounds flag; `true` means all of fMRIPrep's outlier columns.",
@@ -93,7 +96,8 @@ class Preprocess(ScanStep):
         False, description="Leave out, and record, a high edge or a notch that a scan's rate does not allow."
     )
     filter: Literal["bessel", "butterworth"] = Field(
-        "bessel", description="Run forward and backward; each pass is 3 dB down at the edges."
+        "bessel",
+        description="The kind of filter. It runs forward and backward, and each pass is 3 dB down at the edges.",
     )
     order: int = Field(
         default_factory=lambda settings: 9 if settings.get("recipe") == "published" else 4,
@@ -105,12 +109,16 @@ class Preprocess(ScanStep):
         None, description="A new rate in Hz, or `slowest` for the lowest among the selected scans."
     )
     confounds: Annotated[Channels | None, Off] = Field(
-        None, description="Confound channels to regress out; `*` is a wildcard."
+        None, description="The confound channels to regress out. `*` is a wildcard."
     )
     gsr: bool = Field(False, description="Regress out the `global_signal` confound, or else the channel mean.")
-    envelope: Annotated[Positive | None, Off] = Field(None, description="Rectify, then low-pass at this, in Hz.")
+    envelope: Annotated[Positive | None, Off] = Field(
+        None, description="Take the amplitude envelope: rectify, then low-pass at this frequency, in Hz."
+    )
     scale: Literal["quadratic_variation", "norm", "std", "max", "mvc", "none"] = Field(
-        "quadratic_variation", description="What each channel is divided by."
+        "quadratic_variation",
+        description="What each channel is divided by: the root of its summed squared steps, its norm, its standard "
+        "deviation, its largest magnitude, or its peak in the subject's maximum voluntary contraction.",
     )
     mvc: Annotated[Selection | None, Off] = Field(
         None, description='Selects the subject\'s maximum-contraction scans, such as `{ task = "mvc" }`.'
@@ -134,25 +142,19 @@ class Preprocess(ScanStep):
             raise ValueError('the published recipe has no envelope or mvc scaling. Use recipe = "default".')
         return self
 
-    def _notches(self) -> tuple[float, ...]:
-        return self.notch if isinstance(self.notch, tuple) else (self.notch,) if self.notch else ()
-
-    def _allowed(self, rate: float | None) -> tuple[Self, str]:
-        """This step without the filters that it skips at a rate, and their names."""
-        if not (self.skip_above_nyquist and rate):
-            return self, ""
+    def _filters(self, rate: float | None) -> tuple[Filters, str]:
+        """Give the filters to run at a rate, and the names of those that are skipped."""
+        family: Family = "bessel_phase" if (self.recipe, self.filter) == ("published", "bessel") else self.filter
         low, high = self.band or (None, None)
-        skipped = [f"notch {notch:g} Hz" for notch in self._notches() if notch >= rate / 2]
-        if high and high >= rate / 2:
-            skipped, high = [f"band edge {high:g} Hz", *skipped], None
-        notches = tuple(notch for notch in self._notches() if notch < rate / 2)
-        return self.vary(band=(low, high), notch=notches or None), ", ".join(skipped)
+        notches = (self.notch,) if isinstance(self.notch, float | int) else self.notch or ()
+        filters = Filters(family, self.order, low, high, notches)
+        return filters.below(rate / 2) if self.skip_above_nyquist and rate else (filters, "")
 
     def uses(self) -> dict[str, Use]:
         return {"mvc": Use(self.mvc or {})} if self.scale == "mvc" else {}
 
     def declared(self) -> dict[str, Output]:
-        """A block that is cleaned by itself is detrended and scaled over its own length."""
+        """Declare that a task block depends on its length, over which it is detrended and scaled."""
         outputs = super().declared()
         if self._blocks:
             outputs["series"] = replace(outputs["series"], duration="other")
@@ -169,7 +171,7 @@ class Preprocess(ScanStep):
         outline.require_channels(self.channels or (), "channels", others)
         outline.require_channels(self.exclude or (), "exclude", others)
         require_confounds(outline, self.confounds or (), "confounds")
-        self._require_flags(outline)
+        require_flags(outline, self.censor)
         require_confounds(outline, [DISPLACEMENT] if self.max_displacement else (), "max_displacement")
         if self.scale == "mvc" and "mvc" not in outline.given and (not self.mvc or self.input):
             raise JobError("mvc", 'needs the stored series as input, and a selector such as { task = "mvc" }.')
@@ -181,27 +183,14 @@ class Preprocess(ScanStep):
             step = self.model_copy(update={"resample": slowest}) if self.resample == "slowest" else self
         if self.duration:
             step = step.model_copy(update={"duration": settled_duration(self.duration, outline, self.drop_initial)})
-        if self.skip_above_nyquist and (self.band or self.notch):
-            allowed, _ = self._allowed(outline.slowest_rate("band" if self.band else "notch")[0])
-        else:
-            allowed = self
-        _below_nyquist(outline, "band", "band edge", [edge for edge in allowed.band or () if edge])
-        _below_nyquist(outline, "notch", "notch", list(allowed._notches()))
-        _below_nyquist(step.reshape(outline), "envelope", "envelope", [self.envelope] if self.envelope else [])
+        if self.band or self.notch:
+            filters, _ = self._filters(outline.slowest_rate("band" if self.band else "notch")[0])
+            require_below_nyquist(outline, "band", "band edge", filters.edges)
+            require_below_nyquist(outline, "notch", "notch", list(filters.notches))
+        require_below_nyquist(step.reshape(outline), "envelope", "envelope", [self.envelope] if self.envelope else [])
         if not step.reshape(outline).channels:
             raise JobError("exclude", "leaves no channel. Exclude fewer.")
         return step
-
-    def _require_flags(self, outline: Outline) -> None:
-        """Refuse a `censor` that would find no column in any scan."""
-        require_confounds(outline, ["*"] if self.censor is True else self.censor or (), "censor")
-        names = outline.auxiliary.get("confound", ())
-        if self.censor is True and not any(matching(names, pattern) for pattern in FMRIPREP_OUTLIERS):
-            raise JobError(
-                "censor",
-                f"no scan has one of fMRIPrep's outlier columns ({', '.join(FMRIPREP_OUTLIERS)}), so nothing would "
-                "be censored. Name the columns of flags, use max_displacement, or leave `censor` out.",
-            )
 
     def remark(self, outline: Outline) -> str | None:
         remarks = []
@@ -233,10 +222,10 @@ class Preprocess(ScanStep):
         assert context.scan is not None
         channels = self._chosen(data.channels)
         raw = self._chosen_samples(data, channels, context.scan)
-        x = WorkingSeries(
-            raw.values, raw.kept.copy(), raw.breaks, data.rate, data.start + self.drop_initial + raw.first
-        )
-        nuisance, source = self._nuisance(raw, Confounds(context.scan, len(raw.kept), x.rate, x.start))
+        start = data.start + self.drop_initial + raw.first
+        x = WorkingSeries(raw.values, raw.kept.copy(), raw.breaks, data.rate, start)
+        confounds = Confounds(context.scan, len(raw.kept), data.rate, start)
+        nuisance, source = regressors_of(raw, confounds, self.confounds or (), self.gsr)
         if nuisance is not None:  # it is detrended, filtered and resampled with the channels
             x.values = np.concatenate([x.values, nuisance], axis=1)
         x.centre(self.detrend)
@@ -247,11 +236,11 @@ class Preprocess(ScanStep):
         if x.rate and isinstance(self.duration, float):
             x.shorten(self.duration)
         if nuisance is not None:
-            signals, regressors = np.split(x.values, [len(raw.magnitude)], axis=1)
+            signals, regressors = np.split(x.values, [raw.values.shape[1]], axis=1)
             x.values = regress_out(signals, regressors, x.kept, ROUNDING * np.abs(nuisance[raw.kept]).max(axis=0))
         if self.recipe == "published":
-            x.change(lambda values, kept: end_matched(frozen(values), kept))
-        self._scale(x, ROUNDING * raw.magnitude, compress(channels, raw.live), context)
+            x.change(end_matched)
+        self._scale(x, ROUNDING * raw.magnitudes(), compress(channels, raw.live), context)
         if self.recipe == "published":
             self._filter(x)
             x.values[~x.kept] = np.nan
@@ -265,7 +254,7 @@ class Preprocess(ScanStep):
             **self._extent(x),
         }
         if self.skip_above_nyquist:
-            values["skipped"] = self._allowed(data.rate)[1]
+            values["skipped"] = self._filters(data.rate)[1]
         if self.gsr:
             values["global_signal"] = source
         return Result(values, {"channel": channels}, x.rate, x.start).with_breaks(x.breaks)
@@ -273,7 +262,8 @@ class Preprocess(ScanStep):
     def _chosen_samples(self, data: Result, channels: tuple[str, ...], scan: Scan) -> Usable:
         """Choose the channels, censor, drop the initial samples and cut to the duration."""
         x = _columns(data, channels, scan)
-        x = self._censored(x, Confounds(scan, len(x), data.rate, data.start))[self.drop_initial :]
+        x = censored(x, Confounds(scan, len(x), data.rate, data.start), self.censor, self.max_displacement)
+        x = x[self.drop_initial :]
         breaks = breaks_within(data.breaks, self.drop_initial, self.drop_initial + len(x))
         raw = usable(x, breaks)
         if isinstance(self.duration, float) and data.rate:
@@ -289,33 +279,11 @@ class Preprocess(ScanStep):
             extent[SCALED_DURATION] = summed_over.get(self.scale, np.nan)
         return extent
 
-    def _censored(self, x: np.ndarray, confounds: Confounds) -> np.ndarray:
-        """Censor the rows that confounds flag. Volumes before the steady state always are."""
-        chosen = FMRIPREP_OUTLIERS if self.censor is True else self.censor or ()
-        flags = confounds.raw(chosen, required=False)
-        flags += confounds.raw(matching(confounds.scan.names("confound"), NON_STEADY_STATE))
-        rows = [flag > 0 for flag in flags]
-        if self.max_displacement:
-            rows.append(confounds.raw([DISPLACEMENT])[0] > self.max_displacement)
-        return np.where(np.any(rows, axis=0)[:, None], np.nan, x) if rows else x
-
-    def _nuisance(self, raw: Usable, confounds: Confounds) -> tuple[np.ndarray | None, str]:
-        """Give the regressors as columns, and say where the global signal comes from."""
-        recorded = self.gsr and bool(matching(confounds.scan.names("confound"), GLOBAL_SIGNAL))
-        columns = confounds.filled([*(self.confounds or ()), *[GLOBAL_SIGNAL] * recorded])
-        if self.gsr and not recorded:
-            columns.append(np.where(raw.kept[:, None], raw.values, 0).mean(axis=1))
-        return np.stack(columns, axis=1) if columns else None, "confound" if recorded else "channel mean"
-
     def _filter(self, x: WorkingSeries) -> None:
         rate = x.rate
-        allowed, _ = self._allowed(rate)
-        if not (rate and (allowed.band or allowed.notch)):
-            return
-        family = "bessel_phase" if (self.recipe, self.filter) == ("published", "bessel") else self.filter
-        band = allowed.band
-        notches = allowed._notches()
-        x.filter(lambda side: filter_bands(side, rate, family, self.order, band, notches, bool(self.envelope)))
+        filters, _ = self._filters(rate)
+        if rate and (filters.edges or filters.notches):
+            x.filter(lambda side: filters.apply(side, rate, bool(self.envelope)))
 
     def _scale(self, x: WorkingSeries, floor: np.ndarray, names: Iterable[str], context: Context) -> None:
         """Centre, take the envelope and scale. A channel whose deviation is under its `floor` becomes missing."""
@@ -341,11 +309,12 @@ class Preprocess(ScanStep):
                 size = self._contraction(list(names), context)
             case "none":
                 size = np.ones_like(offset)
-        standardise(x.values, x.kept, offset, np.where(deviation > floor, size, 0.0))
+        standardise(x.values, x.kept, offset, 1 / np.where((deviation > floor) & (size > 0), size, np.nan))
 
     def _contraction(self, channels: list[str], context: Context) -> np.ndarray:
-        """Each channel's peak over the subject's maximum-contraction scans, cleaned in the same way."""
-        unscaled, peaks = self.vary(scale="none"), []
+        """Find each channel's peak over the subject's maximum-contraction scans, cleaned in the same way."""
+        unscaled = self.vary(scale="none")
+        peaks = []
         for scan in context.given["mvc"]:
             cleaned = unscaled.compute(Result.of_scan(scan), Context(scan=scan))
             peaks.append(take_channels(np.fmax.reduce(np.abs(cleaned["series"])), cleaned.channels, channels))
@@ -354,20 +323,8 @@ class Preprocess(ScanStep):
         return np.fmax.reduce(peaks)
 
 
-def _below_nyquist(outline: Outline, parameter: str, what: str, frequencies: list[float]) -> None:
-    if frequencies:
-        rate, scan = outline.slowest_rate(parameter)
-        if max(frequencies) >= rate / 2:
-            relation = "above" if max(frequencies) > rate / 2 else "at"
-            text = (
-                f"{scan}{what} {max(frequencies):g} Hz is {relation} the Nyquist frequency ({rate / 2:.4g} Hz at "
-                f"{describe_rate(rate)}). Lower it, or check {'--tr or --rate' if scan else 'rate='}."
-            )
-            raise JobError(parameter, text)
-
-
 def _columns(data: Result, chosen: tuple[str, ...], scan: Scan) -> np.ndarray:
-    """The chosen channels, which may be auxiliary ones."""
+    """Take the chosen channels, which may include auxiliary ones."""
     if chosen == data.channels:
         return data["series"]
     x = take_channels(data["series"].astype(float, copy=False), data.channels, chosen)

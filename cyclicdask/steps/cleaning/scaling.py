@@ -1,4 +1,4 @@
-"""Scaling and regression over the kept rows of (time, channel) arrays."""
+"""Measuring and scaling the kept rows of (time, channel) arrays."""
 
 import numpy as np
 
@@ -38,25 +38,8 @@ def moments(x: np.ndarray, kept: np.ndarray, follows: np.ndarray) -> tuple[np.nd
 
 
 @kernel
-def standardise(x: np.ndarray, kept: np.ndarray, offset: np.ndarray, size: np.ndarray) -> None:
-    """Set `x` to `(x - offset) / size`, with NaN in censored rows and in channels without a size."""
-    factor = np.empty(len(size))
-    for c in range(len(size)):
-        factor[c] = 1 / size[c] if size[c] > 0 else np.nan
+def standardise(x: np.ndarray, kept: np.ndarray, offset: np.ndarray, factor: np.ndarray) -> None:
+    """Set `x` to `(x - offset) * factor`, with NaN in censored rows."""
     for t in range(len(x)):
         for c in range(x.shape[1]):
             x[t, c] = (x[t, c] - offset[c]) * factor[c] if kept[t] else np.nan
-
-
-def regress_out(x: np.ndarray, regressors: np.ndarray, kept: np.ndarray, floor: np.ndarray) -> np.ndarray:
-    """Return the residual of `x` on `regressors` and a constant, fitted on the kept rows.
-
-    A regressor whose standard deviation is at its `floor` is rounding error, and is ignored.
-    """
-    design = regressors - regressors[kept].mean(axis=0)
-    size = design[kept].std(axis=0)
-    design = design[:, size > floor] / size[size > floor]
-    design[~kept] = 0
-    basis, strength, _ = np.linalg.svd(design, full_matrices=False)
-    basis = basis[:, strength > 1e-10 * strength.max(initial=0)]
-    return x - basis @ (basis.T @ x)

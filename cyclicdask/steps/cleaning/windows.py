@@ -25,8 +25,10 @@ class Windows(SegmentStep):
     by_events = False
     outputs: ClassVar = SEGMENT_OUTPUTS
 
-    length: Positive = Field(description="Seconds in a window.")
-    step: Annotated[Positive | None, Off] = Field(None, description="Seconds between starts. Default: half the length.")
+    length: Positive = Field(description="The length of a window in seconds.")
+    step: Annotated[Positive | None, Off] = Field(
+        None, description="The seconds from one window to the next. Default: half the length."
+    )
     min_kept: float = Field(0.5, ge=0, le=1, description="A window with a smaller share of kept samples gives NaN.")
 
     def plan(self, outline: Outline) -> Self:
@@ -41,7 +43,8 @@ class Windows(SegmentStep):
 
     def cut(self, data: Result, context: Context) -> list[Result]:
         assert data.rate
-        x, length = usable(data["series"], data.breaks), round(self.length * data.rate)
+        x = usable(data["series"], data.breaks)
+        length = round(self.length * data.rate)
         firsts = x.first + window_starts(len(x.kept), length, (self.step or self.length / 2) * data.rate)
         kept = np.pad(x.kept, (x.first, 0))
         return [segment(data, first, first + length, kept, self.min_kept) for first in firsts.tolist()]

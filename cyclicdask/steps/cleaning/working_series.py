@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cyclicdask.errors import ScanError
-from cyclicdask.numerics.conditioning import centred
+from cyclicdask.numerics.conditioning import bridge_gaps, centred
 from cyclicdask.numerics.filtering import resample
-from cyclicdask.numerics.missing import FEWEST_SAMPLES, bridge_gaps, frozen
+from cyclicdask.numerics.missing import FEWEST_SAMPLES, censor_short_sides
 from cyclicdask.numerics.sides import breaks_within, by_side, find_sides, follows_on
 from cyclicdask.steps.cleaning.durations import rows_for
 from cyclicdask.steps.cleaning.scaling import moments
@@ -17,7 +17,7 @@ from cyclicdask.steps.cleaning.scaling import moments
 
 @dataclass(slots=True)
 class WorkingSeries:
-    """`values` are (time, channel). The first row is `start` samples into the scan."""
+    """The (time, channel) `values`, with their kept rows and breaks. The first row is `start` samples into the scan."""
 
     values: np.ndarray
     kept: np.ndarray
@@ -31,7 +31,7 @@ class WorkingSeries:
 
     def centre(self, detrend: bool) -> None:
         """Take away each side's mean and, if asked, its least-squares line."""
-        self.change(lambda values, kept: centred(frozen(values), kept, detrend))
+        self.change(lambda values, kept: centred(values, kept, detrend))
 
     def filter(self, filter_in_place: Callable[[np.ndarray], None]) -> None:
         """Bridge the gaps and filter. A side that is too short for the filter is censored, unless they all are."""
@@ -81,10 +81,6 @@ class WorkingSeries:
         return moments(self.values, self.kept, follows_on(self.kept, self.breaks))
 
     def _censor_short_sides(self) -> None:
-        if not len(self.breaks):
-            return
-        for side in find_sides(self.kept, self.breaks):
-            if np.count_nonzero(self.kept[side]) < FEWEST_SAMPLES:
-                self.kept[side] = False
-        if not self.kept.any():
+        censor_short_sides(self.kept, self.breaks)
+        if len(self.breaks) and not self.kept.any():
             raise ScanError(f"no stretch between its breaks has {FEWEST_SAMPLES} samples left. Raise `resample`.")

@@ -46,7 +46,7 @@ class Correlation(ScanStep):
 
     def compute(self, data: Result, context: Context) -> Result:
         series = usable(data["series"])
-        x = centred(series.values, series.kept, False)
+        x = centred(series.values, series.kept)
         samples = int(np.count_nonzero(series.kept))
         matrix = _normalised(ledoit_wolf(x, samples, standardise=not self.partial) if self.shrinkage else x.T @ x)
         if self.partial:

@@ -10,7 +10,8 @@ from cyclicdask.model.output import PAIR, Output
 from cyclicdask.model.result import Result
 from cyclicdask.model.step import Context, ScanStep
 from cyclicdask.model.validation import Off
-from cyclicdask.numerics.missing import bridge_gaps, usable
+from cyclicdask.numerics.conditioning import bridged
+from cyclicdask.numerics.missing import usable
 from cyclicdask.steps.connectivity.lanes import WIDTH
 from cyclicdask.steps.connectivity.warping import warping_costs
 
@@ -55,10 +56,8 @@ class Dtw(ScanStep):
         return data.derive(matrix=x.pairs(np.sqrt(costs) if self.cost == "squared" else costs))
 
     def _costs_of_side(self, values: np.ndarray, kept: np.ndarray, context: Context) -> np.ndarray:
-        values = values.copy()
-        bridge_gaps(values, kept)
         samples, size = values.shape
-        series = np.ascontiguousarray(values.T)
+        series = np.ascontiguousarray(bridged(values, kept).T)
         a, b = np.triu_indices(size, 1)
         pairs = np.stack([a, b], axis=1)
         count = WIDTH * (1 + int(len(pairs) / WIDTH * SECONDS_A_PART / self.seconds(samples, size)))

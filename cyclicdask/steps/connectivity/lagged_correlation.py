@@ -59,7 +59,7 @@ class LaggedCorrelation(ScanStep):
         longest = max(len(kept) for _, kept in x.sides())
         if lags >= longest:
             raise ScanError(f"its {longest} samples are too short for lags of {lags} samples. Lower max_lag.")
-        z = centred(x.values, x.kept, False)
+        z = centred(x.values, x.kept)
         z /= np.sqrt(np.einsum("tc,tc->c", z, z))
         kept = x.kept
         if len(x.breaks):  # censored rows hold the sides further apart than the longest lag

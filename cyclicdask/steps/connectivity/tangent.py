@@ -51,7 +51,7 @@ class _Covariance(ScanStep):
 
     def compute(self, data: Result, context: Context) -> Result:
         x = usable(data["series"])
-        return data.derive(matrix=x.pairs(ledoit_wolf(centred(x.values, x.kept, False), int(np.count_nonzero(x.kept)))))
+        return data.derive(matrix=x.pairs(ledoit_wolf(centred(x.values, x.kept), int(np.count_nonzero(x.kept)))))
 
 
 def _on_share(function: Summand, share: Stack) -> np.ndarray:

@@ -16,17 +16,17 @@ from cyclicdask.model.step import Context, ScanStep, Use
 from cyclicdask.model.validation import Channels, Off, Pairs
 from cyclicdask.numerics.conditioning import end_matched
 from cyclicdask.numerics.missing import Usable, stretches, usable
+from cyclicdask.numerics.sides import by_side, find_sides
 from cyclicdask.steps.cleaning.choice import chosen_series, dominant_channels
-from cyclicdask.steps.cyclicity.events.area_curves import area_curve
+from cyclicdask.steps.cyclicity.events.area_curves import FoundEvents, area_curve
 from cyclicdask.steps.cyclicity.events.persistence_events import persistence_events
 from cyclicdask.steps.cyclicity.events.slope_events import slope_events
 from cyclicdask.steps.cyclicity.events.steady_events import greatest_steadiness, span_grid, steady_events
-from cyclicdask.steps.cyclicity.nulls.flattening import flattened, has_enough_cycles, z_scores
+from cyclicdask.steps.cyclicity.nulls.flattening import flattened, has_enough_cycles, time_scales_of, z_scores
 
 Span = Annotated[int, Field(ge=1, le=10**9)]
-Found = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""Each pair's tally of events, the changes in the burst count, and the last pair's events."""
-Finder = Callable[[np.ndarray], Found]
+Finder = Callable[[np.ndarray], FoundEvents]
+"""A function that finds the events of some pairs of channels."""
 EVENT = ("pair", "event")
 ROUNDING = 1e-12
 """An area this small beside the product of the pair's amplitudes is rounding error."""
@@ -35,19 +35,21 @@ TIE_MARGIN = 1 + 1e-9
 
 
 class AreaDynamics(ScanStep):
-    """Bursts in which one channel leads another.
+    """Find the bursts in which one channel leads another.
 
-    A pair's curve is the running sum of its lead-matrix terms. With `slope`, an event is a maximal run of
-    overlapping or touching intervals of one sign whose slope is over the threshold. With `persistence`, it is
-    a minimum and a maximum of the detrended curve whose sublevel persistence is over the threshold.
-    Such events locate a pair's strongest bursts. They are no test: noise has as many.
+    A pair's area curve is the running sum of its terms in the lead matrix. With the `slope` method, an event is a run
+    of overlapping or touching intervals of one sign whose slope is over the threshold. With `persistence`, it is a
+    minimum and a maximum of the detrended curve whose sublevel persistence is over the threshold. Such events locate a
+    pair's strongest bursts. They are not a test, since noise has as many. No event spans a break in the recording.
 
-    With `surrogates`, an interval counts by its steadiness `(Σ a)² / Σ a²` over its increments of area a, since a steep
-    slope may be only a large amplitude. Spans grow by half from the shortest to the longest. The threshold is the 95th
-    percentile of the surrogates' greatest steadiness over all pairs and intervals, so a scan has events only if its
-    `p` is 0.05 or less. The longest span should cover two or more cycles of the signal, or the test has little power.
-    It looks for bursts, and a narrow rhythm has steady ones by chance: test a lasting lag with `cyclicity_test`.
-    A scan of under four cycles cannot be tested: its `p` is NaN, and it has no events.
+    With `surrogates`, an interval counts by its steadiness, `(Σ a)² / Σ a²` over its increments of area a, since a
+    steep slope may be only a large amplitude. Spans grow by half from the shortest to the longest. The threshold is the
+    95th percentile of the surrogates' greatest steadiness over all pairs and intervals, so a scan has events only if
+    its `p` is 0.05 or less.
+
+    The longest span should cover two or more cycles of the signal, or the test has little power. A narrow rhythm has
+    steady bursts by chance, so test a lasting lag with `cyclicity_test` instead. A scan of under four cycles cannot be
+    tested: its `p` is NaN, and it has no events.
     """
 
     kind = "area_dynamics"
@@ -67,9 +69,13 @@ class AreaDynamics(ScanStep):
         "event_area": Output(EVENT, "Area gained during the event", only_with="pairs", per_rate=True),
     }
 
-    method: Literal["slope", "persistence"] = Field("slope", description="How events are found.")
+    method: Literal["slope", "persistence"] = Field(
+        "slope", description="Whether events are runs of steep intervals, or persistent pairs of extrema."
+    )
     spans: tuple[Span, Span] = Field((3, 30), description="The shortest and longest interval, in samples.")
-    threshold: float = Field(0.5, gt=0, lt=1, description="Share of the pair's largest slope or persistence.")
+    threshold: float = Field(
+        0.5, gt=0, lt=1, description="An event must exceed this share of the pair's largest slope or persistence."
+    )
     surrogates: Annotated[Annotated[int, Field(ge=19)] | None, Off] = Field(
         None, description="Keep only events that pass a test against this many surrogates, over all pairs."
     )
@@ -111,24 +117,25 @@ class AreaDynamics(ScanStep):
         series, channels = chosen_series(data, chosen and [*chosen, *paired])
         x = usable(series, data.breaks)
         paths = np.ascontiguousarray(x.by_side(end_matched).T)
-        steps_before = np.append(0, np.cumsum(x.kept[1:] & x.kept[:-1]))
+        joined = np.append(x.kept[1:] & x.kept[:-1], False)
         runs = stretches(x.kept)
         self._require_stretch(runs)
         values: dict[str, Any] = {}
         if self.surrogates:
-            find, values["p"] = self._tested(x, steps_before, runs, context)
+            find, values["p"] = self._tested(x, joined, runs, context)
         else:
-            find = self._strongest(x, paths, steps_before, runs)
+            find = self._strongest(x, paths, joined, runs)
         a, b = np.triu_indices(len(paths), 1)
-        tallies, changes, _ = find(np.stack([a, b], axis=1))
-        events, steps = np.zeros((2, len(paths), len(paths)))
-        events[a, b], events[b, a], steps[a, b], steps[b, a] = tallies.T
+        totals, bursts, _ = find(np.stack([a, b], axis=1))
+        events, steps = matrices = np.zeros((2, len(paths), len(paths)))
+        matrices[:, a, b], matrices[:, b, a] = totals.T
         values |= {
             "events": x.pairs(events),
-            "directed_fraction": x.pairs(steps / steps_before[-1]),
-            "bursts": np.where(x.kept, np.cumsum(changes), np.nan),
+            "directed_fraction": x.pairs(steps / np.count_nonzero(joined)),
+            "bursts": np.where(x.kept, bursts, np.nan),
         }
-        start, labels = data.start + x.first, {"channel": channels}
+        start = data.start + x.first
+        labels = {"channel": channels}
         if self.pairs:
             named = {f"{a} → {b}": (a, b) for a, b in self.pairs}
             place = {name: i for i, name in enumerate(np.array(channels, object)[x.live])}
@@ -147,19 +154,21 @@ class AreaDynamics(ScanStep):
                 "Shorten `spans`, or leave the scan out."
             )
 
-    def _strongest(self, x: Usable, paths: np.ndarray, steps_before: np.ndarray, runs: np.ndarray) -> Finder:
+    def _strongest(self, x: Usable, paths: np.ndarray, joined: np.ndarray, runs: np.ndarray) -> Finder:
         """Find events by `threshold`, as a share of each pair's own largest slope or persistence."""
         amplitude = np.abs(paths).max(axis=1)
+        times = np.flatnonzero(x.kept)
+        sides = np.searchsorted(times, [(side.start, side.stop) for side in find_sides(x.kept, x.breaks)])
 
-        def find(pairs: np.ndarray) -> Found:
+        def find(pairs: np.ndarray) -> FoundEvents:
             floors = ROUNDING * (amplitude[pairs[:, 0]] * amplitude[pairs[:, 1]])
             if self.method == "persistence":
-                return persistence_events(paths, pairs, floors, self.threshold, steps_before, np.flatnonzero(x.kept))
-            return slope_events(paths, pairs, floors, self.threshold, steps_before, runs, self.spans)
+                return persistence_events(paths, pairs, joined, floors, self.threshold, times, sides)
+            return slope_events(paths, pairs, joined, floors, self.threshold, runs, *self.spans)
 
         return find
 
-    def _tested(self, x: Usable, steps_before: np.ndarray, runs: np.ndarray, context: Context) -> tuple[Finder, float]:
+    def _tested(self, x: Usable, joined: np.ndarray, runs: np.ndarray, context: Context) -> tuple[Finder, float]:
         """Find the events that at most 5% of the surrogates match in any pair. Also give the scan's p-value."""
         from cyclicdask.steps.cyclicity.nulls.burst_surrogates import burst_surrogates  # scipy.fft is slow to import
 
@@ -167,9 +176,10 @@ class AreaDynamics(ScanStep):
         scores, _ = z_scores(x.values, x.kept)
         paths = np.ascontiguousarray(scores.T)
         spans = span_grid(self.spans[0], min(self.spans[1], np.diff(runs).max() - 1))
-        flat, time_scales = flattened(scores, x.kept)
+        time_scales = time_scales_of(scores, x.kept)
         if len(paths) < 2 or not has_enough_cycles(x.kept, time_scales):
-            return lambda pairs: steady_events(paths, pairs, np.inf, steps_before, runs, spans), np.nan
+            return lambda pairs: steady_events(paths, pairs, joined, np.inf, runs, spans), np.nan
+        flat = by_side(lambda side, kept: flattened(side, kept, time_scales), scores, x.kept, x.breaks)
         surrogates, kept = burst_surrogates(flat, x.kept, time_scales, self.surrogates, context.rng(self.kind))
         surrogate_runs = stretches(kept)
         null = TIE_MARGIN * np.sort([greatest_steadiness(path, surrogate_runs, spans) for path in surrogates])
@@ -177,21 +187,22 @@ class AreaDynamics(ScanStep):
         cut = null[-int(LEVEL * (1 + self.surrogates))]
         exceedances = np.count_nonzero(null >= greatest_steadiness(paths, runs, spans))
         p = (1 + exceedances) / (1 + self.surrogates)
-        return lambda pairs: steady_events(paths, pairs, cut, steps_before, runs, spans), p
+        return lambda pairs: steady_events(paths, pairs, joined, cut, runs, spans), p
 
 
 def _curves_and_events(
     pairs: list[list[int] | None], paths: np.ndarray, kept: np.ndarray, find: Finder, start: float, rate: float
 ) -> dict[str, Any]:
-    """A pair with a missing channel is None, and stays NaN."""
-    curves, found = np.full((len(pairs), len(kept)), np.nan), {}
+    """Give the curves and the events of the chosen pairs. A pair with a missing channel is None, and stays NaN."""
+    curves = np.full((len(pairs), len(kept)), np.nan)
+    found = {}
     for row, pair in enumerate(pairs):
         if pair:
-            area_curve(paths[pair[0]], paths[pair[1]], curves[row])
+            curves[row] = area_curve(paths[pair[0]], paths[pair[1]])
             found[row] = find(np.array([pair]))[2]
     table = np.full((4, len(pairs), max(map(len, found.values()), default=0)), np.nan)
     for row, events in found.items():
-        first, last, direction = events.T
+        first, last, direction = events[events[:, 0].argsort(kind="stable")].T
         area = curves[row, last] - curves[row, first]
         table[:, row, : len(events)] = (start + first) / rate, (start + last) / rate, direction, area
     curves[:, ~kept] = np.nan

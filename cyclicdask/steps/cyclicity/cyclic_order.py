@@ -25,16 +25,18 @@ MOST_PRINTED = 20
 
 
 class CyclicOrder(ModeStep):
-    """The order in which channels follow one another, and how often each scan puts each channel where.
+    """Find the order in which channels follow one another in a cohort, and how often scans put each channel where.
 
-    With `template`, each scan's eigenvector is rotated onto the leading eigenvector of `Σ v v*`, and every
-    circle is cut in the middle of that template's largest gap. With `centre_of_mass`, the published rule, each
-    circle is cut at its own centre of mass, and channels are sorted by mean position.
-    A channel that a scan lacks keeps its usual place there, uncounted, so that the others do not shift.
+    Each scan's eigenvector v places the channels on a circle, which must be cut somewhere to give an order. With the
+    `template` alignment, each v is rotated onto the leading eigenvector of `Σ v v*`, and every circle is cut in the
+    middle of that template's largest gap. With `centre_of_mass`, the published rule, each circle is cut at its own
+    centre of mass, and channels are sorted by their mean position. A channel that a scan lacks keeps its usual place
+    there without being counted, so that the others do not shift.
 
-    Noise has an order too, so read `p` first. Each subject's `Im(v v*)` over all channels, before any are chosen, is
-    scaled to unit norm, and the norm of their sum is tested by flipping the subjects' signs, as reversing time would.
-    With `by`, a group's `p` is at least that of all the groups together, by Fisher's method.
+    Noise has an order too, so read `p` first. The test takes each subject's `Im(v v*)` over all channels, before any
+    are chosen, and scales it to unit norm. The norm of their sum is compared with what flipping the subjects' signs
+    gives, as reversing time would. With `by`, a group's `p` is at least that of all the groups together, by Fisher's
+    method.
     """
 
     kind = "cyclic_order"
@@ -45,7 +47,7 @@ class CyclicOrder(ModeStep):
         "p": Output(("{by}",), "P-value for an order that the subjects share; NaN under six subjects", p_value=True),
         "mean_position": Output(("{by}", "channel"), "Mean position over scans", needs_p=True),
         "position_interval": Output(("{by}", "channel", "bound"), "95% bootstrap interval of its place in the order"),
-        "template": Output(("{by}", "channel"), "The cohort's constellation, cut at phase zero", "complex"),
+        "template": Output(("{by}", "channel"), "The cohort's common eigenvector, cut at phase zero", "complex"),
         "agreement": Output(
             ("scan",), "|⟨v, template⟩|, or NaN if the scan was not used. It is as high without lags, and no evidence"
         ),
@@ -53,15 +55,19 @@ class CyclicOrder(ModeStep):
         "note": Output((), "Which channels and scans were used", "text"),
     }
 
-    alignment: Literal["template", "centre_of_mass"] = Field("template", description="Where each circle is cut.")
+    alignment: Literal["template", "centre_of_mass"] = Field(
+        "template", description="How each scan's circle is cut into an order."
+    )
     channels: Annotated[Channels | str | None, Off] = Field(
         None, description="Channel names, or the name of a `dominant_channels` step. Default: all."
     )
     scans: Annotated[str | None, Off] = Field(
         None, description="The name of a `dominant_channels` step whose scans to use. Default: all."
     )
-    by: Annotated[str | None, Off] = Field(None, description="A column; each of its values gets its own order.")
-    bootstraps: int = Field(200, ge=0, le=100_000, description="Resamples of subjects for the intervals.")
+    by: Annotated[str | None, Off] = Field(None, description="A column, each of whose values gets its own order.")
+    bootstraps: int = Field(
+        200, ge=0, le=100_000, description="The number of resamples of subjects, for the intervals."
+    )
 
     def columns(self) -> list[str]:
         return [*super().columns(), *filter(None, [self.by])]
@@ -78,13 +84,12 @@ class CyclicOrder(ModeStep):
         lines = [str(result["note"])]
         groups = [f"{self.by} = {level}: " for level in result.labels[self.by]] if self.by else [""]
         for i, group in enumerate(groups):
-            p, order, intervals = (
-                result[name][i] if self.by else result[name] for name in ("p", "order", "position_interval")
-            )
-            lines.append(group + order_verdict(float(p)))
+            row = i if self.by else ...
+            p = float(result["p"][row])
+            lines.append(group + order_verdict(p))
             if not p > LEVEL:
-                places = dict(zip(result.channels, intervals, strict=True))
-                lines += _described([name for name in order.tolist() if name], places)
+                intervals = dict(zip(result.channels, result["position_interval"][row], strict=True))
+                lines += _described([name for name in result["order"][row].tolist() if name], intervals)
         return "\n  ".join(lines)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
@@ -94,13 +99,12 @@ class CyclicOrder(ModeStep):
         vectors = take_channels(everything, cohort.data.channels, channels) if chosen else everything
         selected = np.ravel(context.given.get("scans", True))
         used = selected & (np.count_nonzero(~np.isnan(vectors), axis=1) >= 2)
-        subjects, agreement = self.families(cohort.table), np.full(len(vectors), np.nan)
+        subjects = self.families(cohort.table)
+        agreement = np.full(len(vectors), np.nan)
         groups, members = cohort.table.groups(self.by)
-        p = _protected(
-            [self.test_order(everything[own & selected], subjects[own & selected], context) for own in members]
-        )
+        p = [self.test_order(everything[rows & selected], subjects[rows & selected], context) for rows in members]
         parts = []
-        for member, own_p in zip(members, p, strict=True):
+        for member, own_p in zip(members, _corrected_over_groups(p), strict=True):
             rows = member & used
             part = self._order(vectors if rows.all() else vectors[rows], subjects[rows], np.array(channels), context)
             agreement[rows] = part.pop("agreement")
@@ -117,8 +121,9 @@ class CyclicOrder(ModeStep):
         return Result(values | {"agreement": agreement, "note": note}, {"channel": channels, "bound": BOUNDS, **groups})
 
     def _order(self, vectors: np.ndarray, subjects: np.ndarray, names: np.ndarray, context: Context) -> dict[str, Any]:
-        """One group's outputs. A channel that none of its scans has gets no position."""
-        size, live = len(names), ~np.isnan(vectors).all(axis=0)
+        """Compute one group's outputs. A channel that none of its scans has gets no position."""
+        size = len(names)
+        live = ~np.isnan(vectors).all(axis=0)
         part: dict[str, Any] = {
             "counts": np.zeros((size, size), np.int64),
             "order": np.zeros_like(names),
@@ -135,21 +140,23 @@ class CyclicOrder(ModeStep):
         v[~known] = 0
         template = template_of(v)
         if self.alignment == "template":
-            cut_at_largest_gap(template)
-            reference = template
+            reference = template = cut_at_largest_gap(template[None])[0]
         else:
             reference = np.ones(len(template))
             template = rotate_onto(template[None], rotate_onto(v, reference).sum(axis=0))[0]
-        places, agreement = np.empty(v.shape, np.int32), np.empty(len(v))
+        places = np.empty(v.shape, np.int32)
+        agreement = np.empty(len(v))
         for first in range(0, len(v), ROWS_AT_ONCE):
             rows = slice(first, first + ROWS_AT_ONCE)
             places[rows] = positions(phase(np.where(known[rows], rotate_onto(v[rows], reference), template)))
             agreement[rows] = np.abs(v[rows] @ template.conj()) / np.linalg.norm(v[rows], axis=1)
         counts = np.array([np.bincount(own[has], minlength=size) for own, has in zip(places.T, known.T, strict=True)])
-        part["counts"][live], mean_position = counts, counts @ np.arange(size) / counts.sum(axis=1)
+        part["counts"][live] = counts
+        mean_position = counts @ np.arange(size) / counts.sum(axis=1)
         ranking = phase(template) if self.alignment == "template" else mean_position
         part["order"][: len(template)] = names[live][np.argsort(ranking, kind="stable")]
-        part["mean_position"][live], part["template"][live] = mean_position, template
+        part["mean_position"][live] = mean_position
+        part["template"][live] = template
         part["agreement"] = np.minimum(agreement, 1)
         if self.bootstraps and len(np.unique(subjects)) > 1:
             values = v if self.alignment == "template" else np.where(known, places, mean_position)
@@ -160,9 +167,11 @@ class CyclicOrder(ModeStep):
     def _resampled(
         self, values: np.ndarray, template: np.ndarray, subjects: np.ndarray, context: Context
     ) -> np.ndarray:
-        """Each channel's place in the order of each bootstrap sample of subjects, from vectors or from places."""
+        """Find each channel's place in the order of each bootstrap sample. `values` are vectors, or places."""
         distinct, subject = np.unique(subjects, return_inverse=True)
-        rng, count, rankings = context.rng(self.kind), len(distinct), []
+        rng = context.rng(self.kind)
+        count = len(distinct)
+        rankings = []
         for size in np.diff([*range(0, self.bootstraps, 100), self.bootstraps]):
             weights = np.empty((size, len(subject)), np.float32)
             for own in weights:
@@ -174,7 +183,7 @@ class CyclicOrder(ModeStep):
         return positions(np.concatenate(rankings))
 
 
-def _protected(p: list[float]) -> np.ndarray:
+def _corrected_over_groups(p: list[float]) -> np.ndarray:
     """Raise each group's p-value to that of all the groups, so that more groups do not mean more false orders."""
     tested = [own for own in p if not np.isnan(own)]
     if len(tested) < 2:
@@ -185,7 +194,7 @@ def _protected(p: list[float]) -> np.ndarray:
 
 
 def _described(order: list[str], intervals: dict[str, np.ndarray]) -> list[str]:
-    """The order, without its middle if it is long, and how certain the places at its two ends are."""
+    """Write out the order, without its middle if it is long, and say how certain the places at its ends are."""
 
     def placed(names: list[str]) -> str:
         return ", ".join("{} ({:.0f}-{:.0f})".format(name, *intervals[name]) for name in names)

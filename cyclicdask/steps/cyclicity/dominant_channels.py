@@ -22,21 +22,22 @@ from cyclicdask.steps.cyclicity.order.phases import positions
 LARGEST_MODULI = 10
 
 
-def _marks(vectors: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The fitted forms; and as 0, 1 or NaN, the channels that lie outside, and those with the largest moduli."""
+def _fit_and_mark(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Fit each scan's ellipse. Mark the channels outside it, and those with the largest moduli, as 1, 0 or NaN."""
     forms, levels = fit_ellipses(vectors)
-    sizes = -(vectors.real**2 + vectors.imag**2)
-    marks = levels > 1 + 1e-9, ~(sizes > np.sort(sizes)[:, :LARGEST_MODULI][:, -1:])
-    return forms, *(np.where(np.isnan(sizes), np.float32(np.nan), mark) for mark in marks)
+    negated = -(vectors.real**2 + vectors.imag**2)
+    unknown = np.where(np.isnan(negated), np.float32(np.nan), np.float32(0))
+    smaller = negated > np.sort(negated)[:, :LARGEST_MODULI][:, -1:]
+    return forms, unknown + (levels > 1 + 1e-9), unknown + ~smaller
 
 
 class DominantChannels(ModeStep):
-    """Channels that lie outside the ellipse of their scan's constellation more often than the others do.
+    """Find the channels that stand out in the leading eigenvector more often than the others do.
 
-    The form `a x² + 2b xy + c y²` is fitted to 1 over each eigenvector's points, among positive semi-definite
-    forms. A channel dominates a scan where the form exceeds 1. It is dominant when its share exceeds the mean
-    share in a one-sided binomial test over subjects, under false discovery control, and only if the subjects share
-    an order at all: `p` is the test of `cyclic_order`.
+    An eigenvector gives each channel a point in the complex plane. An ellipse `a x² + 2b xy + c y² = 1` is fitted to
+    each scan's points, among the positive semi-definite forms, and a channel dominates the scan if it lies outside.
+    A channel is dominant if its share of scans exceeds the mean share, in a one-sided binomial test over subjects with
+    false discovery control. The subjects must also share an order at all: `p` is the test of `cyclic_order`.
 
     Dominance measures a channel's weight in the leading eigenvector. That grows with its amplitude and with its
     share of the global signal, so a dominant channel is neither a leader nor the source of the wave.
@@ -56,7 +57,7 @@ class DominantChannels(ModeStep):
         "subjects": Output(("channel",), "Subjects that have the channel, among those used", "int"),
         "stability": Output(("subset_a", "subset_b"), "Levenshtein distance between random subsets' lists"),
         "top_share": Output(("{by}", "channel"), "How often the channel is among the 10 largest moduli"),
-        "ellipse": Output(("scan", "coefficient"), "The fitted form"),
+        "ellipse": Output(("scan", "coefficient"), "The coefficients of the fitted ellipse"),
         "used": Output(("scan",), "Whether the scan was used", "bool"),
         "note": Output((), "Which scans were used, and why", "text"),
     }
@@ -67,14 +68,14 @@ class DominantChannels(ModeStep):
         "which favours people who move. Default: all scans.",
     )
     min_subjects: int = Field(30, ge=1, description="Use all scans if that would keep fewer subjects than this.")
-    fdr: float = Field(0.05, gt=0, lt=1, description="The false discovery rate.")
+    fdr: float = Field(0.05, gt=0, lt=1, description="The false discovery rate of the test over channels.")
     min_share: Annotated[Annotated[float, Field(gt=0, le=1)] | None, Off] = Field(
         None, description="In place of the test, take the channels with at least this share."
     )
     top: Annotated[Annotated[int, Field(ge=1)] | None, Off] = Field(
         None, description="In place of the test, take this many channels with the largest share."
     )
-    subsets: int = Field(12, ge=2, le=1000, description="Random subsets of subjects for `stability`.")
+    subsets: int = Field(12, ge=2, le=1000, description="The number of random subsets of subjects, for `stability`.")
     by: Annotated[str | None, Off] = Field(None, description="A column by which to split `top_share`.")
 
     @model_validator(mode="after")
@@ -92,8 +93,9 @@ class DominantChannels(ModeStep):
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
         vectors, ratios = read_mode(cohort.data, self.mode)
-        valid, subjects = ~np.isnan(vectors).all(axis=1), self.families(cohort.table)
-        blocks = map(_marks, np.array_split(vectors, 1 + len(vectors) // 1024))
+        valid = ~np.isnan(vectors).all(axis=1)
+        subjects = self.families(cohort.table)
+        blocks = map(_fit_and_mark, np.array_split(vectors, 1 + len(vectors) // 1024))
         forms, outside, largest = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
         forms[~valid] = np.nan
         used, note = self._subset(ratios, valid, subjects)
@@ -124,7 +126,9 @@ class DominantChannels(ModeStep):
         return count(chosen, "dominant channel")
 
     def _subset(self, ratios: np.ndarray, valid: np.ndarray, subjects: np.ndarray) -> tuple[np.ndarray, str]:
-        finite, everyone = ratios[valid & np.isfinite(ratios)], f"all {np.count_nonzero(valid)} scans"
+        """Choose the scans to use by their ratios, and describe the choice."""
+        finite = ratios[valid & np.isfinite(ratios)]
+        everyone = f"all {np.count_nonzero(valid)} scans"
         if self.min_ratio_sd is None or len(finite) < 2:
             return valid, everyone
         cut = finite.mean() + self.min_ratio_sd * finite.std(ddof=1)
@@ -135,7 +139,7 @@ class DominantChannels(ModeStep):
         return high, f"the {np.count_nonzero(high)} scans of {kept} subjects with a ratio over {cut:.3g}"
 
     def _decide(self, by_subject: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The share, its adjusted p-value, and the choice. A subject's mean over scans counts as one trial."""
+        """Return each channel's share, its adjusted p-value, and whether it is chosen. A subject is one trial."""
         from scipy.stats import binom
 
         share = mean_of_known(by_subject)
@@ -149,8 +153,9 @@ class DominantChannels(ModeStep):
         return share, q, share >= self.min_share if self.min_share else (q <= self.fdr) & (p <= LEVEL)
 
     def _stability(self, by_subject: np.ndarray, used: int, p: float, context: Context) -> np.ndarray:
-        """Subsets are drawn from all subjects, and are as large as the one used, up to half of them."""
-        rng, size = context.rng(self.kind), min(used, (len(by_subject) + 1) // 2)
+        """Compare the channels that random subsets choose. A subset has `used` subjects, but at most half of all."""
+        rng = context.rng(self.kind)
+        size = min(used, (len(by_subject) + 1) // 2)
         draws = (rng.choice(len(by_subject), size, replace=False) for _ in range(self.subsets))
         lists = [np.flatnonzero(self._decide(by_subject[draw], p)[2]).tolist() for draw in draws]
         return np.array([[Levenshtein.distance(a, b) for a in lists] for b in lists], float)

@@ -15,14 +15,13 @@ from cyclicdask.model.step import Context, ScanStep
 from cyclicdask.numerics.conditioning import end_matched
 from cyclicdask.numerics.covariance import inverse_root, ledoit_wolf, matrix_function
 from cyclicdask.numerics.grouped import mean_of_known
-from cyclicdask.numerics.missing import usable
-from cyclicdask.steps.cyclicity.areas import enclosed_areas, swept_areas
+from cyclicdask.numerics.missing import stretches, usable
 
 
 class LeadMatrix(ScanStep):
-    """The signed area that each pair of channels encloses. Positive means that a leads b.
+    """Compute the signed area that each pair of channels encloses. A positive area means that a leads b.
 
-    `A[a,b] = ½ Σ (a[t] b[t+1] − b[t] a[t+1])` over the closed path; one turn of (cos t, sin t) gives +π.
+    `A[a,b] = ½ Σ (a[t] b[t+1] − b[t] a[t+1])` over the closed path, so one turn of (cos t, sin t) gives +π.
     If the recording has breaks, each side is a path of its own, and their areas are added.
 
     The area grows in proportion to the kept time, unless the series' scale was summed over that same time. In a task
@@ -40,9 +39,9 @@ class LeadMatrix(ScanStep):
 
     closure: Literal["end_match", "chord"] = Field(
         "end_match",
-        description="Subtract the line through the ends, or join them by a chord, which gives the Lévy area.",
+        description="How the path is closed. `end_match` subtracts the line through its ends. `chord` joins them by a "
+        "straight line, which gives the Lévy area.",
     )
-
     whiten: bool = Field(
         False,
         description="Give `C^(-1/2) A C^(-1/2)` for the standardised channels, with C their Ledoit-Wolf covariance.",
@@ -52,7 +51,7 @@ class LeadMatrix(ScanStep):
         return self._blocks == "independent" and not self.whiten
 
     def declared(self) -> dict[str, Output]:
-        """Whitening, a chord at each gap, and cleaning each block apart all depend on the length in other ways."""
+        """Declare the area proportional to the duration, unless whitening, chords or cleaning in blocks undo that."""
         plain = self._blocks is None and self.closure == "end_match" and not self.whiten
         if plain or self._has_closing_area():
             return dict(self.outputs)
@@ -69,8 +68,8 @@ class LeadMatrix(ScanStep):
         blocks = {i: usable(pieces[i]["series"], pieces[i].breaks) for i, result in enumerate(results) if result.values}
         centre = mean_of_known(np.concatenate([x.channels(x.values[x.kept]) for x in blocks.values()]))
         for i, x in blocks.items():
-            swept = [swept_areas(values - centre[x.live], kept) for values, kept in x.sides()]
-            closing = results[i]["matrix"] - x.pairs(functools.reduce(np.add, swept))
+            paths = (np.where(kept[:, None], values - centre[x.live], 0) for values, kept in x.sides())
+            closing = results[i]["matrix"] - x.pairs(functools.reduce(np.add, map(swept_areas, paths)))
             results[i] = results[i].holding({**results[i].values, CLOSING_AREA: closing})
         return results
 
@@ -79,13 +78,32 @@ class LeadMatrix(ScanStep):
 
     def compute(self, data: Result, context: Context) -> Result:
         x = usable(data["series"], data.breaks)
-        of_sides = (enclosed_areas(values, kept, self.closure == "chord") for values, kept in x.sides())
-        areas = functools.reduce(np.add, of_sides)
+        close = _from_own_starts if self.closure == "chord" else end_matched
+        areas = functools.reduce(np.add, (swept_areas(close(values, kept)) for values, kept in x.sides()))
         if not self.whiten:
             return data.derive(matrix=x.pairs(areas))
         samples = int(np.count_nonzero(x.kept))
         path = x.by_side(end_matched)
-        deviation = np.maximum(np.sqrt(np.einsum("tc,tc->c", path, path) / samples), 1e-9 * x.magnitude)
+        deviation = np.maximum(np.sqrt(np.einsum("tc,tc->c", path, path) / samples), 1e-9 * x.magnitudes())
         whitener = matrix_function(inverse_root, ledoit_wolf(path / deviation, samples)) / deviation
         matrix = whitener @ areas @ whitener.T
         return data.derive(matrix=x.pairs((matrix - matrix.T) / 2))
+
+
+def swept_areas(path: np.ndarray) -> np.ndarray:
+    """Compute `½ Σ (a[t] b[t+1] − b[t] a[t+1])` for all pairs. Censored rows must be zero, so that they add nothing.
+
+    The two terms that share an odd row t sum to `x[t] ∧ (x[t+1] − x[t−1])`, which halves the matrix product.
+    """
+    steps = -path[:-1:2]
+    steps[: (len(path) - 1) // 2] += path[2::2]
+    products = path[1::2].T @ steps
+    return (products - products.T) / 2
+
+
+def _from_own_starts(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Move each unbroken stretch to start at zero, so that the chord that closes it adds no area."""
+    path = np.zeros(x.shape)
+    for first, stop in stretches(kept):
+        path[first:stop] = x[first:stop] - x[first]
+    return path

@@ -30,12 +30,13 @@ def _best_pairs(result: Result) -> list[tuple[str, str]]:
 
 
 class LeaderGraph(AdjustingStep):
-    """How consistently each chosen pair has one direction in each group, and the layers that this implies.
+    """Measure how consistently each chosen pair has one direction in each group, and sort channels into layers.
 
-    Each channel is put one layer after the last that leads it. Channels on a cycle share a layer. That describes the
-    sample, and is no test. `flipped` is one: the groups must differ as in `group_difference`, and two of them must
-    have opposite directions, each by a sign test. Pairs that a step chose were chosen from all, so their `p` is
-    corrected over all pairs.
+    Each channel is put one layer after the last that leads it. Channels on a cycle share a layer. The layers describe
+    the sample, and are not a test.
+
+    `flipped` is a test: the groups must differ as in `group_difference`, and two of them must have opposite directions,
+    each by a sign test. If another step chose the pairs, it chose from all, so `p` is corrected over all pairs.
     """
 
     kind = "leader_graph"
@@ -54,7 +55,7 @@ class LeaderGraph(AdjustingStep):
     pairs: Annotated[Pairs | str | None, Off] = Field(
         None, description="Pairs of channel names, or the name of a `wilks` step for its best. Default: all."
     )
-    permutations: int = Field(999, ge=1, le=1_000_000, description="For `p`.")
+    permutations: int = Field(999, ge=1, le=1_000_000, description="The number of resamples, for `p`.")
 
     def label_column(self) -> str | None:
         return self.group
@@ -67,9 +68,8 @@ class LeaderGraph(AdjustingStep):
 
     def plan(self, outline: Outline) -> Self:
         outline.require_column(self.group, "group")
-        outline.require_channels(
-            (name for pair in self.pairs for name in pair) if isinstance(self.pairs, tuple) else (), "pairs"
-        )
+        listed = self.pairs if isinstance(self.pairs, tuple) else ()
+        outline.require_channels((name for pair in listed for name in pair), "pairs")
         if outline.variable and not outline.variable.antisymmetric:
             raise JobError("input", "is not antisymmetric, so it has no directions. Use a lead matrix or delays.")
         self.needed_columns(outline.table)
@@ -80,14 +80,16 @@ class LeaderGraph(AdjustingStep):
             return None
         if np.isnan(result["p"]).all():
             return str(result["note"])
-        flipped, pairs = np.count_nonzero(result["flipped"]) // 2, np.count_nonzero(~np.isnan(result["p"])) // 2
+        flipped = np.count_nonzero(result["flipped"]) // 2
+        pairs = np.count_nonzero(~np.isnan(result["p"])) // 2
         smallest = p_text(np.nanmin(result["p"]))
         return (
             f"{flipped:,} of {pairs:,} pairs flip their direction (for a difference, smallest family-wise {smallest})"
         )
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        channels, labelled = cohort.data.channels, [*filter(None, [self.group])]
+        channels = cohort.data.channels
+        labelled = [*filter(None, [self.group])]
         units = Units.by(cohort.table, labelled)
         pairs = context.given.get("pairs", self.pairs)
         chosen = np.full((len(channels),) * 2, pairs is None)
@@ -97,7 +99,8 @@ class LeaderGraph(AdjustingStep):
         groups, members = units.table.groups(self.group)
         codes = np.argmax(members, axis=0)
         families = self.families_of_units(cohort.table, units)
-        means, leads = [], []
+        means = []
+        leads = []
         for block in units.blocks(cohort.data, features):
             signs = np.sign(block, out=block)
             means.append(group_means(signs, codes))
@@ -115,7 +118,7 @@ class LeaderGraph(AdjustingStep):
         return Result(values | ({"p": p, "note": note} if self.group else {}), {"channel": channels, **groups})
 
     def _differences(self, cohort: Cohort, features: FeatureMap, context: Context) -> tuple[np.ndarray, str]:
-        """The family-wise p of the chosen pairs, and what was tested, or why nothing could be."""
+        """Return the family-wise p of the chosen pairs. Also say what was tested, or why nothing could be."""
         assert self.group
         cohort = self.comparable(cohort)
         p = np.full(features.shape, np.nan)
@@ -124,9 +127,8 @@ class LeaderGraph(AdjustingStep):
         except JobError as error:
             return p, f"no pair is called flipped, as the groups cannot be tested: {error}"
         among = FeatureMap.of_stack(cohort.data, upper=True) if "pairs" in context.given else features
-        test = PermutationTest(
-            plan.design, plan.schemes, self.permutations, int(context.rng(self.kind).integers(2**62))
-        )
+        seed = int(context.rng(self.kind).integers(2**62))
+        test = PermutationTest(plan.design, plan.schemes, self.permutations, seed)
         if len(features):
             found = permutation_test(test, lambda: plan.responses(cohort.data, among), context)
             p = features.fold(found.p_fwe[np.isin(among.entries, features.entries)])
@@ -134,7 +136,7 @@ class LeaderGraph(AdjustingStep):
 
 
 def _direction(signs: np.ndarray) -> np.ndarray:
-    """For each column of (family, pair), +1 or -1 if a one-sided sign test finds that direction, and else 0."""
+    """Give each column of (family, pair) the direction, +1 or -1, that a one-sided sign test finds, or else 0."""
     from scipy.stats import binom
 
     leads = np.count_nonzero(signs > 0, axis=0)

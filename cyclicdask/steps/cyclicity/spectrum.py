@@ -11,13 +11,14 @@ from cyclicdask.model.outline import Outline
 from cyclicdask.model.output import PAIR_MATRIX, Output
 from cyclicdask.model.result import Result
 from cyclicdask.model.step import Context, ScanStep
-from cyclicdask.numerics.missing import frozen
-from cyclicdask.steps.cyclicity.order.skew_spectrum import asymmetry, leading_modes
+from cyclicdask.steps.cyclicity.order.phases import phase, positions
+from cyclicdask.steps.cyclicity.order.skew_spectrum import leading_modes
 
 
 class Spectrum(ScanStep):
-    """The leading conjugate pairs of eigenvalues of an antisymmetric matrix, and the cyclic order of the first.
+    """Find the leading modes of a lead matrix, and the cyclic order of the first.
 
+    The eigenvalues of an antisymmetric matrix come in conjugate pairs ±i|λ|, and each pair is a mode.
     Each vector is the unit eigenvector for +i|λ|, so phase grows from leader to follower. It is rotated so that
     phase zero lies in the middle of its largest angular gap. Modes are numbered from 0.
     """
@@ -31,7 +32,7 @@ class Spectrum(ScanStep):
         "rank": Output(("channel",), "Position, from 0, in the first mode's order"),
     }
 
-    modes: int = Field(4, ge=1, description="Pairs to keep; at most half the channels are.")
+    modes: int = Field(4, ge=1, description="The number of modes to keep. There are at most half as many as channels.")
 
     def seconds(self, samples: int, channels: int) -> float:
         return 8e-5 + 2e-10 * channels**3
@@ -45,21 +46,25 @@ class Spectrum(ScanStep):
         return replace(outline, sizes={"mode": min(self.modes, len(outline.channels) // 2)})
 
     def compute(self, data: Result, context: Context) -> Result:
-        matrix, size = frozen(data["matrix"]), len(data.channels)
-        worst, largest, missing = asymmetry(matrix)
-        live = np.count_nonzero(np.isfinite(matrix), axis=1) > 1 if missing else None
-        if live is not None:
-            matrix = frozen(matrix[np.ix_(live, live)])
-            worst, largest, missing = asymmetry(matrix)
+        matrix = data["matrix"].astype(float, copy=False)
+        finite = np.isfinite(matrix)
+        live = finite[0] if finite.all() else np.count_nonzero(finite, axis=1) > 1
+        if not live.all():
+            matrix = matrix[np.ix_(live, live)]
         if len(matrix) < 2:
             raise ScanError("fewer than two of its channels are live, so it has no spectrum. Check the recording.")
-        if missing or worst > 1e-5 * largest:
+        largest = np.abs(matrix).max()
+        if not np.isfinite(largest) or np.abs(matrix + matrix.T).max() > 1e-5 * largest:
             raise ScanError("the matrix is not antisymmetric, or lacks single entries. Pass a lead matrix.")
-        modes = min(self.modes, size // 2)
-        eigenvalue, vector, ratio, rank = leading_modes(matrix, largest, min(modes, len(matrix) // 2))
-        if live is not None:
-            found = len(eigenvalue)
-            full, full_rank = np.full((modes, size), complex(np.nan, np.nan)), np.full(size, np.nan)
-            full[:found, live], full_rank[live] = vector, rank
-            eigenvalue, vector, rank = np.append(eigenvalue, [np.nan] * (modes - found)), full, full_rank
+        moduli, vectors = leading_modes(matrix, min(max(self.modes, 2), len(matrix) // 2))
+        modes = min(self.modes, len(live) // 2)
+        eigenvalue = np.full(modes, np.nan)
+        eigenvalue[: len(moduli)] = moduli[:modes]
+        vector = np.full((modes, len(live)), complex(np.nan, np.nan))
+        vector[: len(moduli), live] = vectors[:modes]
+        rank = np.full(len(live), np.nan)
+        ratio = np.nan
+        if moduli[0]:
+            rank[live] = positions(phase(vectors[0]))
+            ratio = moduli[0] / moduli[1] if moduli[1:2].any() else np.inf
         return data.derive(eigenvalue=eigenvalue, vector=vector, ratio=ratio, rank=rank)

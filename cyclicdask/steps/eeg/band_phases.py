@@ -1,96 +1,135 @@
-"""Hilbert phases of bands, and of bands' envelopes, straight from a spectrum and at a rate that suits each band."""
+"""The Hilbert phases of bands and of their envelopes, taken straight from a spectrum at a rate that suits each band.
+
+Each side of a break has a Fourier transform of its own. Their lengths are multiples of one length, so that every side's
+phases come out at the same rate.
+"""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import fft
 
-from cyclicdask.numerics.jit import kernel
+from cyclicdask.numerics.bands import Band
 
 OVERSAMPLING = 6
 """Samples of a phase for each cycle of its band's width. A phase difference changes no faster than that width."""
 
 
-def band_gain(frequencies: np.ndarray, band: tuple[float, float], transition: float) -> np.ndarray:
-    """1 inside the band, ½ at its edges and 0 outside, joined by raised cosines."""
+def band_gain(frequencies: np.ndarray, band: Band, transition: float) -> np.ndarray:
+    """Return a gain that is 1 inside the band, ½ at its edges and 0 outside, joined by raised cosines."""
     inside = np.minimum(frequencies - band[0], band[1] - frequencies) / _skirt(band, transition)
     return 0.5 + 0.5 * np.sin(np.pi / 2 * np.clip(inside, -1, 1))
 
 
-def _skirt(band: tuple[float, float], transition: float) -> float:
-    """How far the gain reaches past an edge."""
+def _skirt(band: Band, transition: float) -> float:
+    """Return how far the gain reaches past an edge, in Hz."""
     return min(transition / 2, (band[1] - band[0]) / 4, band[0] / 2)
 
 
-@kernel
-def _unit_rows(z: np.ndarray, first: int, stop: int) -> np.ndarray:
-    """(channel, time) complex values as (time, 2, channel) cosines and sines."""
-    out = np.empty((stop - first, 2, len(z)))
-    for t in range(first, stop):
-        for c in range(len(z)):
-            out[t - first, 0, c], out[t - first, 1, c] = z[c, t].real, z[c, t].imag
-        real, imaginary = out[t - first, 0], out[t - first, 1]
-        for c in range(len(z)):
-            scale = 1 / np.sqrt(real[c] * real[c] + imaginary[c] * imaginary[c] + 1e-300)
-            real[c] *= scale
-            imaginary[c] *= scale
-    return out
+class SideSpectrum(NamedTuple):
+    """The (channel, frequency) coefficients of some rows, mirrored to `padded` samples with `pad` of those in front."""
+
+    values: np.ndarray
+    rows: slice
+    pad: int
+    padded: int
 
 
 @dataclass(frozen=True, slots=True)
 class Spectra:
-    """(channel, frequency) Fourier coefficients of `samples` samples, mirrored to `padded` with `pad` in front."""
+    """The spectra of a series' sides. Each is padded to a multiple of `unit` samples."""
 
-    values: np.ndarray
-    samples: int
-    pad: int
-    padded: int
+    sides: list[SideSpectrum]
+    unit: int
     rate: float
     transition: float
     least_rate: float
 
     @classmethod
     def of(
-        cls, x: np.ndarray, rate: float, bands: tuple[tuple[float, float], ...], transition: float, least_rate: float
-    ) -> "Spectra":
-        """Of (time, channel), up to the highest band. No phase will be sampled below `least_rate`."""
-        pad = min(len(x), math.ceil(2 * rate / min(_skirt(band, transition) for band in bands)))
-        padded = fft.next_fast_len(len(x) + 2 * pad, real=True)
+        cls, x: np.ndarray, sides: list[slice], rate: float, bands: Sequence[Band], transition: float, least_rate: float
+    ) -> Self:
+        """Transform the `sides` of (time, channel) up to the highest band. No phase is sampled below `least_rate`."""
+        settling = math.ceil(2 * rate / min(_skirt(band, transition) for band in bands))
         top = max(band[1] + _skirt(band, transition) for band in bands)
-        values = np.empty((x.shape[1], min(padded // 2, math.ceil(top * padded / rate)) + 1), complex)
-        for row, channel in zip(values, x.T, strict=True):
-            channel = channel - channel.mean()
-            mirrored = np.pad(channel / np.abs(channel).max(), (pad, padded - pad - len(x)), "reflect")
-            row[:] = fft.rfft(mirrored)[: len(row)]
-        return cls(values, len(x), pad, padded, rate, transition, least_rate)
+        shortest = min(len(x[rows]) for rows in sides)
+        unit = fft.next_fast_len(shortest + 2 * min(shortest, settling), real=True)
+        spectra = []
+        for rows in sides:
+            samples = len(x[rows])
+            pad = min(samples, settling)
+            padded = unit * math.ceil((samples + 2 * pad) / unit)
+            values = np.empty((x.shape[1], min(padded // 2, math.ceil(top * padded / rate)) + 1), complex)
+            for row, channel in zip(values, x[rows].T, strict=True):
+                channel = channel - channel.mean()
+                mirrored = np.pad(channel / (np.abs(channel).max() or 1), (pad, padded - pad - samples), "reflect")
+                row[:] = fft.rfft(mirrored)[: len(row)]
+            spectra.append(SideSpectrum(values, rows, pad, padded))
+        return cls(spectra, unit, rate, transition, least_rate)
 
-    def take(self, channels: slice) -> "Spectra":
-        return replace(self, values=self.values[channels])
+    @property
+    def channels(self) -> int:
+        return len(self.sides[0].values)
 
-    def _points(self, band: tuple[float, float], least_rate: float = 0.0) -> int:
+    def _changed(self, change: Callable[[SideSpectrum], np.ndarray]) -> Self:
+        return replace(self, sides=[side._replace(values=change(side)) for side in self.sides])
+
+    def take(self, channels: slice) -> Self:
+        """Return the spectra of some channels."""
+        return self._changed(lambda side: side.values[channels])
+
+    def _points(self, band: Band, least_rate: float = 0.0) -> int:
+        """Count the samples that a band needs for each `unit` of the scan's."""
         rate = max(OVERSAMPLING * (band[1] - band[0]), least_rate, self.least_rate)
-        return min(self.padded, fft.next_fast_len(math.ceil(self.padded * rate / self.rate), real=True))
+        return min(self.unit, fft.next_fast_len(math.ceil(self.unit * rate / self.rate), real=True))
 
-    def _analytic(self, band: tuple[float, float], points: int) -> np.ndarray:
-        """Exact samples of the band's analytic signal, since the band is narrower than their rate."""
-        gain = band_gain(np.arange(self.values.shape[1]) * self.rate / self.padded, band, self.transition)
-        bins, folded = np.flatnonzero(gain), np.zeros((len(self.values), points), complex)
-        folded[:, bins % points] = self.values[:, bins] * gain[bins]
+    def _analytic(self, side: SideSpectrum, band: Band, least_rate: float = 0.0) -> np.ndarray:
+        """Sample a band's analytic signal. The samples are exact, since the band is narrower than their rate."""
+        points = self._points(band, least_rate) * side.padded // self.unit
+        gain = band_gain(np.arange(side.values.shape[1]) * self.rate / side.padded, band, self.transition)
+        bins = np.flatnonzero(gain)
+        folded = np.zeros((self.channels, points), complex)
+        folded[:, bins % points] = side.values[:, bins] * gain[bins]
         return fft.ifft(folded, overwrite_x=True)
 
-    def envelope(self, band: tuple[float, float]) -> "Spectra":
-        """The spectra of a band's amplitude, as far as slower bands reach."""
-        values = fft.rfft(np.abs(self._analytic(band, self._points(band, 4 * band[0]))))
-        return replace(self, values=values[:, : math.ceil(1.25 * band[0] * self.padded / self.rate) + 1].copy())
+    def envelope(self, band: Band) -> Self:
+        """Return the spectra of a band's amplitude, as far as slower bands reach."""
 
-    def phasors(self, band: tuple[float, float]) -> np.ndarray:
-        """(time, 2, channel): the cosine and sine of the band's phase, over the scan and one sample more."""
+        def transform(side: SideSpectrum) -> np.ndarray:
+            values = fft.rfft(np.abs(self._analytic(side, band, 4 * band[0])))
+            return values[:, : math.ceil(1.25 * band[0] * side.padded / self.rate) + 1].copy()
+
+        return self._changed(transform)
+
+    def _unpadded(self, side: SideSpectrum, band: Band) -> slice:
+        """Find the samples of a band that cover the side itself, and one more."""
         points = self._points(band)
-        first = round(self.pad * points / self.padded)
-        stop = min(points, first + math.ceil(self.samples * points / self.padded) + 1)
-        return _unit_rows(self._analytic(band, points), first, stop)
+        first = round(side.pad * points / self.unit)
+        count = math.ceil((side.rows.stop - side.rows.start) * points / self.unit) + 1
+        return slice(first, min(points * side.padded // self.unit, first + count))
 
-    def thinned(self, samples: np.ndarray | int, band: tuple[float, float]) -> np.ndarray:
-        """Numbers of samples of the scan, as numbers of rows of the band's phasors."""
-        return np.round(np.multiply(samples, self._points(band) / self.padded)).astype(np.int64)
+    def phasors(self, band: Band) -> np.ndarray:
+        """Return the (time, 2, channel) cosines and sines of a band's phase, for one side after another."""
+        z = np.concatenate([self._analytic(side, band).T[self._unpadded(side, band)] for side in self.sides])
+        phasors = np.empty((len(z), 2, self.channels))
+        phasors[:, 0] = z.real
+        phasors[:, 1] = z.imag
+        phasors /= np.sqrt(np.einsum("tpc,tpc->tc", phasors, phasors) + 1e-300)[:, None]
+        return phasors
+
+    def windows(self, band: Band, firsts: np.ndarray, length: int) -> tuple[np.ndarray, int]:
+        """Convert the first rows and the length of windows in the scan to rows of the band's phasors.
+
+        A window that is not within one side is moved into one, and its result must not be used.
+        """
+        ratio = self._points(band) / self.unit
+        length = round(length * ratio)
+        parts = [self._unpadded(side, band) for side in self.sides]
+        sizes = np.array([part.stop - part.start for part in parts])
+        starts = np.array([side.rows.start for side in self.sides])
+        side = np.maximum(np.searchsorted(starts, firsts, "right") - 1, 0)
+        within = np.clip(np.round((firsts - starts[side]) * ratio).astype(np.int64), 0, sizes[side] - length)
+        return (np.cumsum(sizes) - sizes)[side] + within, length

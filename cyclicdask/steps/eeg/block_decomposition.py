@@ -6,130 +6,80 @@ from cyclicdask.numerics.jit import inlined, kernel
 from cyclicdask.steps.eeg.ctm_tables import BLOCK, CtmTable, pattern_rank
 
 SHORTEST_BLOCK = 2
+PRIME = 2**31 - 1
+SCATTER = 1_327_217_885
+"""These two make Fibonacci hashing that stays within 64 bits. `SCATTER` is 2³¹ over the golden ratio."""
 
 
 def blocks(stretches: np.ndarray, shift: int, remainders: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The starts and lengths of the blocks in consecutive stretches of these sizes. None spans two."""
-    starts, lengths, first = [], [], 0
-    for size in stretches.tolist():
-        starts.append(np.arange(first, first + size - BLOCK + 1, shift))
+    """Return the starts and the lengths of the blocks in consecutive stretches of these sizes. No block spans two."""
+    starts = []
+    lengths = []
+    for stop, size in zip(np.cumsum(stretches).tolist(), stretches.tolist(), strict=True):
+        starts.append(np.arange(stop - size, stop - BLOCK + 1, shift))
         lengths.append(np.full(len(starts[-1]), BLOCK))
-        first += size
         if remainders and size % BLOCK >= SHORTEST_BLOCK:
-            starts.append(np.array([first - size % BLOCK]))
+            starts.append(np.array([stop - size % BLOCK]))
             lengths.append(np.array([size % BLOCK]))
     return np.concatenate(starts), np.concatenate(lengths)
 
 
-@kernel
-def _levels(row: np.ndarray, most: int) -> np.ndarray:
-    """The distinct values, in no order; the search stops at one more than `most`."""
-    levels, count = np.empty(most + 1), 0
-    for value in row:
-        new = True
-        for i in range(count):
-            new &= levels[i] != value
-        if new:
-            levels[count] = value
-            count += 1
-            if count > most:
-                break
-    return levels[:count]
-
-
-@kernel
-def _exceeded(x: np.ndarray, edges: np.ndarray, keep_levels: bool) -> np.ndarray:
-    strings = np.zeros(x.shape, np.uint8)
-    for r in range(len(x)):
-        row, string, own = x[r], strings[r], edges[r]
-        if keep_levels:
-            levels = _levels(row, len(own) + 1)
-            own = levels if len(levels) <= len(own) + 1 else own
-        for edge in own:
-            for t in range(len(row)):
-                string[t] += row[t] > edge
-    return strings
-
-
-def above(x: np.ndarray, threshold: np.ndarray) -> np.ndarray:
-    """1 where a row exceeds its threshold."""
-    return _exceeded(x, threshold.reshape(len(x), 1), False)
-
-
 def quantile_symbols(x: np.ndarray, symbols: int) -> np.ndarray:
-    """How many of its row's quantiles each value exceeds. A row with no more values than symbols keeps them."""
-    places = (x.shape[1] - 1) * np.arange(1, symbols) // symbols  # no sample lies between these and the quantiles
-    ordered = np.partition(x, places[0], axis=1) if symbols == 2 else np.sort(x, axis=1)
-    return _exceeded(x, np.ascontiguousarray(ordered[:, places]), True)
+    """Count the quantiles of its row that each value exceeds. A row with no more values than symbols keeps them."""
+    ordered = np.sort(x)
+    edges = ordered[:, (x.shape[1] - 1) * np.arange(1, symbols) // symbols]  # the samples just below the quantiles
+    rises = ordered[:, 1:] > ordered[:, :-1]
+    for row in np.flatnonzero(np.count_nonzero(rises, axis=1) < symbols):
+        levels = ordered[row, :-1][rises[row]]
+        edges[row] = np.inf
+        edges[row, : len(levels)] = levels
+    return np.add.reduce(x > edges.T[..., None], axis=0, dtype=np.uint8)
 
 
 @inlined
 def _code(string: np.ndarray, first: int, length: int, bits: int) -> int:
-    """A number for a block: a one, then its symbols."""
+    """Number a block by a one, followed by the bits of its symbols."""
     code = 1
     for i in range(length):
-        code = (code << bits) | string[np.uint64(first + i)]
+        code = (code << bits) | int(string[np.uint64(first + i)])
     return code
 
 
-@inlined
-def _repeats(counts: np.ndarray, used: np.ndarray) -> float:
-    """The sum of the logarithms of the counters that were used, which it clears."""
-    total = 0.0
-    for place in used:
-        if counts[place] > 1:
-            total += np.log2(counts[place])
-        counts[place] = 0
-    return total
-
-
 @kernel
-def _binary(strings: np.ndarray, starts: np.ndarray, lengths: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Every possible block has its own counter. A block's rank is its code, inverted if it starts with a one."""
-    totals, counts, seen = np.zeros(len(strings)), np.zeros(2 << BLOCK, np.int64), np.empty(len(starts), np.int64)
-    for r in range(len(strings)):
-        string, distinct, total = strings[r], 0, 0.0
-        for b in range(len(starts)):
-            length = lengths[b]
-            code = _code(string, starts[b], BLOCK, 1) if length == BLOCK else _code(string, starts[b], length, 1)
-            half, new = 1 << (length - 1), counts[code] == 0
-            total += new * values[half + ((code ^ -np.int64(string[starts[b]])) & (half - 1))]
-            seen[distinct] = code
-            distinct += new
-            counts[code] += 1
-        totals[r] = total + _repeats(counts, seen[:distinct])
-    return totals
-
-
-@kernel
-def _general(
-    strings: np.ndarray, starts: np.ndarray, lengths: np.ndarray,
+def _decompose(
+    strings: np.ndarray, starts: np.ndarray, lengths: np.ndarray, binary: bool,
     completions: np.ndarray, offsets: np.ndarray, values: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
-    """Blocks are counted in a hash table. Look-ups come after, so that their cache misses overlap."""
+    """Count each string's distinct blocks in a hash table, and add up their complexities and their counts' logs."""
     bits = int(np.log2(len(starts))) + 3
-    totals, codes, counts = np.zeros(len(strings)), np.zeros(1 << bits, np.int64), np.zeros(1 << bits, np.int64)
-    slots, entries = np.empty(len(starts), np.int64), np.empty(len(starts), np.int64)
-    for r in range(len(strings)):
-        string, distinct, total = strings[r], 0, 0.0
+    codes = np.zeros(1 << bits, np.int64)
+    counts = np.zeros(1 << bits, np.int64)
+    slots = np.empty(len(starts), np.int64)
+    entries = np.empty(len(starts), np.int64)
+    totals = np.zeros(len(strings))
+    for r, string in enumerate(strings):
+        distinct = 0
         for b in range(len(starts)):
-            code = _code(string, starts[b], lengths[b], 4)
-            slot = ((code * 0x2545F4914F6CDD1D) >> (64 - bits)) & (len(codes) - 1)
+            code = _code(string, starts[b], lengths[b], 1 if binary else 4)
+            slot = (code % PRIME * SCATTER >> (31 - bits)) & (len(codes) - 1)
             while counts[slot] and codes[slot] != code:
                 slot = (slot + 1) & (len(codes) - 1)
             if not counts[slot]:
-                codes[slot], slots[distinct] = code, slot
-                entries[distinct] = offsets[lengths[b]] + pattern_rank(string, starts[b], lengths[b], completions)[0]
+                codes[slot] = code
+                slots[distinct] = slot
+                if binary:  # the rank is the code itself, inverted if the block starts with a one
+                    rank = (code ^ -np.int64(string[starts[b]])) & ((1 << (lengths[b] - 1)) - 1)
+                else:
+                    rank = pattern_rank(string, starts[b], lengths[b], completions)[0]
+                entries[distinct] = offsets[lengths[b]] + rank
                 distinct += 1
             counts[slot] += 1
-        for entry in entries[:distinct]:
-            total += values[entry]
-        totals[r] = total + _repeats(counts, slots[:distinct])
+        for i in range(distinct):  # looking values up afterwards lets their cache misses overlap
+            totals[r] += values[entries[i]] + (np.log2(counts[slots[i]]) if counts[slots[i]] > 1 else 0.0)
+            counts[slots[i]] = 0
     return totals
 
 
 def bdm(strings: np.ndarray, starts: np.ndarray, lengths: np.ndarray, table: CtmTable) -> np.ndarray:
-    """For each row, the sum over its distinct blocks of their complexity and the log of their count."""
-    if table.symbols == 2:
-        return _binary(strings, starts, lengths, table.values)
-    return _general(strings, starts, lengths, table.completions, table.offsets, table.values)
+    """For each row, sum the complexity of each distinct block and the logarithm of its count."""
+    return _decompose(strings, starts, lengths, table.symbols == 2, table.completions, table.offsets, table.values)

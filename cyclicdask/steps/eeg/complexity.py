@@ -17,19 +17,21 @@ from cyclicdask.model.validation import Off, Positive
 from cyclicdask.numerics.grouped import mean_of_known
 from cyclicdask.numerics.missing import stretches, usable
 from cyclicdask.steps.cleaning.durations import rows_for, settled_duration, shortened
-from cyclicdask.steps.cleaning.sliding import Sliding, require_samples, slowed
-from cyclicdask.steps.eeg.block_decomposition import above, bdm, blocks, quantile_symbols
+from cyclicdask.steps.cleaning.sliding import SlidingWindows, require_samples, slowed
+from cyclicdask.steps.eeg.block_decomposition import bdm, blocks, quantile_symbols
 from cyclicdask.steps.eeg.ctm_tables import BLOCK, ctm_table, table_path
 
 VALUES_AT_ONCE = 2**17
 
 
 class Complexity(ScanStep):
-    """Each channel's algorithmic complexity: `Σ over distinct blocks of CTM(block) + log2(its count)`.
+    """Estimate each channel's algorithmic complexity by the block decomposition method (BDM).
 
-    A window, or the whole scan, is turned into symbols by its own thresholds and cut into blocks of 12, none of
-    which spans a gap. The value grows with the length and then saturates, so compare equal, short windows.
-    Needs the extra `bdm`.
+    A window, or the whole scan, is turned into symbols by its own thresholds. These are cut into blocks of 12, none of
+    which spans a gap or a break. The result is `Σ CTM(block) + log2(its count)` over the distinct blocks, where CTM is
+    a block's tabulated complexity by the coding theorem method.
+
+    The value grows with the length and then saturates, so compare equal, short windows. This needs the extra `bdm`.
     """
 
     kind = "complexity"
@@ -40,17 +42,21 @@ class Complexity(ScanStep):
     }
 
     window: Annotated[Positive | None, Off] = Field(
-        None, description="Seconds in a sliding window, whose time is its middle. Default: one value for the scan."
+        None, description="The seconds in a sliding window, whose time is its middle. Default: the whole scan."
     )
-    step: Annotated[Positive | None, Off] = Field(None, description="Seconds between windows. Default: the window.")
+    step: Annotated[Positive | None, Off] = Field(None, description="The seconds between windows. Default: the window.")
     binarize: Literal["median", "mean", "difference"] = Field(
         "median", description="A sample is 1 if it is over the median, the mean, or the sample before it."
     )
-    symbols: Literal[2, 4, 5, 6, 9] = Field(2, description="The alphabet's size; over 2, symbols are quantile bins.")
-    partition: Literal["ignore", "recursive", "correlated"] = Field(
-        "ignore", description="Drop the remainder, keep it as a shorter block, or let blocks overlap."
+    symbols: Literal[2, 4, 5, 6, 9] = Field(
+        2, description="The size of the alphabet. With more than 2, the symbols are bins between quantiles."
     )
-    shift: int = Field(1, ge=1, le=BLOCK, description="Samples between the blocks of the `correlated` partition.")
+    partition: Literal["ignore", "recursive", "correlated"] = Field(
+        "ignore",
+        description="How a string is cut into blocks. `ignore` drops the remainder, `recursive` keeps it as a shorter "
+        "block, and `correlated` lets blocks overlap.",
+    )
+    shift: int = Field(1, ge=1, le=BLOCK, description="The samples between the blocks of the `correlated` partition.")
     duration: Annotated[Positive | Literal["shortest"] | None, Off] = Field(
         None,
         description="Use at most this many seconds of kept samples, or as many as the `shortest` selected scan has.",
@@ -90,7 +96,7 @@ class Complexity(ScanStep):
         return self.duration == "shortest"
 
     def declared(self) -> dict[str, Output]:
-        """Whole windows are all of one length, however long the scan is."""
+        """Declare whole windows independent of the duration, since they are all of one length."""
         outputs = super().declared()
         if self.window and self.min_kept == 1:
             return {name: replace(output, duration="independent") for name, output in outputs.items()}
@@ -106,7 +112,8 @@ class Complexity(ScanStep):
         stop = None
         if isinstance(self.duration, float) and data.rate:
             stop = rows_for(x.kept, round(self.duration * data.rate))
-        values, kept = x.values[:stop], x.kept[:stop]
+        values = x.values[:stop]
+        kept = x.kept[:stop]
         extent = extent_of_rows(kept, data.rate)
         if not self.window:
             found = self._measure(values.T, kept)
@@ -115,44 +122,47 @@ class Complexity(ScanStep):
             return data.derive(bdm=x.channels(found[0]), normalized=x.channels(found[1]), **extent)
         assert data.rate
         step = self.step or self.window
-        sliding = Sliding.over(kept, data.start + x.first, data.rate, self.window, step, self.min_kept)
+        sliding = SlidingWindows.over(kept, data.start + x.first, data.rate, self.window, step, self.min_kept)
         found = x.channels(self._windows(values, kept, sliding))
         outputs = {"bdm": found[0], "normalized": found[1], "mean_bdm": mean_of_known(found[0])}
         return sliding.series(outputs | extent, {"channel": data.channels})
 
-    def _windows(self, x: np.ndarray, kept: np.ndarray, sliding: Sliding) -> np.ndarray:
-        """Windows without a gap have the same blocks, and are measured together."""
+    def _windows(self, x: np.ndarray, kept: np.ndarray, sliding: SlidingWindows) -> np.ndarray:
+        """Measure every window. Those without a gap have the same blocks, and are measured together."""
         found = np.full((2, len(sliding.firsts), x.shape[1]), np.nan)
         windows, masks = (sliding_window_view(array, sliding.length, axis=0) for array in (x, kept))
         whole = masks[sliding.firsts].all(axis=1)
-        size, places = max(1, VALUES_AT_ONCE // windows[0].size), np.flatnonzero(whole)
+        size = max(1, VALUES_AT_ONCE // windows[0].size)
+        places = np.flatnonzero(whole)
         batches = [places[first : first + size] for first in range(0, len(places), size)]
         for batch in (*batches, *np.flatnonzero(sliding.valid & ~whole)[:, None]):
             firsts = sliding.firsts[batch]
-            rows = np.empty((len(batch) * x.shape[1], sliding.length))
-            np.concatenate([windows[first] for first in firsts], out=rows)
+            rows = windows[firsts].reshape(-1, sliding.length)
             found[:, batch] = self._measure(rows, masks[firsts[0]]).reshape(2, len(batch), -1)
         return found
 
     def _measure(self, rows: np.ndarray, kept: np.ndarray) -> np.ndarray:
-        """The complexity and its normalised value for each row of (row, time)."""
+        """Return the complexity and its normalised value for each row of (row, time)."""
         if self.binarize == "difference":
             with np.errstate(invalid="ignore"):
-                rows, kept = np.diff(rows, axis=1), kept[1:] & kept[:-1]
+                rows = np.diff(rows, axis=1)
+            kept = kept[1:] & kept[:-1]
         sizes = np.diff(stretches(kept)).ravel()
         if sizes.max(initial=0) < BLOCK:
             return np.full((2, len(rows)), np.nan)
         shift = self.shift if self.partition == "correlated" else BLOCK
         starts, lengths = blocks(sizes, shift, self.partition == "recursive")
         rows = rows if kept.all() else rows[:, kept]
-        table, size = ctm_table(self.symbols), max(8, VALUES_AT_ONCE // rows.shape[1])
-        parts = (self._strings(rows[first : first + size]) for first in range(0, len(rows), size))
+        table = ctm_table(self.symbols)
+        size = max(8, VALUES_AT_ONCE // rows.shape[1])
+        parts = (self._strings(np.ascontiguousarray(rows[first : first + size])) for first in range(0, len(rows), size))
         found = np.concatenate([bdm(strings, starts, lengths, table) for strings in parts])
         least, most = table.bounds(lengths)
         return np.array([found, (found - least) / (most - least)])
 
     def _strings(self, rows: np.ndarray) -> np.ndarray:
-        rows = np.require(rows, requirements=["C", "W"])
+        """Turn each row into symbols."""
         if self.binarize == "median":
             return quantile_symbols(rows, self.symbols)
-        return above(rows, rows.mean(axis=1) if self.binarize == "mean" else np.zeros(len(rows)))
+        threshold = rows.mean(axis=1, keepdims=True) if self.binarize == "mean" else 0
+        return (rows > threshold).view(np.uint8)

@@ -17,8 +17,9 @@ from cyclicdask.model.result import Result
 from cyclicdask.model.step import Context, ScanStep
 from cyclicdask.model.validation import Positive
 from cyclicdask.numerics.bands import BANDS, band_pairs, mode_names
-from cyclicdask.numerics.missing import bridge_gaps, usable
-from cyclicdask.steps.cleaning.sliding import Sliding, require_samples, slowed
+from cyclicdask.numerics.conditioning import bridged
+from cyclicdask.numerics.missing import Usable, usable
+from cyclicdask.steps.cleaning.sliding import SlidingWindows, require_samples, slowed
 from cyclicdask.steps.eeg.mode_dynamics import mode_dynamics
 
 DYNAMIC = ("time", *PAIR)
@@ -32,13 +33,17 @@ CHANNELS_A_PART = 24
 
 
 class CouplingModes(ScanStep):
-    """The way in which each pair is coupled in each sliding window: within a band, across two bands, or not at all.
+    """Find how each pair is coupled in each sliding window: within a band, across two bands, or not at all.
 
-    Locking is `|Im mean exp(iΔφ)|`, between the two channels' phases in a band, or between one's phase in a slow band
-    and the phase, in that band, of the other's envelope in a faster one. Each is tested against cut-and-swap
-    surrogates. Of those that pass at a false discovery rate of `alpha`, the mode is the one that lies the most
-    standard deviations above its surrogates. Modes are numbered along `coupling`, and 0 is none.
-    Nothing corrects over pairs and windows, so noise too has a mode in about `alpha` of them: read `coupled` first.
+    Locking is `|Im mean exp(iΔφ)|`. Within a band, Δφ is the difference of the two channels' phases. Across bands, it
+    compares one channel's phase in the slow band with the phase, in that band, of the other's envelope in the fast one.
+
+    Each locking is tested against surrogates in which one channel is cut in two and its parts are swapped. Of those
+    that pass at a false discovery rate of `alpha`, the mode is the one that lies the most standard deviations above its
+    surrogates. Modes are numbered along `coupling`, and 0 is none. Nothing corrects over pairs and windows, so noise
+    too has a mode in about `alpha` of them: read `coupled` first.
+
+    If the recording has breaks, each side is filtered apart, and a window that spans a break gives NaN.
 
     Only the supplement of the source was at hand, so this follows its first author's other published work.
     """
@@ -64,18 +69,23 @@ class CouplingModes(ScanStep):
         BANDS, description="Each band's [low, high] in Hz."
     )
     cross_frequency: bool = Field(True, description="Also test each band against the envelopes of those above it.")
-    window: Positive = Field(6.0, description="Seconds in a window, whose time is its middle.")
+    window: Positive = Field(6.0, description="The length of a window in seconds. Its time is its middle.")
     step: Positive = Field(
         default_factory=lambda settings: settings.get("window", 6.0) / 6,
-        description="Seconds between windows. Default: a sixth of the window.",
+        description="The seconds between windows. Default: a sixth of the window.",
     )
     surrogates: int = Field(
-        200, ge=10, le=100_000, description="Random cuts. Each is measured in as many windows as `alpha` needs."
+        200,
+        ge=10,
+        le=100_000,
+        description="The number of random cuts. Each is measured in as many windows as `alpha` needs.",
     )
     alpha: float = Field(
         0.05, ge=0.001, lt=1, description="The false discovery rate over the modes of one pair in one window."
     )
-    transition_width: Positive = Field(1.0, description="The most Hz over which a filter's gain falls at an edge.")
+    transition_width: Positive = Field(
+        1.0, description="The greatest width, in Hz, over which a filter's gain falls at an edge."
+    )
     leakage_guard: bool = Field(
         True, description="Reject a cross-band mode that holds both ways while the slow band is shared at zero lag."
     )
@@ -92,12 +102,13 @@ class CouplingModes(ScanStep):
         return True
 
     def declared(self) -> dict[str, Output]:
-        outputs, names = super().declared(), mode_names(self.bands, self.cross_frequency)
+        outputs = super().declared()
+        names = mode_names(self.bands, self.cross_frequency)
         key = ", ".join(f"{number} {name}" for number, name in enumerate(names))
         return outputs | {"mode": replace(outputs["mode"], description=f"The dominant mode: {key}")}
 
     def _tests(self) -> int:
-        """A mode across bands is tested in both directions."""
+        """Count the tests of one pair in one window. A mode across bands is tested in both directions."""
         return 2 * len(band_pairs(self.bands, self.cross_frequency)) - len(self.bands)
 
     def _draws(self) -> int:
@@ -107,7 +118,8 @@ class CouplingModes(ScanStep):
         return self._tests() * (1e-8 * samples * channels + self._draws() * (2e-6 + 1e-8 * channels**2))
 
     def plan(self, outline: Outline) -> Self:
-        (rate, scan), top = outline.slowest_rate("bands"), max(high for _, high in self.bands)
+        rate, scan = outline.slowest_rate("bands")
+        top = max(high for _, high in self.bands)
         if top >= rate / 2:
             text = (
                 f"{scan}the edge at {top:g} Hz is not below the Nyquist frequency ({rate / 2:.4g} Hz at "
@@ -133,7 +145,8 @@ class CouplingModes(ScanStep):
 
     def compute(self, data: Result, context: Context) -> Result:
         assert data.rate
-        x, needed = usable(data["series"], data.breaks), FEWEST_WINDOWS * round(self.window * data.rate)
+        x = usable(data["series"], data.breaks)
+        needed = FEWEST_WINDOWS * round(self.window * data.rate)
         if len(x.kept) < needed:
             raise ScanError(
                 f"its {len(x.kept)} samples are too short: surrogates need {FEWEST_WINDOWS} windows, or {needed} "
@@ -141,36 +154,37 @@ class CouplingModes(ScanStep):
             )
         if x.values.shape[1] < 2:
             raise ScanError("only one of its channels is live, and coupling needs two. Check the recording.")
-        values = x.values
-        if not x.kept.all():
-            bridge_gaps(values := values.copy(), x.kept)
-        sliding = Sliding.over(x.kept, data.start + x.first, data.rate, self.window, self.step, self.min_kept, x.breaks)
-        found = dict(zip(self.outputs, self._couple(values, data.rate, sliding, context), strict=False))
+        sliding = SlidingWindows.over(
+            x.kept, data.start + x.first, data.rate, self.window, self.step, self.min_kept, x.breaks
+        )
+        found = dict(zip(self.outputs, self._couple(x, data.rate, sliding, context), strict=False))
         names = mode_names(self.bands, self.cross_frequency)
         found |= mode_dynamics(found["mode"], len(names), self.step)
-        coupled = _coupled_share(found["share"][0])
-        return sliding.series(
-            {name: _over_all(array, self.outputs[name].dims, x.live) for name, array in found.items()}
-            | {"coupled": coupled},
-            {"channel": data.channels, "coupling": names, "next_coupling": names},
-        )
+        values: dict[str, Any] = {
+            name: _on_all_channels(found[name], self.outputs[name].dims, x.live) for name in found
+        }
+        values["coupled"] = float(1 - found["share"][0][np.triu_indices(x.values.shape[1], 1)].mean())
+        return sliding.series(values, {"channel": data.channels, "coupling": names, "next_coupling": names})
 
-    def _couple(self, x: np.ndarray, rate: float, sliding: Sliding, context: Context) -> np.ndarray:
-        """The first four outputs. A part of the work is the pairs between two runs of channels, or within one."""
+    def _couple(self, x: Usable, rate: float, sliding: SlidingWindows, context: Context) -> np.ndarray:
+        """Compute the first four outputs. Each task takes the pairs between two sets of channels, or within one."""
         from cyclicdask.steps.eeg.band_phases import Spectra  # scipy.fft is slow to import
         from cyclicdask.steps.eeg.phase_locking import LockingTest, cut_and_swap
 
         null = cut_and_swap(context.rng(self.kind), sliding.enough, sliding.length, self.surrogates, self._draws())
         modes = band_pairs(self.bands, self.cross_frequency)
         test = LockingTest(self.bands, modes, sliding.firsts, sliding.length, null, self.alpha, self.leakage_guard)
-        spectra = Spectra.of(x, rate, self.bands, self.transition_width, PHASES_A_WINDOW / self.window)
-        size, each = x.shape[1], max(len(sliding.firsts) * self._tests(), self._draws())
-        width = min(CHANNELS_A_PART, max(2, math.isqrt(VALUES_A_PART // each)))
-        runs = [slice(first, first + width) for first in range(0, size, width)]
-        parts = [*itertools.combinations(runs, 2), *((run,) for run in runs)]
-        found = np.zeros((4, len(sliding.firsts), size, size))
-        sides = [tuple(spectra.take(run) for run in part) for part in parts]
-        for part, block in zip(parts, context.map(test, sides), strict=True):
+        bounds = itertools.pairwise([0, *x.breaks.tolist(), len(x.kept)])
+        sides = [slice(first, stop) for first, stop in bounds if stop - first >= sliding.length]
+        least_rate = PHASES_A_WINDOW / self.window
+        spectra = Spectra.of(x.by_side(bridged), sides, rate, self.bands, self.transition_width, least_rate)
+        values_a_pair = max(len(sliding.firsts) * self._tests(), self._draws())
+        width = min(CHANNELS_A_PART, max(2, math.isqrt(VALUES_A_PART // values_a_pair)))
+        sets = [slice(first, first + width) for first in range(0, spectra.channels, width)]
+        parts = [*itertools.combinations(sets, 2), *((channels,) for channels in sets)]
+        found = np.zeros((4, len(sliding.firsts), spectra.channels, spectra.channels))
+        blocks = context.map(test, [tuple(map(spectra.take, part)) for part in parts])
+        for part, block in zip(parts, blocks, strict=True):
             found[:, :, part[0], part[-1]] = block
         for array, sign in zip(found, (1, 1, 1, -1), strict=True):
             upper = np.triu(array, 1)
@@ -179,13 +193,8 @@ class CouplingModes(ScanStep):
         return found
 
 
-def _coupled_share(uncoupled: np.ndarray) -> float:
-    """The share of pairs and windows with a mode, from each pair's share of windows without one."""
-    return float(1 - uncoupled[np.triu_indices(len(uncoupled), 1)].mean())
-
-
-def _over_all(values: np.ndarray, dims: tuple[str, ...], live: np.ndarray) -> np.ndarray:
-    """An array over the live channels as one over all, with NaN for the others."""
+def _on_all_channels(values: np.ndarray, dims: tuple[str, ...], live: np.ndarray) -> np.ndarray:
+    """Spread an array over the live channels over all the channels, with NaN for the dead ones."""
     if live.all():
         return values
     masks = [live if dim in CHANNEL_DIMS else np.ones(size, bool) for dim, size in zip(dims, values.shape, strict=True)]

@@ -30,10 +30,10 @@ _LOADING = threading.Lock()
 
 @dataclass(frozen=True, slots=True)
 class CtmTable:
-    """Strings that differ only in the names of their symbols share a pattern, and a complexity.
+    """The complexities of short strings. Those that differ only in the names of their symbols share a pattern.
 
-    A string's is `values[offsets[length] + pattern_rank(...)]`. `ranked[length]` holds the known patterns'
-    complexities from the highest down, and running totals of how many strings they stand for.
+    A string's complexity is `values[offsets[length] + pattern_rank(...)]`. `ranked[length]` holds the known
+    patterns' complexities from the highest down, and running totals of how many strings they stand for.
     """
 
     symbols: int
@@ -43,7 +43,7 @@ class CtmTable:
     ranked: dict[int, tuple[np.ndarray, np.ndarray]]
 
     def bounds(self, lengths: np.ndarray) -> tuple[float, float]:
-        """The BDM of blocks of these lengths when they are all the simplest, and when they are the most complex."""
+        """Return the least and the greatest BDM that blocks of these lengths can have."""
         least = most = 0.0
         for length, count in enumerate(np.bincount(lengths).tolist()):
             if count:
@@ -59,10 +59,10 @@ class CtmTable:
 
 @inlined
 def pattern_rank(string: np.ndarray, first: int, length: int, completions: np.ndarray) -> tuple[int, int]:
-    """A pattern's place in dictionary order, with symbols renamed as they appear; and how many symbols it has."""
+    """Rename a block's symbols in the order in which they appear. Return its dictionary rank and their number."""
     names = rank = used = 0  # four bits of `names` for each symbol: its new name plus one
     for i in range(length):
-        place = 4 * string[first + i]
+        place = 4 * int(string[first + i])
         name = (names >> place) & 15
         new = name == 0
         name = used + 1 if new else name
@@ -74,7 +74,8 @@ def pattern_rank(string: np.ndarray, first: int, length: int, completions: np.nd
 
 @kernel
 def _ranks(strings: np.ndarray, completions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    ranks, used = np.empty(len(strings), np.int64), np.empty(len(strings), np.int64)
+    ranks = np.empty(len(strings), np.int64)
+    used = np.empty(len(strings), np.int64)
     for i in range(len(strings)):
         ranks[i], used[i] = pattern_rank(strings[i], 0, strings.shape[1], completions)
     return ranks, used
@@ -92,7 +93,7 @@ def table_path(symbols: int) -> Path:
 
 
 def _read(symbols: int) -> dict[tuple[int], dict[str, float]]:
-    """The file is a pickle, so only the very bytes that are known get unpickled."""
+    """Read a table. The file is a pickle, so it is loaded only if its hash is the known one."""
     path = table_path(symbols)
     content = path.read_bytes() if path.is_file() else b""
     if hashlib.sha256(content).hexdigest() != SHA256[symbols]:
@@ -105,13 +106,15 @@ def _read(symbols: int) -> dict[tuple[int], dict[str, float]]:
 
 @functools.cache
 def _load(symbols: int) -> CtmTable:
-    stored, used = _read(symbols), np.arange(symbols + 1)
+    stored = _read(symbols)
+    used = np.arange(symbols + 1)
     completions = np.ones((BLOCK + 1, symbols + 1), np.int64)  # by places left, and by symbols used so far
     for left in range(1, BLOCK + 1):
         completions[left] = used * completions[left - 1] + np.append(completions[left - 1, 1:], 0)
     offsets = np.concatenate([[0], np.cumsum(completions[:, 0])])
     renamings = np.array([math.perm(symbols, count) for count in used])
-    values, ranked = np.zeros(offsets[-1]), {}
+    values = np.zeros(offsets[-1])
+    ranked = {}
     for length in range(1, BLOCK + 1):
         known = stored.pop((length,))
         strings = np.frombuffer("".join(known).encode(), np.uint8).reshape(-1, length) - np.uint8(ord("0"))
@@ -126,6 +129,6 @@ def _load(symbols: int) -> CtmTable:
 
 
 def ctm_table(symbols: int) -> CtmTable:
-    """Loaded once in a process."""
+    """Return the table for an alphabet. It is loaded once in a process."""
     with _LOADING:
         return _load(symbols)

@@ -15,7 +15,7 @@ RESCALE_EVERY = 16
 
 
 class Models(NamedTuple):
-    """Probabilities, each with the same leading axes."""
+    """The probabilities of some models. The three arrays have the same leading axes."""
 
     initial: np.ndarray
     transition: np.ndarray
@@ -35,13 +35,16 @@ def _forward(
     sequence: np.ndarray, initial: np.ndarray, transition: np.ndarray, emits: np.ndarray,
     alpha: np.ndarray, scales: np.ndarray, states: tuple[int, ...],
 ) -> float:  # fmt: skip
-    """The log-likelihood. Fills in the forward probabilities, scaled to a sum of one, and the factors used."""
-    size, logarithm, product, fresh = len(states), 0.0, 1.0, True
+    """Return the log-likelihood. Fill `alpha` with the forward probabilities, scaled by `scales` to sum to one."""
+    size = len(states)
+    logarithm = 0.0
+    product = 1.0
     for t in range(len(sequence)):
-        symbol, total = sequence[t], 0.0
+        symbol = sequence[t]
         if symbol < 0:
-            fresh = True
             continue
+        fresh = t == 0 or sequence[t - 1] < 0
+        total = 0.0
         for j in range(size):
             reach = initial[j]
             if not fresh:
@@ -52,7 +55,7 @@ def _forward(
             total += alpha[t, j]
         if not total > 1e-300:
             return -np.inf
-        scales[t], fresh = 1 / total, False
+        scales[t] = 1 / total
         for j in range(size):
             alpha[t, j] *= scales[t]
         logarithm, product = _times(logarithm, product, total)
@@ -66,7 +69,8 @@ def _backward(
 ) -> None:  # fmt: skip
     """Add the expected numbers of starts, moves and emissions. Emissions are counted up to the last symbol."""
     size = len(states)
-    beta, ahead = np.ones(size), np.empty(size)
+    beta = np.ones(size)
+    ahead = np.empty(size)
     for t in range(len(sequence) - 1, -1, -1):
         symbol = sequence[t]
         if symbol < 0:
@@ -80,7 +84,8 @@ def _backward(
                 beta[j] = 1.0
             continue
         for i in range(size):
-            total, before = 0.0, alpha[t - 1, i]
+            total = 0.0
+            before = alpha[t - 1, i]
             for j in range(size):
                 onward = transition[i, j] * ahead[j]
                 moves[i, j] += before * onward
@@ -90,61 +95,54 @@ def _backward(
 
 @inlined
 def _normalise(counts: np.ndarray, out: np.ndarray) -> None:
-    """Without any count, the old probabilities stay."""
-    total = 0.0
-    for i in range(len(counts)):
-        total += counts[i]
+    """Turn counts into probabilities. Without any count, the old probabilities stay."""
+    total = counts.sum()
     for i in range(len(counts) if total > 0 else 0):
         out[i] = counts[i] / total
 
 
 @inlined
 def _log_sum(values: np.ndarray) -> float:
-    total, product = 0.0, 1.0
+    total = 0.0
+    product = 1.0
     for value in values.flat:
         total, product = _times(total, product, value)
     return total + np.log(product)
 
 
 @exact_kernel
-def _train(
-    symbols: np.ndarray, spans: np.ndarray, initials: np.ndarray, transitions: np.ndarray, emissions: np.ndarray,
+def _baum_welch(
+    sequence: np.ndarray, initial: np.ndarray, transition: np.ndarray, emits: np.ndarray,
     pseudocount: float, tolerance: float, history: np.ndarray, states: tuple[int, ...],
-) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
-    """`states` is as long as there are states: that is part of its type, so the loops over them are unrolled."""
-    size, longest, last = len(states), 0, history.shape[1] - 1
-    for m in range(len(spans)):
-        longest = max(longest, spans[m, 1] - spans[m, 0])
-    alpha, scales = np.empty((longest, size)), np.empty(longest)
-    starts, moves, emitted = np.empty(size), np.empty((size, size)), np.empty(emissions.shape[1:])
-    likelihoods, rounds = np.empty(len(spans)), np.empty(len(spans), np.int64)
-    for m in range(len(spans)):
-        sequence, initial, transition, emits = (
-            symbols[spans[m, 0] : spans[m, 1]],
-            initials[m],
-            transitions[m],
-            emissions[m],
-        )
-        for done in range(last + 1):
-            objective = likelihoods[m] = _forward(sequence, initial, transition, emits, alpha, scales, states)
-            if pseudocount:
-                objective += pseudocount * (_log_sum(initial) + _log_sum(transition) + _log_sum(emits))
-            history[m, done], rounds[m] = objective, done
-            settled = done > 0 and tolerance > 0 and objective - history[m, done - 1] < tolerance
-            if done == last or settled or likelihoods[m] == -np.inf:
-                history[m, done:] = objective
-                break
-            starts[:], moves[:], emitted[:] = pseudocount, pseudocount, pseudocount
-            _backward(sequence, transition, emits, alpha, scales, starts, moves, emitted, states)
-            _normalise(starts, initial)
-            for i in range(size):
-                _normalise(moves[i], transition[i])
-                _normalise(emitted[:, i], emits[:, i])
-    return likelihoods, rounds
+) -> tuple[float, int]:  # fmt: skip
+    """Train one model in place, and fill in its `history`. Return its log-likelihood and the rounds that it took.
+
+    `states` has an item for each state. Its length is part of its type, so the loops over the states are unrolled.
+    """
+    alpha = np.empty((len(sequence), len(states)))
+    scales = np.empty(len(sequence))
+    for done in range(len(history)):
+        objective = likelihood = _forward(sequence, initial, transition, emits, alpha, scales, states)
+        if pseudocount:
+            objective += pseudocount * (_log_sum(initial) + _log_sum(transition) + _log_sum(emits))
+        history[done] = objective
+        settled = done > 0 and tolerance > 0 and objective - history[done - 1] < tolerance
+        if done == len(history) - 1 or settled or likelihood == -np.inf:
+            break
+        starts = np.full(initial.shape, pseudocount)
+        moves = np.full(transition.shape, pseudocount)
+        emitted = np.full(emits.shape, pseudocount)
+        _backward(sequence, transition, emits, alpha, scales, starts, moves, emitted, states)
+        _normalise(starts, initial)
+        for i in range(len(states)):
+            _normalise(moves[i], transition[i])
+            _normalise(emitted[:, i], emits[:, i])
+    history[done:] = objective
+    return likelihood, done
 
 
 class Trained(NamedTuple):
-    """`history` is the log-likelihood plus the log-prior before each round; it keeps its last value."""
+    """Trained models. `history` is the log-likelihood plus the log-prior before each round, and then stays level."""
 
     models: Models
     log_likelihood: np.ndarray
@@ -155,18 +153,19 @@ class Trained(NamedTuple):
 def train(
     symbols: np.ndarray, spans: np.ndarray, starts: Models, pseudocount: float, iterations: int, tolerance: float
 ) -> Trained:
-    """A model for each (first, stop) span of a vector of symbols: the best from its (span, restart) `starts`."""
+    """Train a model for each (first, stop) span of the symbols, and keep the best of its (span, restart) `starts`."""
     count, restarts, states = starts.initial.shape
-    initial, transition, emits = (
-        np.array(array, float, order="C").reshape(count * restarts, *array.shape[2:])
-        for array in (starts.initial, starts.transition, starts.emission.swapaxes(2, 3))
-    )
-    history, each = np.empty((count * restarts, iterations + 1)), np.repeat(spans, restarts, axis=0)
-    likelihood, rounds = _train(
-        symbols, each, initial, transition, emits, float(pseudocount), float(tolerance), history, (0,) * states
-    )
-    best = history[:, -1].reshape(count, restarts).argmax(axis=1) + restarts * np.arange(count)
-    models = Models(initial[best], transition[best], emits[best].swapaxes(1, 2))
+    initial = starts.initial.astype(float, order="C")
+    transition = starts.transition.astype(float, order="C")
+    emits = starts.emission.mT.astype(float, order="C")
+    history = np.empty((count, restarts, iterations + 1))
+    likelihood, rounds = np.empty((2, count, restarts))
+    for i in np.ndindex(count, restarts):
+        sequence = symbols[slice(*spans[i[0]])]
+        model = initial[i], transition[i], emits[i]
+        likelihood[i], rounds[i] = _baum_welch(sequence, *model, pseudocount, tolerance, history[i], (0,) * states)
+    best = np.arange(count), history[..., -1].argmax(axis=1)
+    models = Models(initial[best], transition[best], emits[best].mT)
     return Trained(models, likelihood[best], history[best], rounds[best])
 
 
@@ -213,40 +212,34 @@ def _score(
 
 
 def score(symbols: np.ndarray, spans: np.ndarray, models: Models) -> np.ndarray:
-    """(span, model) log-likelihoods a symbol, under models with pseudocounts. A span without symbols gives NaN."""
+    """Return the (span, model) log-likelihoods per symbol. The models need pseudocounts. An empty span gives NaN."""
     arrays = models.initial.T, models.transition.transpose(1, 2, 0), models.emission.T
     initial, transition, emits = map(np.ascontiguousarray, arrays)
     return _score(symbols, spans, initial, transition, emits, (0,) * len(initial))
 
 
 @exact_kernel
-def _viterbi(sequences: np.ndarray, initial: np.ndarray, transition: np.ndarray, emission: np.ndarray) -> np.ndarray:
-    """The arguments are logarithms."""
-    (count, length), size = sequences.shape, initial.shape[1]
-    paths, origins = np.full((count, length), np.nan), np.empty((length, size), np.uint8)
-    best, before = np.empty(size), np.empty(size)
-    for m in range(count):
-        first = 0
-        for t in range(length):
-            symbol = sequences[m, t]
-            if symbol < 0:
-                first = t + 1
-                continue
-            best, before = before, best
-            for j in range(size):
-                top, origin = initial[m, j] if t == first else -np.inf, 0
-                for i in range(size if t > first else 0):
-                    if before[i] + transition[m, i, j] >= top:
-                        top, origin = before[i] + transition[m, i, j], i
-                best[j], origins[t, j] = top + emission[m, j, symbol], origin
-            if t + 1 == length or sequences[m, t + 1] < 0:
-                state = best.argmax()
-                for back in range(t, first - 1, -1):
-                    paths[m, back], state = state, np.int64(origins[back, state])
-    return paths
-
-
-def viterbi(sequences: np.ndarray, models: Models) -> np.ndarray:
-    """The likeliest states for each row of (model, time) symbols, with NaN in gaps."""
-    with np.errstate(divide="ignore"):
-        return _viterbi(sequences, *(np.ascontiguousarray(np.log(array)) for array in models))
+def viterbi(sequence: np.ndarray, initial: np.ndarray, transition: np.ndarray, emission: np.ndarray) -> np.ndarray:
+    """Find the likeliest states behind a sequence, with NaN in its gaps. The model is given as logarithms."""
+    size = len(initial)
+    path = np.full(len(sequence), np.nan)
+    origins = np.zeros((len(sequence), size), np.uint8)
+    best = np.empty((len(sequence), size))
+    first = 0
+    for t in range(len(sequence)):
+        if sequence[t] < 0:
+            first = t + 1
+            continue
+        for j in range(size):
+            top = initial[j] if t == first else -np.inf
+            for i in range(size if t > first else 0):
+                if best[t - 1, i] + transition[i, j] >= top:
+                    top = best[t - 1, i] + transition[i, j]
+                    origins[t, j] = i
+            best[t, j] = top + emission[j, sequence[t]]
+        if t + 1 == len(sequence) or sequence[t + 1] < 0:
+            state = best[t].argmax()
+            for back in range(t, first - 1, -1):
+                path[back] = state
+                state = np.int64(origins[back, state])
+    return path

@@ -19,16 +19,17 @@ GUESSES = ("initial_guess", "transition_guess", "emission_guess")
 
 
 class Hmm(MarkovStep, ScanStep):
-    """A hidden Markov model of each channel's sequence of symbols, trained by scaled Baum-Welch.
+    """Train a hidden Markov model on each channel's sequence of symbols, by the scaled Baum-Welch algorithm.
 
-    It reads whole numbers from 0: a `coupling_modes` step's `channel_mode`, or symbols that were ingested. After a
-    gap the chain starts afresh. Emissions are counted up to the last symbol, where the source's Eq. 5 stops one short.
+    The input holds whole numbers from 0, such as the `channel_mode` of a `coupling_modes` step, or symbols that were
+    ingested. After a gap or a break the chain starts afresh. Emissions are counted up to the last symbol, whereas the
+    source's Eq. 5 stops one short.
     """
 
     kind = "hmm"
     outputs: ClassVar = {
         "path": Output(("time", "channel"), "The likeliest sequence of states, by Viterbi's algorithm"),
-        "log_likelihood": Output(("channel",), "Of the sequence under its model"),
+        "log_likelihood": Output(("channel",), "Log-likelihood of the sequence under its model"),
         "initial": Output(("channel", "state"), "Chance of starting in a state"),
         "transition": Output(("channel", "state", "next_state"), "Chance of the next state"),
         "emission": Output(("channel", "state", "symbol"), "Chance of a symbol in a state"),
@@ -60,25 +61,25 @@ class Hmm(MarkovStep, ScanStep):
     def seconds(self, samples: int, channels: int) -> float:
         return 3e-4 + 1e-9 * samples * channels * self.states**2 * self.restarts * self.iterations
 
-    def guesses(self, symbols: np.ndarray, spans: np.ndarray, alphabet: int, context: Context) -> Models:
-        given, drawn = [getattr(self, name) for name in GUESSES], super().guesses(symbols, spans, alphabet, context)
+    def starting_models(self, symbols: np.ndarray, spans: np.ndarray, alphabet: int, context: Context) -> Models:
+        given = [getattr(self, name) for name in GUESSES]
+        drawn = super().starting_models(symbols, spans, alphabet, context)
         restarts = 1 if all(given) else self.restarts
-        return Models(
-            *(np.broadcast_to(own or array, array.shape)[:, :restarts] for own, array in zip(given, drawn, strict=True))
-        )
+        arrays = (np.broadcast_to(own or array, array.shape) for own, array in zip(given, drawn, strict=True))
+        return Models(*(array[:, :restarts] for array in arrays))
 
     def compute(self, data: Result, context: Context) -> Result:
-        x, fixed = usable(data["series"]), self._alphabet()
-        sequences = self.vary(symbols=fixed).encode(np.where(x.kept, x.values.T, np.nan))
+        x = usable(data["series"])
+        alphabet = self._alphabet()
+        sequences = self.vary(symbols=alphabet).encode(np.where(x.kept, x.values.T, np.nan))
         spans = sequences.shape[1] * (np.arange(len(sequences))[:, None] + np.arange(2))
-        trained = self.fit(sequences.ravel(), spans, fixed or int(sequences.max()) + 1, context)
+        trained = self.fit(sequences.ravel(), spans, alphabet or int(sequences.max()) + 1, context)
         if np.isinf(trained.log_likelihood).any():
             raise ScanError("its samples are impossible under the guesses. Give each chance a value above zero.")
-        found = trained.models._asdict() | {
-            "log_likelihood": trained.log_likelihood,
-            "history": trained.history,
-            "rounds": trained.rounds.astype(float),
-        }
+        found = trained.models._asdict()
+        found |= {"log_likelihood": trained.log_likelihood, "history": trained.history, "rounds": trained.rounds}
         values = {name: x.channels(array.T).T for name, array in found.items()}
-        values["path"] = x.channels(viterbi(sequences, trained.models).T)
+        with np.errstate(divide="ignore"):
+            paths = list(map(viterbi, sequences, *map(np.log, trained.models)))
+        values["path"] = x.channels(np.transpose(paths))
         return Result(values, {"channel": data.channels}, data.rate, data.start + x.first)

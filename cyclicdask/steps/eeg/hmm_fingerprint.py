@@ -27,12 +27,12 @@ SCORES_AT_ONCE = 2**24
 
 
 class HmmFingerprint(MarkovStep, MatchingStep):
-    """How well hidden Markov models of symbol sequences tell people apart.
+    """Measure how well hidden Markov models of symbol sequences tell people apart.
 
-    Each subject gets a model for each channel, or for each pair of a `coupling_modes` step, at one value of `across`.
-    A subject's scans at another value go to whoever's models give the highest sum of log-likelihoods a symbol.
-    A channel's score is that of its pairs, and a network's that of its channels. A model that is missing scores as
-    the mean of the other subjects'.
+    At one value of `across`, each subject gets a model for each channel, or for each pair of a `coupling_modes` step.
+    A subject's scans at another value are taken for whoever's models give the highest sum of log-likelihoods per
+    symbol. A channel's score is the sum over its pairs, and a network's score the sum over its channels. A model that
+    is missing scores as the mean of the other subjects' models.
     """
 
     kind = "hmm_fingerprint"
@@ -78,8 +78,10 @@ class HmmFingerprint(MarkovStep, MatchingStep):
         return "; ".join([super().finding(result), *(f"{name} {value:.3f}" for name, value in by_network)])
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        units, channels = self.matched_units(cohort.table, MOST_UNITS), cohort.data.channels
-        (levels, level), (names, subject) = units.levels(self.across), units.levels("subject")
+        units = self.matched_units(cohort.table, MOST_UNITS)
+        channels = cohort.data.channels
+        levels, level = units.levels(self.across)
+        names, subject = units.levels("subject")
         networks, members = self._networks(cohort)
         owners, symbols, spans = self._sequences(cohort, units)
         scores = self._scores(owners, symbols, spans, level, len(channels), context)
@@ -107,8 +109,9 @@ class HmmFingerprint(MarkovStep, MatchingStep):
         return membership(channels, cohort.channel_columns.get(self.networks) or scalp_regions(channels))
 
     def _sequences(self, cohort: Cohort, units: Units) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The one or two channels of each sequence; (sequence, time) symbols; and each unit's span of that time.
+        """Read the symbols of every channel, or of every pair, as one long sequence each.
 
+        Return the channels of each sequence, the (sequence, time) symbols, and each unit's span of that time.
         A unit's scans follow one another, with a gap between them.
         """
         stack = cohort.data
@@ -135,7 +138,7 @@ class HmmFingerprint(MarkovStep, MatchingStep):
     def _scores(
         self, owners: np.ndarray, symbols: np.ndarray, spans: np.ndarray, level: np.ndarray, size: int, context: Context
     ) -> np.ndarray:
-        """(channel, probe, model), summed over each channel's sequences; NaN where none could be compared."""
+        """Sum the (channel, probe, model) scores over each channel's sequences. NaN means that none was compared."""
         alphabet = self.symbols or max(2, int(symbols.max(initial=0)) + 1)
         task = functools.partial(_compare, self, Context(context.seed), alphabet, spans, level)
         totals = np.full((size, len(spans), len(spans)), np.nan)
@@ -149,7 +152,7 @@ class HmmFingerprint(MarkovStep, MatchingStep):
         return totals
 
     def _select(self, scores: np.ndarray, level: np.ndarray) -> np.ndarray:
-        """(level, channel): where a subject's own half is ranked best among that level's halves, and by most."""
+        """Mark each level's `top` channels: those in which a subject's two halves match best, and by the most."""
         chosen = np.zeros((level.max() + 1, len(scores)), bool)
         for i, row in enumerate(chosen):
             halves = scores[:, level == i][:, :, level == i]
@@ -171,7 +174,7 @@ class _Stored(ScanStep):
 
 
 def _axes(dims: tuple[str, ...]) -> list[int]:
-    """The order of axes that puts time last."""
+    """Return the order of axes that puts time last."""
     for wanted in (("channel", "time"), (*PAIR, "time")):
         if sorted(dims) == sorted(wanted):
             return [dims.index(dim) for dim in wanted]
@@ -186,11 +189,12 @@ def _sum_of_known(values: np.ndarray) -> np.ndarray:
 def _compare(
     step: HmmFingerprint, context: Context, alphabet: int, spans: np.ndarray, level: np.ndarray, sequences: np.ndarray
 ) -> np.ndarray:
-    """(sequence, probe, model): log-likelihoods a symbol, less their mean over the models of one level.
+    """Compute (sequence, probe, model) log-likelihoods per symbol, less their mean over the models of one level.
 
-    Within a level, and only for choosing channels, models of first halves meet second halves.
+    For choosing channels, models of first halves also score the second halves of their own level.
     """
-    scores, middles = np.full((len(sequences), len(spans), len(spans)), np.nan), spans.sum(axis=1) // 2
+    scores = np.full((len(sequences), len(spans), len(spans)), np.nan)
+    middles = spans.sum(axis=1) // 2
     trials: list[tuple[np.ndarray, np.ndarray, np.ufunc]] = [(spans, spans, np.not_equal)]
     if step.top:
         trials.append((np.stack([spans[:, 0], middles], axis=1), np.stack([middles, spans[:, 1]], axis=1), np.equal))
@@ -199,17 +203,18 @@ def _compare(
         for (training, testing, meets), i in itertools.product(trials, range(level.max() + 1)):
             gallery = np.flatnonzero((level == i) & (seen[training[:, 1]] > seen[training[:, 0]]))
             if len(gallery):
-                probes, models = meets(level, i), step.fit(symbols, training[gallery], alphabet, context).models
-                found = score(symbols, testing[probes], models)
+                probes = meets(level, i)
+                found = score(symbols, testing[probes], step.fit(symbols, training[gallery], alphabet, context).models)
                 own[np.ix_(probes, gallery)] = found - found.mean(axis=1, keepdims=True)
     return scores
 
 
 def _guesses(scores: np.ndarray, used: np.ndarray, level: np.ndarray, subject: np.ndarray) -> Guesses:
-    """By the channels `used` with each level's models. A subject is tested if its own models can score it."""
+    """Identify each probe by the channels `used` at each level. A subject is tested if its own models score it."""
     guesses = {}
     for train, test in itertools.permutations(range(len(used)), 2):
-        gallery, probes = np.flatnonzero(level == train), np.flatnonzero(level == test)
+        gallery = np.flatnonzero(level == train)
+        probes = np.flatnonzero(level == test)
         total = _sum_of_known(scores[np.ix_(used[train], probes, gallery)])
         tested = (~np.isnan(total) & (subject[probes, None] == subject[gallery])).any(axis=1)
         if tested.any():

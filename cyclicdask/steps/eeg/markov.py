@@ -1,4 +1,4 @@
-"""What the steps that train hidden Markov models share: their parameters, their input and their first guesses."""
+"""What the steps that train hidden Markov models share: their parameters, their input and their starting models."""
 
 from typing import Annotated
 
@@ -15,30 +15,36 @@ MOST_SYMBOLS = 4096
 
 
 def censored(series: np.ndarray) -> np.ndarray:
-    """A (time, channel) series with NaN in its missing channels and censored rows."""
-    x, out = usable(series), np.full(series.shape, np.nan)
-    out[x.first : x.first + len(x.kept)] = x.channels(np.where(x.kept[:, None], x.values, np.nan))
-    return out
+    """Return a (time, channel) series with NaN in its dead channels and its censored rows."""
+    x = usable(series)
+    return x.series(x.values, len(series))
 
 
 class MarkovStep(Step):
-    states: int = Field(3, ge=1, le=64, description="Hidden states.")
+    """A step that trains hidden Markov models."""
+
+    states: int = Field(3, ge=1, le=64, description="The number of hidden states.")
     symbols: Annotated[Annotated[int, Field(ge=2, le=MOST_SYMBOLS)] | None, Off] = Field(
-        None, description="The alphabet's size; symbols count from 0. Default: up to the largest in the input."
+        None, description="The size of the alphabet. Symbols count from 0. Default: up to the largest in the input."
     )
     pseudocount: float = Field(
         0.1, ge=0, allow_inf_nan=False, description="Added to every expected count, so that nothing is impossible."
     )
-    iterations: int = Field(100, ge=0, le=100_000, description="The most rounds of Baum-Welch.")
-    tolerance: float = Field(0.01, ge=0, description="Stop when a round gains less log-likelihood; 0 never stops.")
-    restarts: int = Field(3, ge=1, le=1000, description="Random first guesses, of which the best result is kept.")
+    iterations: int = Field(100, ge=0, le=100_000, description="The greatest number of rounds of training.")
+    tolerance: float = Field(
+        0.01, ge=0, description="Stop when a round gains less log-likelihood than this. 0 never stops early."
+    )
+    restarts: int = Field(
+        3, ge=1, le=1000, description="The number of random starting models. The best result is kept."
+    )
 
     def is_random(self) -> bool:
         return True
 
     def encode(self, values: np.ndarray) -> np.ndarray:
-        """Numbers as symbols, with gaps where they are missing."""
-        known, limit = np.isfinite(values), self.symbols or MOST_SYMBOLS
+        """Turn numbers into symbols, with `GAP` where they are missing."""
+        known = np.isfinite(values)
+        limit = self.symbols or MOST_SYMBOLS
         wrong = known & ((values < 0) | (values >= limit) | (values != np.floor(values)))
         if wrong.any():
             value = values[wrong][0]
@@ -46,12 +52,13 @@ class MarkovStep(Step):
             raise ScanError(f"its samples must be whole numbers from 0 to {limit - 1}, but one is {value:g}. {remedy}.")
         return np.ascontiguousarray(np.where(known, values, GAP), np.int16)
 
-    def guesses(self, symbols: np.ndarray, spans: np.ndarray, alphabet: int, context: Context) -> Models:
-        """(span, restart) models: each span's frequencies, tilted at random. Every other one has lasting states.
+    def starting_models(self, symbols: np.ndarray, spans: np.ndarray, alphabet: int, context: Context) -> Models:
+        """Draw (span, restart) models from each span's frequencies, tilted at random. Every other has lasting states.
 
         The tilts are the same for every span, so a model depends on its own symbols alone.
         """
-        rng, shape = context.rng("hmm"), (len(spans), self.restarts, self.states)
+        rng = context.rng("hmm")
+        shape = len(spans), self.restarts, self.states
         transition = rng.uniform(0.2, 1, (*shape[1:], self.states)) ** 2
         transition[::2] += self.states * np.eye(self.states)
         tilts = np.exp(rng.normal(size=(alphabet, *shape[1:]))).transpose(1, 2, 0)
@@ -64,6 +71,6 @@ class MarkovStep(Step):
         )
 
     def fit(self, symbols: np.ndarray, spans: np.ndarray, alphabet: int, context: Context) -> Trained:
-        """A model for each (first, stop) span of a vector of symbols."""
-        starts = self.guesses(symbols, spans, alphabet, context)
-        return train(symbols, spans, starts, self.pseudocount, self.iterations, self.tolerance)
+        """Train a model for each (first, stop) span of a vector of symbols."""
+        starts = self.starting_models(symbols, spans, alphabet, context)
+        return train(symbols, spans, starts, float(self.pseudocount), self.iterations, float(self.tolerance))

@@ -14,8 +14,7 @@ from cyclicdask.model.output import ANY_ARRAY, Output
 from cyclicdask.model.result import Result
 from cyclicdask.model.stack import Cohort, Stack
 from cyclicdask.model.step import CohortStep, Context, Use
-from cyclicdask.numerics.liveness import MOST_MISSING
-from cyclicdask.numerics.missing import FEWEST_SAMPLES
+from cyclicdask.numerics.missing import FEWEST_SAMPLES, MOST_MISSING
 from cyclicdask.steps.cleaning.durations import per_second
 from cyclicdask.steps.cleaning.features import FeatureMap
 from cyclicdask.steps.embeddings.embedder import DIAGNOSTICS, Embedder

@@ -111,7 +111,7 @@ def test_steady_events_equal_a_loop_over_the_intervals(seed, spans, share):
         expected += [[start, end, sign] for start, end in stretches(covered)]
     paths, runs = np.nan_to_num(x).T.copy(), stretches(~np.isnan(x[:, 0]))
     assert greatest_steadiness(paths, runs, grid) == pytest.approx(greatest, rel=1e-4)
-    events = steady_events(paths, np.array([[0, 1]]), share * greatest, np.arange(130), runs, grid)[2]
+    events = steady_events(paths, np.array([[0, 1]]), np.ones(130, bool), share * greatest, runs, grid)[2]
     assert sorted(events.tolist()) == sorted(expected)
 
 

@@ -4,7 +4,7 @@ import roughpy
 import xarray as xr
 
 import cyclicdask as cd
-from cyclicdask.errors import JobError, ScanError
+from cyclicdask.errors import JobError
 from tests.reference import cyclicity as reference
 from tests.samples import walk, with_gaps
 
@@ -31,7 +31,7 @@ def test_level_two_holds_the_chord_closed_lead_matrix(rng):
 
 def test_too_many_channels_are_refused(rng):
     with pytest.raises(JobError, match="up to 200 channels, and there are 201"):
-        cd.Signature()(walk(rng, 10, 201))
+        cd.Signature()(walk(rng, 30, 201))
 
 
 @pytest.mark.parametrize("gaps", [False, True])
@@ -52,5 +52,5 @@ def test_known_winding_numbers():
 
 def test_the_limit_holds_when_no_channel_is_dominant_and_all_are_taken(rng):
     none = xr.Dataset({"dominant": ("channel", np.zeros(201, bool))})
-    with pytest.raises(ScanError, match="up to 200 channels, and there are 201"):
-        cd.Signature(channels="dominant")(walk(rng, 10, 201), channels=none)
+    with pytest.raises(JobError, match="up to 200 channels, and there are 201"):
+        cd.Signature(channels="dominant")(walk(rng, 30, 201), channels=none)

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from cyclicdask.numerics.jit import finite_kernel, variable
-from cyclicdask.steps.cyclicity.events.area_curves import tally
+from cyclicdask.numerics.jit import finite_kernel
+from cyclicdask.steps.cyclicity.events.area_curves import FoundEvents, count_events, merged_intervals
 
 SPAN_RATIO = 1.5
 ROUNDING = 1e-12
@@ -18,29 +18,29 @@ ROUNDING = 1e-12
 
 
 def span_grid(shortest: int, longest: int) -> np.ndarray:
-    """Spans from the longest to the shortest, each at most `SPAN_RATIO` times the next before rounding."""
+    """List spans from the longest to the shortest, each at most `SPAN_RATIO` times the next before rounding."""
     count = 1 + math.ceil(math.log(longest / shortest, SPAN_RATIO))
     return np.unique(np.geomspace(shortest, longest, count).round().astype(np.int64))[::-1].copy()
 
 
 @finite_kernel
 def _running_sums(a: np.ndarray, b: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> float:
-    """Write the running sums of the increments and of their squares. Returns the least sum of squares that counts."""
+    """Write the running sums of the increments and of their squares. Return the least sum of squares that counts."""
     total = total_square = sums[0] = squares[0] = 0.0
-    after_a, after_b, later_sums, later_squares = a[1:], b[1:], sums[1:], squares[1:]
-    for t in range(len(after_a)):
-        increment = a[t] * after_b[t] - b[t] * after_a[t]
+    for t in range(len(a) - 1):
+        increment = a[t] * b[t + 1] - b[t] * a[t + 1]
         total += increment
         total_square += increment * increment
-        later_sums[t] = total
-        later_squares[t] = total_square
+        sums[t + 1] = total
+        squares[t + 1] = total_square
     return ROUNDING * (total_square + ROUNDING)
 
 
 @finite_kernel
 def _any_over(sums: np.ndarray, squares: np.ndarray, span: int, floor: float, cut: float) -> bool:
-    """Whether an interval of this span is steadier than `cut`. It needs no division, and so is quick."""
-    later_sums, later_squares = sums[span:], squares[span:]
+    """Check whether an interval of this span is steadier than `cut`. It needs no division, and so is quick."""
+    later_sums = sums[span:]
+    later_squares = squares[span:]
     found = False
     for t in range(len(later_sums)):
         found |= (later_sums[t] - sums[t]) ** 2 > cut * (later_squares[t] - squares[t] + floor)
@@ -54,7 +54,7 @@ def _steadiness(sums: np.ndarray, squares: np.ndarray, start: int, end: int, flo
 
 @finite_kernel
 def greatest_steadiness(paths: np.ndarray, stretches: np.ndarray, spans: np.ndarray) -> float:
-    """The greatest steadiness over all pairs, and all intervals of these `spans` within the unbroken `stretches`."""
+    """Find the greatest steadiness over all pairs, for intervals of these `spans` within the unbroken `stretches`."""
     sums = np.empty(paths.shape[1])
     squares = np.empty(paths.shape[1])
     greatest = 0.0
@@ -64,55 +64,32 @@ def greatest_steadiness(paths: np.ndarray, stretches: np.ndarray, spans: np.ndar
             for span in spans:
                 if span <= greatest or not _any_over(sums, squares, span, floor, greatest):
                     continue
-                for s in range(len(stretches)):
-                    for start in range(stretches[s, 0], stretches[s, 1] - span):
+                for first, stop in stretches:
+                    for start in range(first, stop - span):
                         greatest = max(greatest, _steadiness(sums, squares, start, start + span, floor))
     return greatest
 
 
 @finite_kernel
-def _runs(ends: np.ndarray, sign: int, events: np.ndarray, count: int) -> int:
-    """Append the runs of intervals that overlap or touch. `ends` has each start's farthest end, or zero for none."""
-    reach = -1
-    for start in range(len(ends)):
-        if ends[start] > max(reach, 0):
-            if start > reach:
-                events[count, 0] = start
-                events[count, 2] = sign
-                count += 1
-            reach = events[count - 1, 1] = ends[start]
-    return count
-
-
-@finite_kernel
 def steady_events(
-    paths: np.ndarray, pairs: np.ndarray, cut: float, steps_before: np.ndarray, stretches: np.ndarray,
-    spans: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
-    """Each pair's `tally`, the changes in the burst count, and the last pair's events.
-
-    An interval counts when its steadiness is over `cut`.
-    """
-    length = paths.shape[1]
-    sums = np.empty(length)
-    squares = np.empty(length)
-    ends = np.empty((2, length), np.int64)
-    events = np.empty((2 * length, 3), np.int64)
-    tallies = np.empty((len(pairs), 4))
-    changes = np.zeros(length)
-    count = variable(0)
+    paths: np.ndarray, pairs: np.ndarray, joined: np.ndarray, cut: float, stretches: np.ndarray, spans: np.ndarray
+) -> FoundEvents:
+    """Find the runs of intervals whose steadiness is over `cut`."""
+    sums = np.empty(len(joined))
+    squares = np.empty(len(joined))
+    totals = np.zeros((len(pairs), 2, 2))
+    bursts = np.zeros(len(joined))
+    events = np.empty((0, 3), np.int64)
     for p in range(len(pairs)):
         floor = _running_sums(paths[pairs[p, 0]], paths[pairs[p, 1]], sums, squares)
-        ends[:] = 0
+        ends = np.zeros((2, len(joined)), np.int64)
         for span in spans:
-            for s in range(len(stretches)):
-                for start in range(stretches[s, 0], stretches[s, 1] - span):
+            for first, stop in stretches:
+                for start in range(first, stop - span):
                     end = start + span
                     if _steadiness(sums, squares, start, end, floor) > cut:
-                        side = 0 if sums[end] > sums[start] else 1
-                        ends[side, start] = max(ends[side, start], end)
-        count = variable(0)
-        for side in range(2):
-            count = _runs(ends[side], 1 - 2 * side, events, count)
-        tallies[p, 0], tallies[p, 1], tallies[p, 2], tallies[p, 3] = tally(events, count, steps_before, changes)
-    return tallies, changes, events[:count]
+                        way = 0 if sums[end] > sums[start] else 1
+                        ends[way, start] = max(ends[way, start], end)
+        events = merged_intervals(ends)
+        count_events(events, joined, totals[p], bursts)
+    return totals, bursts, events

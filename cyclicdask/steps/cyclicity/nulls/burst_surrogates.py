@@ -17,7 +17,7 @@ SHARPENING = 0.2
 def burst_surrogates(
     flat: np.ndarray, kept: np.ndarray, time_scales: np.ndarray, count: int, rng: np.random.Generator
 ) -> tuple[Iterator[np.ndarray], np.ndarray]:
-    """`count` (channel, time) surrogates of a flattened series, and which of their samples count as kept.
+    """Draw `count` (channel, time) surrogates of a flattened series. Also return which of their samples count as kept.
 
     Each cosine coefficient gets a random sign, the same in all channels, which keeps what they share at zero lag.
     Cosines need no closed path, whose closing line would change the spectrum. Flattening widens the spectrum, and a

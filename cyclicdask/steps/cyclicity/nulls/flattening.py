@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from cyclicdask.numerics.jit import kernel
-
 ENVELOPE_WIDTH = 2.0
 """The standard deviation of the window that gives a channel's envelope, in time scales."""
 FEWEST_TIME_SCALES = 25
@@ -12,62 +10,59 @@ QUIETEST = 1e-12
 """A local variance under this share of the channel's own is not scaled up any further."""
 
 
-@kernel
-def _exponential_sums(x: np.ndarray, decay: np.ndarray) -> np.ndarray:
-    """For each row t and column c, the sum over the rows s of `decay[c] ** |t − s| · x[s, c]`."""
-    rows, columns = x.shape
-    sums = np.empty((rows, columns))
-    earlier = np.zeros(columns)
-    later = np.zeros(columns)
-    for t in range(rows):
-        for c in range(columns):
-            earlier[c] = decay[c] * earlier[c] + x[t, c]
-            sums[t, c] = earlier[c]
-    for t in range(rows - 1, -1, -1):
-        for c in range(columns):
-            sums[t, c] += later[c]
-            later[c] = decay[c] * (later[c] + x[t, c])
-    return sums
+def _exponential_sums(x: np.ndarray, decay: float) -> np.ndarray:
+    """For each place t along the last axis, sum `decay ** |t − s| · x[s]` over all the places s."""
+    from scipy.signal import lfilter
+
+    earlier = lfilter([1], [1, -decay], x)
+    later = lfilter([0, decay], [1, -decay], x[..., ::-1])
+    return earlier + later[..., ::-1]
 
 
 def local_means(x: np.ndarray, kept: np.ndarray, widths: np.ndarray) -> np.ndarray:
-    """Each column's mean around each kept row, over the kept rows. Other rows are zero.
+    """Average each column around each kept row, over the kept rows. Other rows are zero.
 
     The window is a bell of two exponential passes, with a standard deviation of `widths` rows for each column. It is
     the same forwards and backwards, so it adds no lag, and its cost does not grow with its width.
     """
-    decay = (np.hypot(1, widths) - 1) / (np.hypot(1, widths) + 1)
-    weights = np.repeat(kept[:, None].astype(float), x.shape[1], axis=1)
-    sums = _exponential_sums(_exponential_sums(x * weights, decay), decay)
-    totals = _exponential_sums(_exponential_sums(weights, decay), decay)
-    return sums * (weights / np.maximum(totals, 1))
+    decays = (np.hypot(1, widths) - 1) / (np.hypot(1, widths) + 1)
+    means = np.empty(x.shape)
+    for column, decay in enumerate(decays):
+        sums, weights = _exponential_sums(_exponential_sums(np.array([x[:, column] * kept, kept]), decay), decay)
+        means[:, column] = sums * kept / np.maximum(weights, 1)
+    return means
 
 
 def z_scores(x: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The z-scores of the kept rows, with zero in the others; and each channel's standard deviation."""
+    """Return the z-scores of the kept rows, with zero in the others, and each channel's standard deviation."""
     centred = np.where(kept[:, None], x - x[kept].mean(axis=0), 0)
     deviations = np.sqrt(np.einsum("tc,tc->c", centred, centred) / np.count_nonzero(kept))
     return centred / np.where(deviations > 0, deviations, 1), deviations
 
 
-def flattened(scores: np.ndarray, kept: np.ndarray, step_weight: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
-    """Divide each channel of z-scores y by its envelope. Also give its time scale, `1 / √mean(Δy²)` samples.
+def _squared_steps(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    return np.diff(x, axis=0) ** 2 * (kept[1:] & kept[:-1])[:, None]
 
-    The envelope is the root mean square, over a few time scales, of the channel's values. Its steps, scaled to unit
-    variance too, count in it `step_weight` times as much.
+
+def time_scales_of(scores: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Return the time scale of each channel of z-scores y, which is `1 / √mean(Δy²)` samples."""
+    steps = max(np.count_nonzero(kept[1:] & kept[:-1]), 1)
+    return (_squared_steps(scores, kept).sum(axis=0) / steps + 1 / len(scores) ** 2) ** -0.5
+
+
+def flattened(scores: np.ndarray, kept: np.ndarray, time_scales: np.ndarray, step_weight: float = 0.0) -> np.ndarray:
+    """Divide each channel of z-scores by its envelope.
+
+    The envelope is the root mean square of the channel's values, over a few time scales. The channel's steps, scaled to
+    unit variance too, count in it `step_weight` times as much.
     """
-    unbroken = kept[1:] & kept[:-1]
-    steps = np.diff(scores, axis=0) ** 2 * unbroken[:, None]
-    mean_steps = steps.sum(axis=0) / max(np.count_nonzero(unbroken), 1) + 1 / len(scores) ** 2
-    time_scales = mean_steps**-0.5
-    steps *= step_weight / 2 / mean_steps
+    steps = _squared_steps(scores, kept) * (step_weight / 2 * time_scales**2)
     energy = scores**2
     energy[1:] += steps
     energy[:-1] += steps
-    envelopes = np.sqrt(local_means(energy, kept, ENVELOPE_WIDTH * time_scales) + QUIETEST)
-    return scores / envelopes, time_scales
+    return scores / np.sqrt(local_means(energy, kept, ENVELOPE_WIDTH * time_scales) + QUIETEST)
 
 
 def has_enough_cycles(kept: np.ndarray, time_scales: np.ndarray) -> bool:
-    """Whether a series is long enough, beside its typical channel's time scale, to be tested against surrogates."""
+    """Check whether a series is long enough to be tested, beside its typical channel's time scale."""
     return bool(np.count_nonzero(kept) >= FEWEST_TIME_SCALES * np.median(time_scales))

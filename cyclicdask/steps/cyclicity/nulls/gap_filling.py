@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from cyclicdask.numerics.missing import bridge_gaps
+from cyclicdask.numerics.conditioning import bridge_gaps
 
 LONGEST_GAP = 3
 """In time scales. The two sides of a longer gap are unrelated, and a bridge across it would be a slow wave."""
 
 
 def _smoothness(x: np.ndarray, kept: np.ndarray) -> float:
-    """The correlation of each step with the next, over all channels."""
+    """Correlate each step with the next, over all channels."""
     steps = np.diff(x, axis=0)
     unbroken = kept[2:] & kept[1:-1] & kept[:-2]
     before = steps[:-1][unbroken]
@@ -21,7 +21,7 @@ def _smoothness(x: np.ndarray, kept: np.ndarray) -> float:
 
 
 def filled(x: np.ndarray, kept: np.ndarray, time_scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The series with its long gaps shortened and all its gaps filled; and which of its rows are kept.
+    """Shorten a series' long gaps and fill all of them. Also return which of the remaining rows are kept.
 
     The filling is a straight line for a rough series, and nears a cubic spline as the series gets smoother.
     """

@@ -2,22 +2,21 @@
 
 import numpy as np
 
-from cyclicdask.numerics.conditioning import end_matched
+from cyclicdask.numerics.conditioning import bridge_gaps, end_matched
 from cyclicdask.numerics.jit import kernel
-from cyclicdask.numerics.missing import bridge_gaps
 
 TERM_VALUES = 2**21
 
 
 def cycle_spectrum(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """Fourier coefficients of one turn of the end-matched path, which lacks the repeated last sample."""
+    """Return the Fourier coefficients of one turn of the end-matched path, which lacks the repeated last sample."""
     path = end_matched(x, kept)
     bridge_gaps(path, kept)
     return np.fft.rfft(path[:-1], axis=0)
 
 
 def area_factors(spectrum: np.ndarray, samples: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows u and v, one for each frequency, such that the lead matrix of the turn is `Σ u vᵀ − v uᵀ`.
+    """Find rows u and v, one for each frequency, such that the lead matrix of the turn is `Σ u vᵀ − v uᵀ`.
 
     Conjugating a frequency changes the sign of its term.
     """
@@ -27,12 +26,15 @@ def area_factors(spectrum: np.ndarray, samples: int) -> tuple[np.ndarray, np.nda
 
 @kernel
 def _area_terms(u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """Return the upper triangle of `u vᵀ − v uᵀ` for each frequency."""
     size = u.shape[1]
     terms = np.empty((len(u), size * (size - 1) // 2))
     for f in range(len(u)):
         at = 0
         for a in range(size):
-            row, later_u, later_v = terms[f, at:], u[f, a + 1 :], v[f, a + 1 :]
+            row = terms[f, at:]
+            later_u = u[f, a + 1 :]
+            later_v = v[f, a + 1 :]
             for b in range(len(later_u)):
                 row[b] = u[f, a] * later_v[b] - v[f, a] * later_u[b]
             at += len(later_u)
@@ -40,7 +42,7 @@ def _area_terms(u: np.ndarray, v: np.ndarray) -> np.ndarray:
 
 
 def flipped_areas(u: np.ndarray, v: np.ndarray, flips: np.ndarray) -> np.ndarray:
-    """The upper triangle of the lead matrix for each row of `flips`, which marks the conjugated frequencies."""
+    """Return the lead matrix's upper triangle for each row of `flips`, which marks the conjugated frequencies."""
     rows = min(max(16, TERM_VALUES // u.shape[1] ** 2), 2048)
     areas = np.zeros((len(flips), u.shape[1] * (u.shape[1] - 1) // 2))
     for first in range(0, len(u), rows):

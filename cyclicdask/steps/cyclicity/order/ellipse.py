@@ -1,60 +1,37 @@
-"""Least-squares ellipses through constellations."""
+"""Least-squares ellipses through the points of eigenvectors in the complex plane."""
 
 import numpy as np
 
-from cyclicdask.numerics.jit import kernel
+GRID_STEPS = (90, 16, 16, 16, 16, 16, 16)
 
 
-@kernel
-def _normal_equations(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each row, the products and the sums of the terms x², 2xy and y²."""
-    gram, total = np.zeros((len(points), 3, 3)), np.zeros((len(points), 3))
-    for row in range(len(points)):
-        for point in points[row]:
-            if point == point:
-                terms = point.real**2, 2 * point.real * point.imag, point.imag**2
-                for i in range(3):
-                    total[row, i] += terms[i]
-                    for j in range(3):
-                        gram[row, i, j] += terms[i] * terms[j]
-    return gram, total
-
-
-@kernel
-def _restrict(forms: np.ndarray, gram: np.ndarray, total: np.ndarray) -> None:
-    """Replace each form that is no ellipse by the best `r (x cos θ + y sin θ)²`.
-
-    r is closed-form, and θ is found on ever finer grids.
-    """
-    for row in range(len(forms)):
-        a, b, c = forms[row]
-        best, width = 0.0, np.pi / 2
-        for grid in range(7 if a < 0 or c < 0 or a * c < b * b else 0):
-            centre, steps, most = best, 16 if grid else 90, -1.0
-            for step in range(steps + 1):
-                angle = centre + width * (2 * step / steps - 1)
-                cos, sin = np.cos(angle), np.sin(angle)
-                shape, along, norm = (cos * cos, cos * sin, sin * sin), 0.0, 0.0
-                for i in range(3):
-                    along += shape[i] * total[row, i]
-                    for j in range(3):
-                        norm += shape[i] * gram[row, i, j] * shape[j]
-                size = along / max(norm, 1e-300)
-                if along * size > most:
-                    best, most = angle, along * size
-                    for i in range(3):
-                        forms[row, i] = size * shape[i]
-            width = 2 * width / steps
+def _best_of_rank_one(gram: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """Find the best form `r (x cos θ + y sin θ)²` for each row. r has a formula, and θ is found on ever finer grids."""
+    best = np.zeros(len(gram))
+    width = np.pi / 2
+    for steps in GRID_STEPS:
+        angles = best[:, None] + width * np.linspace(-1, 1, steps + 1)
+        shapes = np.stack([np.cos(angles) ** 2, np.cos(angles) * np.sin(angles), np.sin(angles) ** 2], axis=-1)
+        along = np.vecdot(shapes, total[:, None])
+        sizes = along / np.maximum(np.vecdot(shapes @ gram, shapes), 1e-300)
+        chosen = np.arange(len(gram)), (along * sizes).argmax(axis=1)
+        best = angles[chosen]
+        width *= 2 / steps
+    return sizes[chosen][:, None] * shapes[chosen]
 
 
 def fit_ellipses(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Fit `a x² + 2b xy + c y² = 1` to each row of complex points, over positive semi-definite forms.
 
-    Returns (a, b, c) and the form's value at each point; NaN points are left out. The problem is convex, so
-    when the free fit is no ellipse the best allowed one is on the cone's boundary, where forms have rank one.
+    Return (a, b, c) and the form's value at each point. NaN points are left out. The problem is convex, so when the
+    free fit is no ellipse, the best allowed one is on the boundary, where forms have rank one.
     """
-    gram, total = _normal_equations(points)
-    forms = (np.linalg.pinv(gram, hermitian=True) @ total[..., None])[..., 0]
-    _restrict(forms, gram, total)
-    (a, b, c), x, y = forms.T[..., None], points.real, points.imag
-    return forms, (a * x + 2 * b * y) * x + c * y * y
+    terms = np.stack([points.real**2, 2 * points.real * points.imag, points.imag**2], axis=1)
+    known = np.where(np.isnan(points)[:, None], 0, terms)
+    gram = known @ known.mT
+    total = known.sum(axis=2)
+    forms = np.vecdot(np.linalg.pinv(gram, hermitian=True), total[:, None])
+    a, b, c = forms.T
+    no_ellipse = (a < 0) | (c < 0) | (a * c < b * b)
+    forms[no_ellipse] = _best_of_rank_one(gram[no_ellipse], total[no_ellipse])
+    return forms, (forms[:, None] @ terms)[:, 0]

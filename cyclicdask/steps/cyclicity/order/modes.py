@@ -19,9 +19,12 @@ class ModeStep(FamilyStep):
 
     takes = SPECTRUM
 
-    mode: int = Field(0, ge=0, description="The mode, from 0.")
+    mode: int = Field(0, ge=0, description="The mode of the spectrum to use, counted from 0.")
     permutations: int = Field(
-        999, ge=19, le=100_000, description="Random sign flips for `p`. Up to 13 subjects, all flips are tried."
+        999,
+        ge=19,
+        le=100_000,
+        description="The number of random sign flips, for `p`. Up to 13 subjects, all flips are tried.",
     )
 
     def is_random(self) -> bool:
@@ -33,7 +36,7 @@ class ModeStep(FamilyStep):
         return self
 
     def test_order(self, vectors: np.ndarray, families: np.ndarray, context: Context) -> float:
-        """Every such step draws the same flips, so that they agree on the same scans."""
+        """Test for a shared order. Every step draws the same flips, so that they agree on the same scans."""
         return order_p(vectors, families, self.permutations, context.rng("order test"))
 
 
@@ -43,11 +46,14 @@ def check_mode(mode: int, modes: int | None) -> None:
 
 
 def read_mode(spectra: Stack, mode: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's vector for `mode`, and its ratio."""
+    """Read each scan's vector for `mode`, and its ratio."""
     check_mode(mode, len(spectra.axes.labels("mode")))
-    vectors, ratios, done = np.empty((len(spectra), len(spectra.channels)), complex), np.empty(len(spectra)), 0
+    vectors = np.empty((len(spectra), len(spectra.channels)), complex)
+    ratios = np.empty(len(spectra))
+    done = 0
     for block in spectra.blocks():
-        rows = slice(done, done := done + len(block))
+        rows = slice(done, done + len(block))
+        done = rows.stop
         every_mode, ratios[rows] = block.read("vector", "ratio")
         vectors[rows] = every_mode[:, mode]
     if np.isnan(vectors).all():

@@ -19,7 +19,7 @@ TIES = 1 - 1e-5
 
 
 def order_p(vectors: np.ndarray, subjects: np.ndarray, flips: int, rng: np.random.Generator) -> float:
-    """The p-value for (scan, channel) eigenvectors, which are NaN where missing. It is NaN for too few subjects."""
+    """Test (scan, channel) eigenvectors, which are NaN where missing. The p-value is NaN for too few subjects."""
     rows = np.flatnonzero(np.count_nonzero(~np.isnan(vectors), axis=1) >= 2)
     rows = rows[np.argsort(subjects[rows], kind="stable")]
     firsts = np.flatnonzero(np.diff(subjects[rows], prepend=-1))
@@ -34,7 +34,7 @@ def order_p(vectors: np.ndarray, subjects: np.ndarray, flips: int, rng: np.rando
 
 
 def _signs(subjects: int, flips: int, rng: np.random.Generator) -> np.ndarray:
-    """(pattern, subject), with the observed pattern first. A pattern and its negative give the same norm."""
+    """Make (pattern, subject) signs, with the observed pattern first. A pattern's negative is not needed."""
     if subjects <= ALL_FLIPS_UP_TO:
         bits = (np.arange(2 ** (subjects - 1))[:, None] >> np.arange(subjects) & 1).astype(np.int8)
     else:
@@ -44,12 +44,12 @@ def _signs(subjects: int, flips: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _to_unit_norm(squared_norms: np.ndarray) -> np.ndarray:
-    """The factor for each subject's matrix. It is zero where the scans cancel."""
+    """Return the factor that gives each subject's matrix unit norm. It is zero where the scans cancel."""
     return np.where(squared_norms > 1e-12, squared_norms, np.inf) ** -0.5
 
 
 def norms_from_gram(vectors: np.ndarray, firsts: np.ndarray, signs: np.ndarray) -> np.ndarray:
-    """The squared norm of each signed sum. Rows are sorted by subject, and `firsts` are where each subject begins."""
+    """Compute the squared norm of each signed sum. Rows are sorted by subject, and each subject begins at `firsts`."""
     products = np.abs(vectors @ vectors.conj().T) ** 2
     products -= np.abs(vectors @ vectors.T) ** 2
     gram = np.add.reduceat(np.add.reduceat(products, firsts, axis=0), firsts, axis=1)
@@ -58,7 +58,7 @@ def norms_from_gram(vectors: np.ndarray, firsts: np.ndarray, signs: np.ndarray) 
 
 
 def norms_from_sums(vectors: np.ndarray, firsts: np.ndarray, signs: np.ndarray) -> np.ndarray:
-    """As `norms_from_gram`, in a time that is linear in the number of subjects."""
+    """Compute the same as `norms_from_gram`, in a time that is linear in the number of subjects."""
     pairs = np.array(np.triu_indices(vectors.shape[1], 1))
     blocks = np.split(pairs, range(PAIRS_AT_ONCE, pairs.shape[1], PAIRS_AT_ONCE), axis=1)
     squared_norms = np.zeros(len(firsts))
@@ -76,7 +76,7 @@ def norms_from_sums(vectors: np.ndarray, firsts: np.ndarray, signs: np.ndarray) 
 
 
 def _matrix_entries(vectors: np.ndarray, firsts: np.ndarray, pairs: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """For each run of subjects, the (pair, subject) entries of `Im(v v*)`, summed over each subject's scans."""
+    """Yield the (pair, subject) entries of `Im(v v*)`, summed over scans, for a few subjects at a time."""
     a, b = pairs
     edges = np.append(firsts, len(vectors))
     for first in range(0, len(firsts), SUBJECTS_AT_ONCE):

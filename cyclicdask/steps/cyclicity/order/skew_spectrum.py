@@ -3,16 +3,24 @@
 Householder reflections make the matrix tridiagonal, with superdiagonal e. Take the symmetric tridiagonal matrix T that
 has e on both sides of a zero diagonal. If y is an eigenvector of T for λ, then `i^k y[k]` is one of the antisymmetric
 matrix for iλ. This stays in real arithmetic and, unlike the eigenproblem of AᵀA, does not square the condition number.
-LAPACK has no solver for such matrices, and its Hermitian one takes several times as long.
+LAPACK solves T. It has no reduction for antisymmetric matrices, and its Hermitian solver takes five times as long.
 """
 
 import numpy as np
 
 from cyclicdask.numerics.jit import kernel
 from cyclicdask.steps.cyclicity.order.phases import cut_at_largest_gap
-from cyclicdask.steps.cyclicity.order.tridiagonal import dot, largest_pairs
 
 NEGLIGIBLE = 1e-11
+POWERS_OF_I = np.array([1, 1j, -1, -1j])
+
+
+@kernel
+def dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
 
 
 @kernel
@@ -38,7 +46,9 @@ def _tridiagonalise(a: np.ndarray) -> np.ndarray:
         for j in range(k):
             u[j] *= scale
         for i in range(k):
-            last_u_i, last_p_i, u_i = last_u[i], last_p[i], u[i]
+            last_u_i = last_u[i]
+            last_p_i = last_p[i]
+            u_i = u[i]
             total = 0.0
             for j in range(i):
                 entry = a[i, j] + last_u_i * last_p[j] - last_p_i * last_u[j]
@@ -53,70 +63,34 @@ def _tridiagonalise(a: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _eigenvector(reflections: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
-    """Turn an eigenvector y of the symmetric tridiagonal matrix into one of the antisymmetric matrix."""
-    size = len(y)
-    real = np.zeros(size)
-    imaginary = np.zeros(size)
-    for k in range(size):
-        part = imaginary if k % 2 else real
-        part[k] = y[k] if k % 4 < 2 else -y[k]
-    for k in range(1, size):
-        u = reflections[k, :k]
-        along_real = dot(u, real)
-        along_imaginary = dot(u, imaginary)
-        for j in range(k):
-            real[j] -= along_real * u[j]
-            imaginary[j] -= along_imaginary * u[j]
-    for k in range(size):
-        out[k] = complex(real[k], imaginary[k])
+def _reflect_back(reflections: np.ndarray, rows: np.ndarray) -> None:
+    """Take each row from the basis of the tridiagonal matrix to that of the original one, in place."""
+    for k in range(1, len(reflections)):
+        for row in range(len(rows)):
+            along = dot(reflections[k, :k], rows[row])
+            for j in range(k):
+                rows[row, j] -= along * reflections[k, j]
 
 
-@kernel
-def asymmetry(matrix: np.ndarray) -> tuple[float, float, int]:
-    """Return the largest entry of `|A + Aᵀ|`, the largest of `|A|`, and how many entries are not finite."""
-    worst = largest = 0.0
-    missing = 0
-    for i in range(len(matrix)):
-        for j in range(i + 1):
-            total = abs(matrix[i, j] + matrix[j, i])
-            if total < np.inf:
-                worst = max(worst, total)
-                largest = max(largest, abs(matrix[i, j]))
-            else:
-                missing += 1
-    return worst, largest, missing
+def leading_modes(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Find the `count` largest moduli |λ|, and as rows their unit vectors for +i|λ|, cut at the largest gap.
 
-
-@kernel
-def leading_modes(matrix: np.ndarray, largest: float, modes: int) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
-    """Find the leading modes of a matrix whose `largest` entry is given.
-
-    Returns their moduli, their unit vectors for +i|λ| cut at the largest gap, the ratio |λ1|/|λ3|, and each channel's
-    rank in the first mode. A mode that is only rounding error has a modulus of zero and a vector of NaN.
+    A mode that is only rounding error has a modulus of zero and a vector of NaN.
     """
+    from scipy.linalg import eigh_tridiagonal
+
     size = len(matrix)
-    a = np.empty((size, size))
-    for i in range(size):
-        for j in range(i):
-            a[i, j] = (matrix[i, j] - matrix[j, i]) * (0.5 / largest if largest > 0 else 0.0)
-    count = min(max(modes, 2), size // 2)
-    values, bases = largest_pairs(_tridiagonalise(a), count)
-    moduli = np.zeros(modes)
-    vectors = np.full((modes, size), complex(np.nan, np.nan))
-    rank = np.full(size, np.nan)
-    floor = NEGLIGIBLE * max(values[0], 1.0)
-    for mode in range(modes):
-        if values[mode] <= floor:
-            break
-        moduli[mode] = values[mode] * largest
-        _eigenvector(a, bases[mode], vectors[mode])
-        place = cut_at_largest_gap(vectors[mode])
-        if mode == 0:
-            for k in range(size):
-                rank[k] = place[k]
-    second = values[1] if count > 1 and values[1] > floor else 0.0
-    return moduli, vectors, values[0] / second if moduli[0] > 0 else np.nan, rank
+    unit = np.abs(matrix).max() or 1.0
+    reflections = np.ascontiguousarray((matrix - matrix.T) * (0.5 / unit))
+    upper = _tridiagonalise(reflections)[:-1]
+    values, y = eigh_tridiagonal(np.zeros(size), upper, False, "i", (size - count, size - 1), check_finite=False)
+    vectors = y.T[::-1] * POWERS_OF_I[np.arange(size) % 4]
+    parts = np.ascontiguousarray(np.concatenate([vectors.real, vectors.imag]))
+    _reflect_back(reflections, parts)
+    vectors = cut_at_largest_gap(parts[:count] + 1j * parts[count:])
+    negligible = values[::-1] <= NEGLIGIBLE * max(values[-1], 1.0)
+    vectors[negligible] = complex(np.nan, np.nan)
+    return np.where(negligible, 0, values[::-1] * unit), vectors
 
 
 @kernel

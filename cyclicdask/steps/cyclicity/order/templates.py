@@ -7,7 +7,7 @@ LANCZOS_TOLERANCE = 1e-3
 
 
 def template_of(vectors: np.ndarray) -> np.ndarray:
-    """The leading unit eigenvector of `Σ v v*` over rows."""
+    """Return the leading unit eigenvector of `Σ v v*` over rows."""
     count, size = vectors.shape
     if count >= size:
         return np.ascontiguousarray(np.linalg.eigh(vectors.T @ vectors.conj())[1][:, -1])
@@ -16,24 +16,27 @@ def template_of(vectors: np.ndarray) -> np.ndarray:
 
 
 def rotate_onto(vectors: np.ndarray, template: np.ndarray) -> np.ndarray:
-    """Each row turned to lie as close to the template as it can."""
+    """Turn each row to lie as close to the template as it can."""
     return vectors * np.exp(-1j * np.angle(vectors @ template.conj()))[:, None]
 
 
 def reweighted_templates(vectors: np.ndarray, weights: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """The leading eigenvector of `Σ w v v*` for each row of `weights`, to about three digits.
+    """Find the leading eigenvector of `Σ w v v*` for each row of `weights`, to about three digits.
 
-    All rows take their Lanczos steps together, from `start`, at two single-precision products a step.
+    This is Lanczos' method from `start`. All the rows take their steps together, as two matrix products in single
+    precision, where SciPy's solvers would take one row at a time.
     """
-    v, w = vectors.astype(np.complex64), weights.astype(np.float32, copy=False)
+    v = vectors.astype(np.complex64)
+    w = weights.astype(np.float32, copy=False)
+    adjoint = v.conj().T
     steps = min(LANCZOS_STEPS, len(start))
     basis = np.zeros((len(w), steps + 1, len(start)), complex)
     basis[:, 0] = start
     tridiagonal = np.zeros((len(w), steps + 1, steps + 1))
     for k in range(steps):
-        overlaps = basis[:, k].conj().astype(np.complex64) @ v.T
-        image = (np.multiply(np.conjugate(overlaps, out=overlaps), w, out=overlaps) @ v).astype(complex)
-        del overlaps
+        overlaps = basis[:, k].astype(np.complex64) @ adjoint
+        overlaps *= w
+        image = (overlaps @ v).astype(complex)
         known = basis[:, : k + 1]
         tridiagonal[:, k, k] = np.einsum("bc,bc->b", basis[:, k].conj(), image).real
         for _ in range(2):

@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cyclicdask.numerics.jit import kernel
 from cyclicdask.steps.embeddings.methods.factorisations import principal_axes
 from cyclicdask.steps.groups.classification import classifiers
 from cyclicdask.steps.groups.classification.selection import draw_subjects, lowest, wilks_lambdas
@@ -52,28 +51,18 @@ class SplitFit(NamedTuple):
     used: np.ndarray
 
 
-@kernel
-def standardised(x: np.ndarray, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Return `rows` as z-scores of the `train` rows. A missing value, or a constant feature, becomes zero."""
-    size = x.shape[1]
-    mean = np.zeros(size)
-    scale = np.zeros(size)
-    count = np.zeros(size)
-    for i in train:
-        for f in range(size):
-            mean[f] += 0.0 if np.isnan(x[i, f]) else x[i, f]
-            count[f] += not np.isnan(x[i, f])
-    for f in range(size):
-        mean[f] /= max(count[f], 1)
-    for i in train:
-        for f in range(size):
-            scale[f] += 0.0 if np.isnan(x[i, f]) else (x[i, f] - mean[f]) ** 2
-    for f in range(size):
-        scale[f] = np.sqrt(count[f] / scale[f]) if scale[f] > 1e-22 * count[f] * mean[f] ** 2 else 0.0
-    z = np.empty((len(rows), size))
-    for at, i in enumerate(rows):
-        for f in range(size):
-            z[at, f] = 0.0 if np.isnan(x[i, f]) else (x[i, f] - mean[f]) * scale[f]
+def standardised(x: np.ndarray, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """Stack the `train` and `test` rows, as z-scores of the former. A missing value or a constant becomes zero."""
+    z = x[np.concatenate([train, test])]
+    missing = np.isnan(z)
+    z[missing] = 0
+    fitted = z[: len(train)]
+    count = np.maximum(len(train) - missing[: len(train)].sum(axis=0), 1)
+    mean = fitted.sum(axis=0) / count
+    z -= mean
+    z[missing] = 0
+    variance = np.einsum("rf,rf->f", fitted, fitted) / count
+    z *= np.where(variance > 1e-22 * mean**2, variance, np.inf) ** -0.5
     return z
 
 
@@ -103,7 +92,7 @@ def fit_split(
     """
     count = len(train)
     classes = labels.max() + 1
-    z = standardised(x, train, np.concatenate([train, test]))
+    z = standardised(x, train, test)
     if recipe.same_size:
         z /= np.maximum(np.sqrt(np.mean(z * z, axis=1, keepdims=True)), 1e-300)
     chosen = _select_features(recipe, z[:count], labels, subjects, rng)

@@ -26,7 +26,7 @@ LEFT_OUT = Output(("scan",), "Why the scan was left out; missing if it was used"
 
 
 class FeatureStep(CohortStep):
-    """The subject is the unit: scans are averaged within a subject and a value of the label."""
+    """A step whose unit is the subject. Scans are averaged within a subject and a value of the label."""
 
     takes = ANY_ARRAY
 
@@ -49,7 +49,7 @@ class FeatureStep(CohortStep):
         """Raise `JobError` if the scans cannot answer the question."""
 
     def expected_table(self, outline: Outline) -> ScanTable:
-        """The table that `check` is given at planning."""
+        """Return the table that `check` is given at planning."""
         return outline.table
 
     def plan(self, outline: Outline) -> Self:
@@ -59,7 +59,7 @@ class FeatureStep(CohortStep):
         return self
 
     def result(self, cohort: Cohort, values: dict[str, Any], **labels: tuple[Any, ...]) -> Result:
-        """With the input's labels on the input's dimensions."""
+        """Make a result that has the input's labels on the input's dimensions."""
         axes = cohort.data.axes
         own = {"channel" if dim.startswith("channel") else dim: axes.labels(dim) for dim in self._reads.dims}
         named = {dim: tuple(found) for dim, found in own.items() if not isinstance(found, range)}
@@ -83,7 +83,7 @@ class FeatureStep(CohortStep):
 
 
 def reasons_to_leave_out(table: ScanTable, columns: Iterable[str]) -> list[str]:
-    """For each row, the first of the columns that it lacks; empty for a row that has them all."""
+    """Name the first of the columns that each row lacks. The reason is empty for a row that has them all."""
     reasons = [""] * len(table)
     for name in (name for name in columns if None in table.columns[name]):
         reasons = [
@@ -94,7 +94,7 @@ def reasons_to_leave_out(table: ScanTable, columns: Iterable[str]) -> list[str]:
 
 
 def level_index(levels: Sequence[Cell], wanted: Cell, column: str, parameter: str) -> int:
-    """Which of a column's values a job names. It may spell it as text, and 0 finds 0.0."""
+    """Find which of a column's values a job names. It may spell it as text, and 0 finds 0.0."""
     names = list(map(str, levels))
     if str(wanted) in names:
         return names.index(str(wanted))
@@ -107,8 +107,9 @@ def level_index(levels: Sequence[Cell], wanted: Cell, column: str, parameter: st
 def grouped_units(
     table: ScanTable, column: str, parameter: str, fewest: int, also: Sequence[str] = (), needed: Sequence[str] = ()
 ) -> tuple[Units, np.ndarray]:
-    """Units by a label with at least two values, each of `fewest` subjects; and why each row is left out.
+    """Make units by a label, and give the reason why each row is left out.
 
+    The label needs two values with `fewest` subjects each.
     Units are `also` split by some columns, and a row must have the `needed` ones.
     """
     table.require(column, parameter)
@@ -120,7 +121,9 @@ def grouped_units(
 
 
 def require_groups(table: ScanTable, column: str, parameter: str, fewest: int) -> None:
-    (levels, codes), subjects = table.levels(column), table.subjects()
+    """Refuse a column that has under two values, or a value with under `fewest` subjects."""
+    levels, codes = table.levels(column)
+    subjects = table.subjects()
     if len(levels) < 2:
         raise JobError(
             parameter, f"the scans have only {column} = {listing(levels) or 'nothing'}. Two groups are needed."

@@ -10,7 +10,6 @@ from cyclicdask.model.step import Context
 from cyclicdask.steps.cleaning.features import FeatureMap
 from cyclicdask.steps.groups.permutation import skewness
 from cyclicdask.steps.groups.permutation.contrasts import LinearModel
-from cyclicdask.steps.groups.permutation.graphs import component_sizes
 from cyclicdask.steps.groups.permutation.resampling import PermutationTest, Resamples, adjusted, resample
 from cyclicdask.steps.groups.permutation.skewed_null import HeavyTail, SkewedFeatures, heavy_tail
 
@@ -166,6 +165,20 @@ def _network_p(
     reached = _share_reaching(sizes, component_sizes(mixed, all_ends, nodes).max(axis=1))
     doubling = 1 + np.count_nonzero(skewed) / np.count_nonzero(~np.isnan(t))  # as for the heavy tail
     return np.maximum(p, np.minimum(1 / (1 + test.count) + doubling * reached, 1).round(12))
+
+
+def component_sizes(packed: np.ndarray, ends: np.ndarray, nodes: int) -> np.ndarray:
+    """Count the edges in each node's component, for each row of bit-packed edges whose two nodes are in `ends`."""
+    from scipy.sparse import coo_array, csgraph
+
+    sizes = []
+    for rows in np.array_split(packed, 1 + packed.size // 2**17):  # many rows make one graph, with nodes of their own
+        row, edge = np.divmod(np.flatnonzero(np.unpackbits(rows).view(bool)), 8 * rows.shape[1])
+        a, b = ends[edge].T + nodes * row
+        graph = coo_array((np.ones(len(a)), (a, b)), (len(rows) * nodes,) * 2)
+        count, component = csgraph.connected_components(graph, directed=False)
+        sizes.append(np.bincount(component[a], minlength=count)[component])
+    return np.concatenate(sizes).reshape(-1, nodes)
 
 
 def _share_reaching(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
