@@ -1,4 +1,4 @@
-"""What a caller must hear of even if it ignores the summary."""
+"""Warnings that a caller gets even if it ignores the summary."""
 
 import logging
 from collections.abc import Iterable, Mapping
@@ -10,6 +10,7 @@ MOST_LINES = 200
 
 
 def log_notes(left_out: Mapping[str, str], notes: Iterable[str] = ()) -> None:
+    """Warn of each note, and of each scan or file that was left out."""
     for note in notes:
         logger.warning("note: %s", note)
     for name, reason in list(left_out.items())[:MOST_LINES]:
@@ -19,4 +20,5 @@ def log_notes(left_out: Mapping[str, str], notes: Iterable[str] = ()) -> None:
 
 
 def announce_wait(rival: LeaseRecord) -> None:
+    """Say which process this one is waiting for."""
     logger.warning("waiting for process %d on %s, which holds: %s", rival.process, rival.host, ", ".join(rival.holds))

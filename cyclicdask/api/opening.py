@@ -12,10 +12,24 @@ if TYPE_CHECKING:
 
 
 def open_results(store: Location, name: str, version: int | None = None) -> "xr.DataTree":
-    """A version of a job's results, by default the newest, with a node for each step.
+    """Open a job's published results.
 
-    Variables are lazy, and raise `DamagedError` when a chunk is missing or fails its checksum. The tree stays on
-    the version that it was opened on, whatever is published later.
+    The tree stays on the version that it was opened on, whatever is published later. Reading a chunk that is missing
+    or fails its checksum raises `DamagedError`.
+
+    Parameters
+    ----------
+    store : path or URL
+        The store's folder, or its `s3://` URL.
+    name : str
+        The job's name.
+    version : int, optional
+        The version of the results. Default: the newest.
+
+    Returns
+    -------
+    xarray.DataTree
+        A node for each step, with lazy variables.
     """
     from cyclicdask.store.results_view import open_snapshot
 
@@ -24,7 +38,18 @@ def open_results(store: Location, name: str, version: int | None = None) -> "xr.
 
 
 def open_cohort(store: Location) -> "xr.Dataset":
-    """The lazy `series (scan, time, channel)`, padded with NaN, and the scan table as its coordinates."""
+    """Open a store's scans.
+
+    Parameters
+    ----------
+    store : path or URL
+        The store's folder, or its `s3://` URL.
+
+    Returns
+    -------
+    xarray.Dataset
+        The lazy `series` as `(scan, time, channel)`, padded with NaN, with the scan table as its coordinates.
+    """
     from cyclicdask.store.cohort_view import open_scans
 
     opened = Store.open(store)
@@ -32,12 +57,28 @@ def open_cohort(store: Location) -> "xr.Dataset":
 
 
 def results_path(store: Location, name: str, version: int | None = None) -> str:
-    """The Zarr group of a job's newest published results, which plain xarray can open."""
+    """Locate a job's published results, for plain xarray or another reader of Zarr.
+
+    Parameters
+    ----------
+    store : path or URL
+        The store's folder, or its `s3://` URL.
+    name : str
+        The job's name.
+    version : int, optional
+        The version of the results. Default: the newest.
+
+    Returns
+    -------
+    str
+        The path or URL of a Zarr group, which holds a group for each step.
+    """
     opened = Store.open(store)
     return opened.folder.url(opened.results(name, version)[1].snapshot)
 
 
 def describe_version(store: Store, version: int, record: ResultsRecord) -> dict[str, Any]:
+    """Describe one published version of a job's results in JSON values."""
     return {
         "version": version,
         "created": record.created.isoformat(timespec="seconds"),
@@ -49,7 +90,19 @@ def describe_version(store: Store, version: int, record: ResultsRecord) -> dict[
 
 
 def info(store: Location) -> dict[str, Any]:
-    """The store's scans with their columns and quality figures, its channels, and its published jobs."""
+    """Describe a store.
+
+    Parameters
+    ----------
+    store : path or URL
+        The store's folder, or its `s3://` URL.
+
+    Returns
+    -------
+    dict
+        The `store`'s URL and `format`, its `scans` with their columns and quality figures, its `channels` by role,
+        and the newest version of each of its `jobs`.
+    """
     opened = Store.open(store)
     _, cohort = opened.cohort()
     table = scan_table(cohort)

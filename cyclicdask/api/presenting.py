@@ -19,7 +19,24 @@ def _publication(store: Location, name: str, version: int | None) -> Publication
 
 
 def report(store: Location, name: str, output: str | os.PathLike[str], *, version: int | None = None) -> Path:
-    """Write one self-contained HTML file on a job's results, by default the newest, and return its path."""
+    """Write a job's figures, tables and methods as one HTML file that works offline.
+
+    Parameters
+    ----------
+    store : path or URL
+        The store's folder, or its `s3://` URL.
+    name : str
+        The job's name.
+    output : path
+        The file to write, whose name ends in `.html`.
+    version : int, optional
+        The version of the results. Default: the newest.
+
+    Returns
+    -------
+    pathlib.Path
+        The file that was written.
+    """
     from cyclicdask.reporting.page import page
 
     path = Path(output).expanduser()
@@ -54,9 +71,27 @@ def export(
     steps: str | Sequence[str] = (),
     version: int | None = None,
 ) -> list[Path]:
-    """Write a job's results into a folder, and return the files. Files of the same names are replaced.
+    """Write a job's results into a folder. Files of the same names are replaced.
 
-    `format` is one or more of `tsv`, `netcdf`, `mat`, `bids`, `svg`, `pdf` and `png`. By default every step is written.
+    Parameters
+    ----------
+    store : path or URL
+        The store's folder, or its `s3://` URL.
+    name : str
+        The job's name.
+    output : path
+        The folder to write into.
+    format : str or list of str, default "tsv"
+        One or more of `tsv`, `netcdf`, `mat`, `bids`, `svg`, `pdf` and `png`.
+    steps : str or list of str, optional
+        The steps to write. Default: all.
+    version : int, optional
+        The version of the results. Default: the newest.
+
+    Returns
+    -------
+    list of pathlib.Path
+        The files that were written.
     """
     formats, folder = _chosen(format, FORMATS, "format"), Path(output).expanduser()
     publication = _publication(store, name, version)

@@ -13,10 +13,23 @@ from cyclicdask.store.tables import scan_table
 
 
 def remove(store: Location, *scans: str | Sequence[str], dry_run: bool = False, **columns: Any) -> list[str]:
-    """Take scans out of the cohort, and return their labels.
+    """Take scans out of a store's cohort. Published results keep them until their job is run again.
 
-    Name them by label (`sub-07/ses-2`), by the start of labels (`sub-07`), by subject, or by columns
-    (`site="NYU"`). Published results keep them until their job is run again.
+    Parameters
+    ----------
+    store : path or URL
+        The store's folder, or its `s3://` URL.
+    *scans : str or list of str
+        Labels such as `sub-07/ses-2`, the starts of labels such as `sub-07`, or subjects.
+    dry_run : bool, default False
+        Only find out which scans would be removed.
+    **columns
+        Conditions on the scans' columns, such as `site="NYU"`.
+
+    Returns
+    -------
+    list of str
+        The labels of the scans that were removed.
     """
     opened = Store.open(store)
     table = scan_table(opened.cohort()[1])

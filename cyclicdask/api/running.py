@@ -66,13 +66,14 @@ def run(
     """
     with contextlib.ExitStack() as stack:
         with loaded(job, settings, plugins) as checked:
-            plan = Plan(opened := Store.open(store), checked)
+            opened = Store.open(store)
+            plan = Plan(opened, checked)
             log_notes({}, [f"skipped the step {name!r}: {reason}" for name, reason in plan.skipped.items()])
             log_notes({}, [f"step {name!r}: {remark}" for name, remark in plan.remarks.items()])
             if dry_run:
                 return engine.dry_run(plan)
-            for node in plan.nodes:
-                send_code_of(node.step)
+            for model in {type(node.step) for node in plan.source_keys}:
+                send_code_of(model)
             executor = stack.enter_context(executor_for(opened.folder, client, workers, scheduler))
             stack.enter_context(opened.writing(announce_wait, f"job {checked.name}"))
             if numbers(opened.folder, "cohort")[-1] != plan.cohort_number:

@@ -1,4 +1,4 @@
-"""The command line: parse, call the API once, print. Commands import what they need when they run."""
+"""The command line. A command parses its arguments, calls the API once and prints. It imports only when it runs."""
 
 import logging
 import os
@@ -43,13 +43,18 @@ def _program(
 
 
 class _ToStderr(logging.Handler):
+    """Prints each message to what is then stderr, since a progress bar replaces that stream."""
+
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)  # looked up each time, as a progress bar replaces it
+        print(record.getMessage(), file=sys.stderr)
 
 
 def main() -> None:
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every installed package
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # tasks use no more, and the others would spin at start-up
+    """Run the command, and turn an error into a message and an exit status."""
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        # In this locale no file could have an accent in its name. Python's UTF-8 mode is chosen only at start-up.
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Tasks use one thread each, and idle ones would spin.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.getLogger("cyclicdask").addHandler(_ToStderr())
     try:

@@ -76,12 +76,14 @@ def remove(
     say(f"{'Would remove' if dry_run else 'Removed'} {count(len(labels), 'scan')}.")
 
 
-def _spread(values: list[Any]) -> str:
+def _range(values: list[Any]) -> str:
+    """Describe the lowest and the highest of some numbers."""
     known = sorted({value for value in values if value is not None})
     return "unknown" if not known else f"{known[0]:.6g}" + (f" to {known[-1]:.6g}" if len(known) > 1 else "")
 
 
 def _overview(found: dict[str, Any]) -> list[tuple[str, str]]:
+    """Give the first lines of `info`, each as a heading and a text."""
     from cyclicdask.store.tables import QUALITY
 
     scans = found["scans"]
@@ -91,7 +93,7 @@ def _overview(found: dict[str, Any]) -> list[tuple[str, str]]:
         ("cohort", f"{count(len(scans), 'scan')} of {count(len(subjects), 'subject')}"),
     ]
     if scans:
-        lines += [(name, _spread([scan[name] for scan in scans])) for name in ("samples", "rate")]
+        lines += [(name, _range([scan[name] for scan in scans])) for name in ("samples", "rate")]
         lines += [(role, f"{len(names)}: {listing(names, 6)}") for role, names in found["channels"].items()]
         lines.append(("columns", listing((name for name in scans[0] if name not in ("scan", "rate", *QUALITY)), 12)))
     for name, job in found["jobs"].items():
@@ -107,6 +109,7 @@ def _is_flawed(scan: dict[str, Any]) -> bool:
 
 
 def _print_quality(scans: list[dict[str, Any]], every: bool) -> None:
+    """Print each scan's quality figures. Of a large cohort, print only the scans with flaws."""
     from cyclicdask.store.tables import QUALITY
 
     if len(scans) > MOST_SCANS_SHOWN and not every:

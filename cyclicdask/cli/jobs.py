@@ -75,16 +75,18 @@ def steps(
     plugins: Plugins = None,
 ) -> None:
     """List the kinds of step, or describe one."""
-    from cyclicdask.jobs import catalogue, reference
+    from cyclicdask.jobs import catalogue
+    from cyclicdask.jobs.reference import summary
 
     plugged = catalogue.load_plugins(plugins or ())
     if kind is not None:
-        print(reference.plain_text(catalogue.step_class(kind, plugged)))
+        model = catalogue.step_class(kind, plugged)
+        print(f"{kind}: takes {model.takes.description}\n\n{model.__doc__}")
         return
     rows = []
     for name in dict.fromkeys([*catalogue.kinds(), *catalogue.installed_kinds(), *plugged]):
         try:
-            rows.append((name, reference.summary(catalogue.step_class(name, plugged))))
+            rows.append((name, summary(catalogue.step_class(name, plugged))))
         except UsageError as error:
             say(f"note: {error}")
     print_table(rows)

@@ -23,7 +23,7 @@ from cyclicdask.cli.terminal import (
 )
 
 RunArgument = Annotated[str, typer.Argument(metavar="ID", help="As `submit` or `status` printed it.")]
-UNWELL = ("partial", "failed", "cancelled", "stalled")
+INCOMPLETE = ("partial", "failed", "cancelled", "stalled")
 schedule = typer.Typer(
     help="Add, list and remove schedules, which `serve` runs.", no_args_is_help=True, rich_markup_mode=None
 )
@@ -54,17 +54,16 @@ def status(
 ) -> None:
     """Show the state of submitted and scheduled runs."""
     found = [cd.Run(store, run).status()] if run else cd.runs(store)
-    awaited = (
-        [cd.Run(store, own.id).wait() for own in found if run or own.state in ("queued", "running")] if wait else []
-    )
+    awaited = []
     if wait:
+        awaited = [cd.Run(store, own.id).wait() for own in found if run or own.state in ("queued", "running")]
         found = awaited if run else cd.runs(store)
     if json:
         print_json(found[0] if run else {"runs": list(map(dataclasses.asdict, found))})
     else:
         rows = [(own.id, own.job, own.state, own.submitted, own.detail or _counts(own.summary)) for own in found]
         print_table([("run", "job", "state", "submitted", ""), *rows])
-    raise typer.Exit(1 if any(own.state in UNWELL for own in awaited) else 0)
+    raise typer.Exit(1 if any(own.state in INCOMPLETE for own in awaited) else 0)
 
 
 def _counts(summary: dict[str, Any] | None) -> str:
@@ -121,7 +120,8 @@ def add_schedule(
 @schedule.command("list")
 def list_schedules(store: StoreArgument, json: Json = False) -> None:
     """List the schedules, each with its next time."""
-    entries, columns = cd.schedule.entries(store), ("name", "job", "cron", "timezone", "next", "last_run")
+    entries = cd.schedule.entries(store)
+    columns = ("name", "job", "cron", "timezone", "next", "last_run")
     if json:
         print_json({"schedules": entries})
     else:

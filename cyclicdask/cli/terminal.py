@@ -1,4 +1,4 @@
-"""Shared options, and printing. Results go to stdout; progress and messages to stderr."""
+"""The options that commands share, and printing. Results go to stdout, and progress and messages go to stderr."""
 
 import contextlib
 import dataclasses
@@ -30,10 +30,12 @@ SECONDS_BETWEEN_LINES = 10
 
 
 def say(message: str) -> None:
+    """Print a message to stderr."""
     print(message, file=sys.stderr)
 
 
 def print_json(value: Any) -> None:
+    """Print a dict or a summary as one JSON object."""
     print(json.dumps(dataclasses.asdict(value) if dataclasses.is_dataclass(value) else value))  # type: ignore[arg-type]
 
 
@@ -43,6 +45,7 @@ def _cell(value: object) -> str:
 
 
 def print_table(rows: Sequence[Sequence[object]], indent: str = "") -> None:
+    """Print rows with their columns aligned."""
     texts = [list(map(_cell, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
     for row in texts:
@@ -51,7 +54,7 @@ def print_table(rows: Sequence[Sequence[object]], indent: str = "") -> None:
 
 @contextlib.contextmanager
 def progress() -> Iterator[Callable[[str, int, int], None]]:
-    """Bars on a terminal; in a log, an occasional line."""
+    """Give a function that shows progress, as bars on a terminal and otherwise as an occasional line."""
     if not sys.stderr.isatty():
         last = time.monotonic()
 

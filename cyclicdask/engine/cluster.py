@@ -28,7 +28,7 @@ logger = logging.getLogger("cyclicdask")
 
 
 def local_cluster(workers: int) -> distributed.LocalCluster:
-    """Single-threaded worker processes. Each HTTP port would bind every interface unless told otherwise."""
+    """Start worker processes with one thread each. Every port is put on loopback, which is not Dask's default."""
     return distributed.LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
@@ -46,21 +46,30 @@ def _version() -> str:
 
 
 def _sees(folder: Folder, mark: str | None) -> bool:
-    """Whether a file that the driver sees is there; for a store still to be made, whether its place is."""
+    """Tell whether this process sees the file `mark` of a store, or with no mark the place for a new store."""
     with contextlib.suppress(CyclicdaskError, OSError):
         if mark:
             return bool(folder.read(mark))
-        folder.names("")  # which raises if a bucket cannot be reached
+        folder.names("")  # This raises if a bucket cannot be reached.
         return "://" in folder.url() or Path(folder.url()).parent.exists()
     return False
 
 
 class Cluster:
+    """Runs tasks on the workers of a client, of a scheduler, or of a local cluster that starts when first needed."""
+
     def __init__(
-        self, stack: contextlib.ExitStack, folder: Folder, client: distributed.Client | None, workers: int | None,
+        self,
+        stack: contextlib.ExitStack,
+        folder: Folder,
+        client: distributed.Client | None,
+        workers: int | None,
         scheduler: str | None,
-    ) -> None:  # fmt: skip
-        self._stack, self._folder, self._workers, self._scheduler = stack, folder, workers, scheduler
+    ) -> None:
+        self._stack = stack
+        self._folder = folder
+        self._workers = workers
+        self._scheduler = scheduler
         self._connected = client
         if scheduler is not None:
             try:
@@ -71,9 +80,10 @@ class Cluster:
                 ) from None
         if self._connected is None:
             assert workers is not None
-            self._slots, self.memory = workers, MEMORY_LIMIT // workers
+            self._slots = workers
+            self.memory = MEMORY_LIMIT // workers
         else:
-            self._survey(self._connected)
+            self._check_workers(self._connected)
 
     def _connect(self) -> distributed.Client:
         return self._stack.enter_context(
@@ -88,8 +98,8 @@ class Cluster:
             self._connected = self._stack.enter_context(distributed.Client(cluster, set_as_default=False))
         return self._connected
 
-    def _survey(self, client: distributed.Client) -> None:
-        """Name any worker that could not do its share, before work starts."""
+    def _check_workers(self, client: distributed.Client) -> None:
+        """Count the workers' threads and memory, and refuse one with another version or without the store."""
         found = client.scheduler_info(n_workers=-1)["workers"].values()
         self._slots = max(sum(worker["nthreads"] for worker in found), 1)
         self.memory = max((worker["memory_limit"] or MEMORY_LIMIT for worker in found), default=MEMORY_LIMIT)
@@ -103,7 +113,7 @@ class Cluster:
                 raise UsageError(f"worker {worker} {has}. Install {__version__} there.")
         mark = next((f"cohort/{name}" for name in reversed(self._folder.names("cohort"))), None)
         for worker, sees in client.run(_sees, self._folder, mark, on_error="return").items():
-            if sees is not True and not isinstance(sees, OSError):  # a worker that has just gone does no harm
+            if sees is not True and not isinstance(sees, OSError):  # A worker that has just gone does no harm.
                 raise UsageError(
                     f"worker {worker} cannot see {self._folder.url()}. Mount it at the same path there, or give the "
                     "worker the S3 credentials."
@@ -113,7 +123,7 @@ class Cluster:
         return self._slots
 
     def reconnect(self) -> bool:
-        """A scheduler that was killed has lost its tasks, but may be back at the same address."""
+        """Wait for a lost scheduler to come back at the same address, and tell whether it did."""
         deadline = time.monotonic() + RECONNECT_SECONDS
         while self._scheduler and time.monotonic() < deadline:
             logger.warning("lost the scheduler at %s; trying to reach it again", self._scheduler)
@@ -121,7 +131,7 @@ class Cluster:
                 self._client.close(timeout=1)
             try:
                 self._connected = self._connect()
-                self._survey(self._connected)
+                self._check_workers(self._connected)
             except OSError:
                 time.sleep(1)
             else:
@@ -131,8 +141,9 @@ class Cluster:
     def each(self, function: Callable[[Any], Any], items: Sequence[Any], finished: OnFinished) -> None:
         if not items:
             return
-        # Receipts prevent repeated work. A key that is reused would return a result that may since be withdrawn.
-        run, inner = uuid.uuid4().hex, getattr(function, "func", function)
+        # The keys are always new. Under an old key, Dask would return a result that may since have been withdrawn.
+        run = uuid.uuid4().hex
+        inner = getattr(function, "func", function)
         name = getattr(inner, "__name__", type(inner).__name__)
         indices = {f"{name}-{run}-{i}": i for i in range(len(items))}
         # Dask would walk through plain arguments, to name them and to look for keys, and the scheduler would rebuild
@@ -158,6 +169,7 @@ class Cluster:
 
     @contextlib.contextmanager
     def _watched(self) -> Iterator[None]:
+        """Turn the errors that follow the loss of the scheduler into `ClusterLostError`."""
         try:
             yield
         except Exception as error:
@@ -169,7 +181,7 @@ class Cluster:
 
 
 def _perform(item: bytes, function: Parcel, version: str) -> Any:
-    if version != __version__:  # it joined after the survey
+    if version != __version__:  # This worker joined after the others were checked.
         raise UsageError(
             f"worker {distributed.get_worker().address} has cyclicdask {__version__}. Install {version} there."
         )

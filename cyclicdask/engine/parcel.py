@@ -22,9 +22,9 @@ _CachedFunction = type(functools.cache(len))
 _packed_here: "weakref.WeakValueDictionary[str, Parcel]" = weakref.WeakValueDictionary()
 
 
-def send_code_of(step: Step) -> None:
-    """Have a step's classes, and the helpers in their modules, packed whole and not by name."""
-    for name in (author_modules(type(step)) - {"__main__"}) & sys.modules.keys():
+def send_code_of(model: type[Step]) -> None:
+    """Have the code of a step's author packed whole, and not by name."""
+    for name in (author_modules(model) - {"__main__"}) & sys.modules.keys():
         cloudpickle.register_pickle_by_value(sys.modules[name])
 
 

@@ -26,10 +26,14 @@ Companions = dict[str, list[ScanRecord]]
 
 
 class Plan:
-    """Rows index `scans` and `table`. Whatever is wrong with the job is raised here, before any work."""
+    """A job's nodes, checked against a store. Whatever is wrong with the job is raised here, before any work.
+
+    A row is an index into `scans` and `table`. `keys` gives, for each per-scan node, the key of each row's data.
+    """
 
     def __init__(self, store: Store, job: Job) -> None:
-        self.store, self.job = store, job
+        self.store = store
+        self.job = job
         self.cohort_number, self.cohort = store.cohort()
         if not self.cohort.scans:
             raise UsageError("the store has no scans. Add some with `cyclicdask ingest`.")
@@ -40,7 +44,8 @@ class Plan:
             raise error.under("select") from None
         if not rows:
             raise JobError("select", "no scan meets all of these conditions. Loosen one.")
-        self.scans, self.table = [self.cohort.scans[row] for row in rows], everyone.take(rows)
+        self.scans = [self.cohort.scans[row] for row in rows]
+        self.table = everyone.take(rows)
         self.nodes = job.nodes()
         self.dims = sweep_dims(self.nodes)
         self.companions: dict[Node, list[Companions]] = {}
@@ -65,7 +70,7 @@ class Plan:
         self._drop_skipped()
 
     def _drop_skipped(self) -> None:
-        """A step goes whole, and its readers with it, even if only one of its settings could not be planned."""
+        """Drop each skipped step with all its settings, even if only one could not be planned, and its readers too."""
         for node in self.nodes:
             for other in node.needs():
                 if other.owner in self.skipped:
@@ -74,6 +79,7 @@ class Plan:
         self.steps = [name for name in self.job.steps if name not in self.skipped]
 
     def _outline(self) -> Outline:
+        """Outline the stored series of the selected scans."""
         rates: dict[float | None, str] = {}
         lists: dict[str, list[str]] = {role: [] for role in (*ROLES, "events")}
         for scan in self.scans:
@@ -84,6 +90,7 @@ class Plan:
         return Outline(self.table, names.pop("signal"), rates, names, channel_union(self.cohort, lists["events"]))
 
     def _settle(self, node: Node, outlines: Mapping[Node | None, Outline]) -> Outline:
+        """Check a node, note its remark and the key of its code, and return the outline of its results."""
         outline, remark = node.settle(outlines)
         if remark:
             self.remarks[node.owner] = remark
@@ -94,7 +101,7 @@ class Plan:
         return outline
 
     def _key(self, node: Node, step: ScanStep, everyone: ScanTable) -> None:
-        """A result's key is its scan's, and with it those of any companions, here or upstream."""
+        """Key each row by its scan, and by any other scans of its subject that this step or an earlier one uses."""
         self.keys[node] = self.keys[node.inputs[0].node]
         for parameter, use in step.uses().items():
             if not isinstance(use.source, dict):
@@ -113,21 +120,24 @@ class Plan:
             self.keys[node] = [digest(key, [scan.key for scan in scans]) for key, scans in pairs]
 
     def stored(self, scan: ScanRecord) -> StoredScan:
+        """Give what a task needs to read a scan."""
         return StoredScan.of(scan, self.cohort)
 
     def labels(self, swept: tuple[str, str]) -> tuple[Any, ...]:
+        """Give the labels of a swept parameter's values."""
         return sweep_labels(self.job.steps[swept[0]].sweep[swept[1]])
 
     def setting(self, node: Node) -> dict[str, Any]:
-        """The node's label on each swept dimension."""
+        """Give the node's label on each swept dimension."""
         return {self.dims[swept]: self.labels(swept)[index] for swept, index in node.setting.items()}
 
     def title(self, node: Node) -> str:
+        """Name a node and its setting, for messages."""
         setting = ", ".join(f"{dim} = {label}" for dim, label in self.setting(node).items())
         return f"{node.name} ({setting})" if setting else node.name
 
     def recipe(self, node: Node, inputs: Sequence[str], given: Mapping[str, Any]) -> str:
-        """A key for how a node's results are made. It holds what was borrowed, not which step lent it."""
+        """Give a key for how a node's results are made. It covers the values that are used, and not their source."""
         step = node.step
         parameters = step.parameters() | dict.fromkeys(given)
         seed = self.job.seed if step.is_random() else None

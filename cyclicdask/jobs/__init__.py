@@ -1,1 +1,1 @@
-"""Jobs: their model, the step catalogue, presets and schemas."""
+"""Jobs: their model, their planner, the catalogue of steps, and the presets."""

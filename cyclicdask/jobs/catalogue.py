@@ -6,7 +6,6 @@ Each is imported when it is first used.
 import importlib
 import os
 import sys
-import traceback
 import types
 from collections.abc import Iterable
 from importlib.metadata import entry_points
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from cyclicdask.errors import UsageError, listing, suggestion
+from cyclicdask.model.checking import failure
 from cyclicdask.model.hashing import digest
 from cyclicdask.model.step import CohortStep, ScanStep, Step
 from cyclicdask.steps import KINDS_BY_FIELD
@@ -108,9 +108,7 @@ def _steps_in(path: Path) -> list[type[Step]]:
         # An import could use cached bytecode, which misses an edit that was made within the same second.
         exec(compile(text, path, "exec"), vars(module))
     except Exception as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-        place = f"{path}:{lines[-1]}" if lines else path
-        raise UsageError(f"{place}: the plugin cannot be loaded. {type(error).__name__}: {error}") from error
+        raise UsageError(f"the plugin {path} cannot be loaded: {failure(error, str(path))}") from error
     found = [value for name, value in vars(module).items() if _is_step(value) and not name.startswith("_")]
     models = [model for model in found if not model.is_built_in()]
     if not models:

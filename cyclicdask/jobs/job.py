@@ -1,5 +1,6 @@
 """A job: named steps, a selection of scans and a seed."""
 
+import os
 import re
 from collections.abc import Mapping
 from typing import Any, Self
@@ -116,6 +117,10 @@ class Job(BaseModel):
     def _usable_as_folder(cls, name: str) -> str:
         if not is_job_name(name):
             raise ValueError('a name has up to 80 characters, no leading dot, and none of /\\:*?"<>|')
+        try:
+            os.fsencode(name)
+        except UnicodeError:
+            raise ValueError("this locale cannot spell it as a folder's name. Set PYTHONUTF8=1") from None
         return name
 
     @field_validator("steps", mode="before")

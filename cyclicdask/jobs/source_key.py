@@ -8,6 +8,7 @@ import dis
 import sys
 import types
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,18 +25,29 @@ def _package(module: str) -> str:
     return module.partition(".")[0]
 
 
+def _is_loose(module: str) -> bool:
+    """Tell whether a module lies outside the installed libraries, as a helper file beside a script does."""
+    file = getattr(sys.modules.get(module), "__file__", None)
+    return isinstance(file, str) and not {"site-packages", "dist-packages"} & set(Path(file).parts)
+
+
 def author_modules(model: type[Step]) -> set[str]:
-    """Name the modules that define a step's class and its base classes, other than cyclicdask's and Python's."""
-    return {base.__module__ for base in model.__mro__ if _package(base.__module__) not in _NOT_THE_AUTHORS}
+    """Name the modules whose code is part of a step's key."""
+    hasher = _Hasher(model)
+    hasher.key(model)
+    return hasher.modules
 
 
 def source_key(model: type[Step], *state: Any) -> str:
-    """Give a key for a step's class, for all that its code reaches in its own packages, and for any further `state`.
+    """Give a key for a step's class, for all of its author's code that it reaches, and for any further `state`.
 
-    It also covers the version of cyclicdask, whose functions the step may call.
+    It also covers the version of cyclicdask, whose functions the step may call. If the step is part of a package, it
+    covers the text of that package's files, which the step may import only when it runs.
     """
-    hasher = _Hasher({_package(module) for module in author_modules(model)})
-    return hasher.key((__version__, model, state))
+    hasher = _Hasher(model)
+    folders = [folder for name in sorted(hasher.packages) for folder in getattr(sys.modules.get(name), "__path__", ())]
+    texts = [file.read_bytes() for folder in folders for file in sorted(Path(folder).rglob("*.py"))]
+    return hasher.key((__version__, model, state, texts))
 
 
 def _global_names(code: types.CodeType) -> Iterator[str]:
@@ -58,10 +70,11 @@ def _members(owner: type | types.ModuleType) -> dict[str, Any]:
 
 
 class _Hasher:
-    """Makes keys for any objects. Code in the given packages counts by its content, and other code by its name."""
+    """Makes keys for any objects. The code of a step's author counts by its content, and a library's by its name."""
 
-    def __init__(self, packages: set[str]) -> None:
-        self._packages = packages
+    def __init__(self, model: type[Step]) -> None:
+        self.packages = {_package(base.__module__) for base in model.__mro__} - _NOT_THE_AUTHORS
+        self.modules: set[str] = set()  # those of the author that have been reached
         self._seen: dict[int, tuple[str, Any]] = {}  # holds each object too, so that no other gets its id
 
     def key(self, value: Any) -> str:
@@ -72,13 +85,18 @@ class _Hasher:
             self._seen[id(value)] = (digest(type(value).__name__, list(map(self.key, self._parts(value)))), value)
         return self._seen[id(value)][0]
 
+    def _is_authors(self, module: str) -> bool:
+        if _package(module) in self.packages or (_package(module) not in _NOT_THE_AUTHORS and _is_loose(module)):
+            self.modules.add(module)
+        return module in self.modules
+
     def _library_name(self, value: Any) -> str | None:
-        """Give the name under which another package exports a class or a function, if one does."""
+        """Give the name under which a library exports a class or a function, if one does."""
         if not callable(value):
             return None
         module = getattr(value, "__module__", None)
         name = getattr(value, "__qualname__", None)
-        if not isinstance(module, str) or not isinstance(name, str) or _package(module) in self._packages:
+        if not isinstance(module, str) or not isinstance(name, str) or self._is_authors(module):
             return None
         is_exported = getattr(sys.modules.get(module), name, None) is value
         return f"{module}.{name}" if is_exported or module == "builtins" else None
@@ -89,7 +107,7 @@ class _Hasher:
             return [name]
         match value:
             case types.ModuleType():
-                return [_members(value) if _package(value.__name__) in self._packages else value.__name__]
+                return [_members(value) if self._is_authors(value.__name__) else value.__name__]
             case type():
                 return [value.__qualname__, value.__bases__, _members(value)]
             case types.FunctionType():

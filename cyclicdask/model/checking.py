@@ -1,12 +1,34 @@
-"""Checking that what a step returns is what it declares, before anything is stored."""
+"""Checks on a step that is not built in: that its outputs are well declared, and that it returns what it declares."""
 
+import traceback
 from collections.abc import Mapping
 
-from cyclicdask.errors import StepError, listing
+from cyclicdask.errors import CyclicdaskError, StepError, UsageError, listing
 from cyclicdask.model.output import CHANNEL_DIMS, Output
 from cyclicdask.model.result import Result
 
 _NUMPY_KINDS = {"float": "fiub", "complex": "cfiub", "int": "iub", "bool": "b", "text": "U"}
+
+
+def failure(error: Exception, file: str) -> str:
+    """Describe an error, with the last line of the author's file that it passed through."""
+    if isinstance(error, CyclicdaskError):
+        return str(error)
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+    place = f" (line {lines[-1]} of {file})" if lines else ""
+    return f"{type(error).__name__}: {error}{place}"
+
+
+def check_outputs(name: str, outputs: object) -> None:
+    """Raise `UsageError` unless the class of that name has well-formed `outputs`."""
+    example = 'as in outputs = {"spread": cd.Output(("channel",), "Standard deviation")}'
+    if not isinstance(outputs, dict) or not outputs:
+        raise UsageError(f"{name} declares no outputs. List them, {example}.")
+    for key, output in outputs.items():
+        if not (str(key).isidentifier() and isinstance(output, Output) and isinstance(output.dims, tuple)):
+            raise UsageError(f"{name}: the output {key!r} needs a plain name and a tuple of dimensions, {example}.")
+        if output.kind not in _NUMPY_KINDS:
+            raise UsageError(f"{name}: the output {key!r} has the kind {output.kind!r}. Use {listing(_NUMPY_KINDS)}.")
 
 
 def check_result(result: object, outputs: Mapping[str, Output], sizes: Mapping[str, int]) -> None:

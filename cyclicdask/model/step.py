@@ -1,5 +1,10 @@
-"""The base classes of steps. One frozen model is the call, the job entry, the schema and the cache key."""
+"""The base classes of steps.
 
+A step is one frozen pydantic model. It is the Python call, the entry in a job, the source of the schema and of the
+reference, and part of the key under which its results are stored.
+"""
+
+import copy
 import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,9 +15,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 
 import cyclicdask
-from cyclicdask.errors import JobError, ScanError, suggestion
+from cyclicdask.errors import CyclicdaskError, JobError, ScanError, StepError, suggestion
 from cyclicdask.model.breaks import leave_gaps
-from cyclicdask.model.checking import check_result
+from cyclicdask.model.checking import check_outputs, check_result, failure
+from cyclicdask.model.docstrings import docstring
 from cyclicdask.model.extent import BREAKS, EXTENT, SCALED_DURATION
 from cyclicdask.model.findings import tests_passed
 from cyclicdask.model.hashing import digest
@@ -32,10 +38,18 @@ WIRING = frozenset({"input", "keep", "sweep"})
 
 @dataclass(frozen=True, slots=True)
 class Context:
-    """What a step may use beside its input.
+    """What a step's `compute` is given beside its input.
 
-    `given` holds, by parameter, what was borrowed from a cohort step, or a scan's companions. `map` calls a
-    picklable function on items, on the workers if there are any, and keeps their order.
+    Parameters
+    ----------
+    seed : int, default 0
+        The job's seed. Draw random numbers from `rng`, which derives from it.
+    scan : Scan, optional
+        The stored scan, with its auxiliary channels and events. It is there if the step sets `reads_scan`.
+    given : dict, optional
+        The values of what the step's `uses` lists, by name.
+    map : callable, optional
+        It calls a function on each of some items, on the workers if there are any, and keeps their order.
     """
 
     seed: int = 0
@@ -44,7 +58,7 @@ class Context:
     map: Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]] = map
 
     def rng(self, *stream: str | int) -> "np.random.Generator":
-        """A generator that depends on the job's seed and the name of the stream, and on nothing else."""
+        """Return a random generator that depends on the job's seed and the name `stream`, and on nothing else."""
         return np.random.default_rng([self.seed, int(digest(*stream), 16)])
 
 
@@ -81,6 +95,22 @@ class Use:
 
 
 class Step(BaseModel):
+    """The base of all steps. To write one, derive it from `ScanStep` or `CohortStep`.
+
+    A subclass states its `outputs`, and its parameters as pydantic fields. It may also set `kind`, its name in job
+    files, which is otherwise the class's name in snake case; `takes`, the `Shape` of its input, which is otherwise a
+    series; and `version`, which is part of the key of its results.
+
+    Parameters
+    ----------
+    input : str, optional
+        The step to read, or `step.variable`. Default: the stored series.
+    keep : bool, default False
+        Store this step's series even though another step reads it.
+    sweep : dict, optional
+        Values to try, by parameter. Each swept parameter becomes a dimension of the results.
+    """
+
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
 
     kind: ClassVar[str]
@@ -92,17 +122,21 @@ class Step(BaseModel):
     keep: bool = Field(False, description="Store this step's series even though another step reads it.")
     sweep: dict[str, tuple[Any, ...]] = Field({}, description="Values to try, by parameter; each is a dimension.")
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
         if not cls.is_built_in() and "kind" not in vars(cls):
             cls.kind = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+        if not cls.is_built_in() and hasattr(cls, "outputs"):
+            check_outputs(cls.__name__, cls.outputs)
+        cls.__doc__ = docstring(cls, getattr(cls, "outputs", {}))
 
     @classmethod
     def is_built_in(cls) -> bool:
-        """Tell whether the class is one of cyclicdask's own. A subclass that is defined elsewhere is not."""
+        """Return whether the class is one of cyclicdask's own. A subclass that is defined elsewhere is not."""
         return cls.__module__.startswith("cyclicdask.")
 
     def __init__(self, /, **settings: Any) -> None:
+        check_outputs(type(self).__name__, getattr(self, "outputs", None))
         settings = plain(settings)
         if settings.get("kind") == self.kind:
             del settings["kind"]
@@ -125,31 +159,34 @@ class Step(BaseModel):
                 raise JobError(("sweep", name), f"got {values!r}. Give a list of the values to try.")
 
     def vary(self, **changes: Any) -> Self:
-        """This step, without its sweep, with some parameters changed."""
+        """Return this step without its sweep, and with the parameters in `changes` changed."""
         settings = {name: getattr(self, name) for name in self.model_fields_set - {"sweep"}}
         return type(self)(**(settings | changes))
-
-    def parameters(self) -> dict[str, Any]:
-        """The settings that decide the result, as JSON values."""
-        return self.model_dump(mode="json", exclude=set(WIRING))
-
-    def sources(self) -> tuple[str | None, ...]:
-        """What `input` names."""
-        return (self.input,)
-
-    def declared(self) -> dict[str, Output]:
-        """The outputs under these parameters."""
-        outputs = {}
-        for name, output in self.outputs.items():
-            if output.only_with is None or getattr(self, output.only_with):
-                dims = tuple(filter(None, [getattr(self, dim[1:-1]) if dim[0] == "{" else dim for dim in output.dims]))
-                outputs[name] = output if dims == output.dims else replace(output, dims=dims)
-        return outputs
 
     def variants(self) -> list[Self]:
         """Return this step under each setting of its sweep. The last swept parameter changes fastest."""
         settings = [dict(zip(self.sweep, values, strict=True)) for values in itertools.product(*self.sweep.values())]
         return [self.vary(**setting) for setting in settings] if self.sweep else [self]
+
+    def parameters(self) -> dict[str, Any]:
+        """Return the settings that decide the result, as JSON values."""
+        try:
+            return self.model_dump(mode="json", exclude=set(WIRING))
+        except ValueError as error:
+            raise JobError((), f"a parameter cannot be recorded. {error}. Use numbers, texts or lists.") from None
+
+    def sources(self) -> tuple[str | None, ...]:
+        """Return the steps that `input` names. None stands for the stored series."""
+        return (self.input,)
+
+    def declared(self) -> dict[str, Output]:
+        """Return the outputs that the step has under these parameters."""
+        outputs = {}
+        for name, output in self.outputs.items():
+            if output.only_with is None or getattr(self, output.only_with):
+                dims = tuple(filter(None, [getattr(self, dim[1:-1]) if dim[0] == "{" else dim for dim in output.dims]))
+                outputs[name] = replace(output, dims=dims)
+        return outputs
 
     def uses(self) -> dict[str, Use]:
         """Return the other steps and scans that this step uses, by their names in `context.given`."""
@@ -160,19 +197,19 @@ class Step(BaseModel):
         return self
 
     def is_random(self) -> bool:
-        """Whether the result depends on the seed."""
+        """Return whether the result depends on the seed."""
         return False
 
     def plan(self, outline: Outline) -> Self:
-        """Raise `JobError` if the step cannot run on such input; else settle what depends on the cohort."""
+        """Return this step with its defaults fixed for the input's `outline`, or raise `JobError` if it cannot run."""
         return self
 
     def remark(self, outline: Outline) -> str | None:
-        """What a user should know about a default that `plan` settles from the cohort."""
+        """Return what a user should know about a default that `plan` fixes from this `outline`, if anything."""
         return None
 
     def reshape(self, outline: Outline) -> Outline:
-        """The outline of this step's results."""
+        """Return the outline of this step's results, given the `outline` of its input."""
         return outline
 
     def _checked(self, result: Result, **sizes: int) -> Result:
@@ -182,19 +219,16 @@ class Step(BaseModel):
         return result
 
     def __call__(self, data: Any, *, rate: float | None = None, seed: int = 0, **given: Any) -> "xr.Dataset":
-        """Compute without a store.
-
-        `given` takes `confounds`, `events`, `force`, `force_rate`, `raw` and other steps' results.
-        """
+        """Return the step's outputs for `data` in memory. `cyclicdask.call` explains `rate`, `seed` and `given`."""
         return cyclicdask.call(self, data, rate=rate, seed=seed, **given)
 
 
 class ScanStep(Step):
-    """From one scan's input to its result. After a `SegmentStep` it runs on each segment."""
+    """A step that computes a result for each scan, or for each segment once a scan has been cut. See `Step`."""
 
     version: ClassVar[int] = 2
     reads_scan: ClassVar[bool] = False
-    """Whether it needs `context.scan`, for auxiliary channels or events."""
+    """Whether the step needs `context.scan`, for auxiliary channels or events."""
     splits: ClassVar[bool] = False
     """Whether `compute` hands its work to `context.map`, so that one heavy scan can use every worker."""
 
@@ -204,33 +238,38 @@ class ScanStep(Step):
     _blocks: Dependence | None = PrivateAttr(None)
 
     def compute(self, data: Result, context: Context) -> Result:
-        raise NotImplementedError
+        """Return the outputs for one scan's `data`, with the help of the `context`. `ScanError` leaves the scan out."""
+        raise StepError(f"{type(self).__name__} has no method compute(self, data, context). Write one.")
 
     def seconds(self, samples: int, channels: int) -> float:
-        """Rough seconds for a scan, to size batches."""
+        """Return the rough time for a scan of so many `samples` and `channels`. It decides the size of batches."""
         return 5e-5 + 2e-9 * samples * channels
 
     def finding(self, read: Callable[[str], np.ndarray], unit: str) -> str | None:
-        """A line about all the results, which `run` prints. `read` gives an output for each scan or other `unit`."""
+        """Return a line about all the results for `run` to print. `read` gives an output for each `unit`, as a scan."""
         return tests_passed(read("p"), unit) if "p" in self.declared() else None
 
     def coordinates(self) -> dict[str, Output]:
-        """What describes each result, beside its outputs."""
+        """Return the variables that describe each result, beside its outputs."""
         return EXTENT | BREAKS if "series" in self.outputs else EXTENT
 
     def on_blocks(self, source: Dependence) -> Self:
-        """This step as it runs on segments that events have cut. `source` is how its input depends on their length."""
+        """Return this step as it runs on segments cut by events. `source` is how its input depends on their length."""
         step = self.model_copy()
         step._blocks = source
         return step
 
     def needs_durations(self) -> bool:
-        """Whether `plan` reads every scan's duration, which a direct call must then measure."""
+        """Return whether `plan` reads every scan's duration, which a direct call must then measure."""
         return False
 
     def apply(self, pieces: Sequence[Result], context: Context) -> list[Result]:
-        """Run on a scan or its segments. A segment that fails is left empty, unless they all fail."""
-        results, failures = [], []
+        """Return a result for each of the `pieces` of a scan, which share a `context`.
+
+        A segment that fails is left empty, unless they all fail.
+        """
+        results = []
+        failures = []
         for piece in pieces:
             try:
                 result = self._compute_piece(piece, context) if piece.values else piece
@@ -243,6 +282,8 @@ class ScanStep(Step):
         return results
 
     def _compute_piece(self, piece: Result, context: Context) -> Result:
+        if not self.is_built_in():  # It may write to its input, which other steps read too.
+            piece = copy.deepcopy(piece)
         if not len(piece.breaks):
             return _with_extent(self._checked(self.compute(piece, context)), piece)
         prepared = piece
@@ -264,20 +305,21 @@ def _with_extent(result: Result, source: Result) -> Result:
 
 
 class SegmentStep(ScanStep):
-    """From one scan's series to segments of it. Outputs without dimensions label the segments downstream."""
+    """A step that cuts a scan's series into segments. Its outputs without dimensions label them in later steps."""
 
     by_events: ClassVar[bool] = True
     """Whether events decide where it cuts, so that its segments may differ in length."""
 
     def segment_labels(self) -> list[str]:
-        """The outputs that label the segments."""
+        """Name the outputs that label the segments."""
         return [name for name, output in self.declared().items() if not output.dims]
 
     def pieces(self, samples: int, rate: float | None) -> tuple[int, int]:
-        """Roughly how many segments a scan gives, and how long each is, to size batches."""
+        """Return roughly how many segments a scan gives, and how long each is. It decides the size of batches."""
         return 10, samples // 10
 
     def cut(self, data: Result, context: Context) -> list[Result]:
+        """Return the segments of one scan."""
         raise NotImplementedError
 
     def apply(self, pieces: Sequence[Result], context: Context) -> list[Result]:
@@ -289,32 +331,41 @@ class SegmentStep(ScanStep):
 
 
 class CohortStep(Step):
-    """From all the scans' results to one. An output's `scan` dimension runs over the rows of the cohort."""
+    """A step that computes one result from those of all the scans. See `Step`.
+
+    If an output has the dimension `scan`, that runs over the rows of the cohort's table.
+    """
 
     headline: ClassVar[str | None] = None
     """An output without dimensions, which `run` prints in a table."""
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        raise NotImplementedError
+        """Return the outputs for the whole `cohort`, with the help of the `context`."""
+        raise StepError(f"{type(self).__name__} has no method compute(self, cohort, context). Write one.")
 
     def apply(self, cohort: Cohort, context: Context) -> Result:
         """Call `compute` with the `cohort` and the `context`, and return its result once that is checked."""
-        return self._checked(self.compute(cohort, context), scan=len(cohort.table))
+        try:
+            return self._checked(self.compute(cohort, context), scan=len(cohort.table))
+        except Exception as error:
+            if self.is_built_in() or (isinstance(error, CyclicdaskError) and not isinstance(error, StepError)):
+                raise
+            raise StepError(f"{self.kind} failed: {failure(error, self.compute.__code__.co_filename)}") from error
 
     def columns(self) -> list[str]:
-        """The columns of the scan table that the result depends on."""
+        """Return the columns of the scan table that the result depends on."""
         return ["subject"]
 
     def channel_columns(self) -> list[str]:
-        """The columns of the channel table that the result depends on, where the table has them."""
+        """Return the columns of the channel table that the result depends on, where the table has them."""
         return []
 
     def finding(self, result: Result) -> str | None:
-        """A line about a result, which `run` prints."""
+        """Return a line about the `result` for `run` to print."""
         return str(result["note"]) if "note" in result.values else None
 
     def compares(self) -> str | None:
-        """A swept parameter whose values all arrive as inputs, and which is no dimension of the result."""
+        """Return a swept parameter whose values all arrive as inputs, so that it is no dimension of the result."""
         return None
 
 
@@ -327,7 +378,7 @@ class ComparingStep(CohortStep):
 
     @property
     def measures(self) -> str | None:
-        """The dimension of the inputs, if there are several."""
+        """The name of the dimension that runs over the inputs, if there are several."""
         return "measure" if len(self.sources()) > 1 else None
 
     def sources(self) -> tuple[str | None, ...]:

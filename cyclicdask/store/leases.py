@@ -30,7 +30,7 @@ WRITER, COLLECTOR, SERVICE, PASSING_SERVICE = "writer", "gc", "service", "servic
 def _machine() -> str:
     """Equal between processes only if they number processes alike, which containers on one host do not."""
     with contextlib.suppress(OSError):
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text("ascii").strip()
         return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
     return socket.gethostname()
 

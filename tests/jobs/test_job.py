@@ -6,9 +6,9 @@ import jsonschema
 import pytest
 
 import cyclicdask as cd
-from cyclicdask.api.schemas import schemas
 from cyclicdask.errors import UsageError
 from cyclicdask.jobs.files import presets
+from docs.generate import generated, schemas
 from tests.samples import WAVES, waves
 
 
@@ -75,7 +75,5 @@ def test_jobs_and_records_meet_their_schemas(store):
 
 
 def test_the_generated_files_are_current():
-    from docs.generate import generated
-
     for path, text in generated().items():
         assert (Path(__file__).parents[2] / path).read_text("utf-8") == text, f"{path} is out of date; run `make docs`"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from cyclicdask.jobs.catalogue import kinds, step_class
-from cyclicdask.jobs.reference import parameter_rows
+from cyclicdask.model.docstrings import parameter_rows
 
 REQUIRED = {"length": 10, "max_lag": 5, "group": "group", "target": "group", "parameter": "gsr"}
 
