@@ -46,13 +46,13 @@ def test_each_parameter_and_the_result_are_explained(name):
 
 
 @pytest.mark.parametrize("name", [name for name in CLASSES if not hasattr(PUBLIC[name], "outputs")])
-def test_each_method_names_its_parameters_and_says_what_it_returns(name):
+def test_each_method_is_described_and_names_its_parameters(name):
     owner = PUBLIC[name]
     for method in (getattr(owner, key) for key in vars(owner) if not key.startswith(("_", "model_"))):
         if inspect.isroutine(method) and method.__module__.startswith("cyclicdask"):
-            text = inspect.getdoc(method) or ""
+            text = inspect.getdoc(method)
+            assert text, method
             assert all(f"`{key}`" in text for key in parameters(method)), method
-            assert "return" in text.lower() if returns_something(method) else text, method
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

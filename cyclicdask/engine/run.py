@@ -16,10 +16,26 @@ from cyclicdask.store.work import forget
 
 @dataclass(frozen=True, slots=True)
 class RunSummary:
-    """Counts are of scans; a scan is reused when none of its steps ran.
+    """What a run did, or after a dry run would do.
 
-    `url` and `version` are those of the job's results; they are None if every scan failed. After a dry run they
-    are those of the last run, and `reasons` says what would be computed.
+    Attributes
+    ----------
+    name
+        The job's name.
+    computed, reused, failed
+        Counts of scans. A scan is reused when none of its steps ran.
+    url, version
+        Those of the job's results, or None if every scan failed. After a dry run they are those of the last run.
+    published
+        Whether this run published a new version.
+    left_out
+        The reason for each scan that failed, by its label.
+    cohort_steps
+        The cohort steps that were computed.
+    findings
+        What the steps found, as lines of text.
+    reasons
+        After a dry run, each step's reasons to compute, with the number of scans to which each applies.
     """
 
     name: str
@@ -35,6 +51,7 @@ class RunSummary:
     reasons: Reasons | None = None
 
     def sentence(self) -> str:
+        """Give the counts as the sentence that the command line prints."""
         counts = (
             f"{self.name}: {count(self.computed, 'scan')} computed, {self.reused:,} reused, {self.failed:,} failed."
         )

@@ -103,7 +103,7 @@ class Job(BaseModel):
 
     @classmethod
     def with_plugins(cls, content: Mapping[str, Any], plugged: dict[str, type[Step]]) -> Self:
-        """Make a job from a job file's `content`, which may name the kinds in `plugged`."""
+        """Return the job for a job file's `content`, which may name the kinds in `plugged`."""
         if not plugged or "steps" not in content:
             return cls(**content)
         try:
@@ -136,5 +136,5 @@ class Job(BaseModel):
         }
 
     def nodes(self) -> list[Node]:
-        """List one node for each step and setting of its swept parameters, each after all that it reads."""
+        """Return one node for each step and setting of its swept parameters, each after all that it reads."""
         return expand(self.steps)

@@ -12,17 +12,38 @@ Dependence = Literal["proportional", "independent", "other"]
 
 @dataclass(frozen=True, slots=True)
 class Output:
-    """One variable of a step's results.
+    """The declaration of one variable of a step's results.
 
-    A dimension written `{by}` is named by that parameter's value, and is absent when the parameter is off.
-    `only_with` names a parameter without which the variable is absent. A `bulky` variable that another step
-    reads is stored only with `keep = true`. A `per_rate` variable depends on the sampling rate in size.
-    A `fitted` one depends on the other scans. A `coordinate` describes the other variables, and stays with each.
-
-    `duration` says how the variable's expected value depends on the kept duration. Steps that compare scans put a
-    `proportional` one per second, and adjust any `other` for the duration and the censored share.
-
-    `p_value` marks a p-value. A `needs_p` variable is a finding only where the step's `p` is 0.05 or less.
+    Parameters
+    ----------
+    dims
+        The variable's dimensions. One written `{by}` is named by that parameter's value, and is absent when the
+        parameter is off.
+    description
+        What the variable is, for the reference and for exports.
+    kind
+        `float`, `complex`, `int`, `bool` or `text`.
+    units
+        The units of its values.
+    only_with
+        A parameter without which the variable is absent.
+    bulky
+        If another per-scan step reads the results, store this variable only with `keep = true`.
+    symmetric, antisymmetric
+        How a pair matrix mirrors, so that comparisons count each pair once.
+    per_rate
+        Its size depends on the sampling rate.
+    fitted
+        It depends on the other scans.
+    coordinate
+        It describes the other variables, and stays with each of them.
+    duration
+        How its expected value depends on the kept duration. Steps that compare scans put a `proportional` one per
+        second, take an `independent` one as it is, and adjust any `other` for the duration and the censored share.
+    p_value
+        It is a p-value.
+    needs_p
+        It is a finding only where the step's `p` is 0.05 or less.
     """
 
     dims: tuple[str, ...]
@@ -43,13 +64,21 @@ class Output:
 
 @dataclass(frozen=True, slots=True)
 class Shape:
-    """What a step reads: variables by their dimensions, whichever step made them."""
+    """What a step reads. Variables are matched by their dimensions, whichever step made them.
+
+    Parameters
+    ----------
+    description
+        The input in a few words, for messages.
+    variables
+        The dimensions of each variable, by the name under which the step gets it. `("...",)` matches any.
+    """
 
     description: str
     variables: Mapping[str, tuple[str, ...]]
 
     def match(self, offered: Mapping[str, tuple[str, ...]], wanted: str | None = None) -> dict[str, str] | None:
-        """The offered variable for each one that is needed: the `wanted`, its namesake or the first to fit."""
+        """Return the `offered` variable for each one that is needed: the `wanted`, its namesake or the first to fit."""
         found = {}
         for position, (name, dims) in enumerate(self.variables.items()):
             fits = [other for other, has in offered.items() if has == dims or (dims == ("...",) and has)]

@@ -27,10 +27,21 @@ class Layout(NamedTuple):
 
 @dataclass(slots=True)  # never changed, but a frozen one takes four times as long to make
 class Result:
-    """`labels["channel"]` also labels `channel_a` and `channel_b`; a dimension without labels is numbered.
+    """What a step reads or computes for one scan, segment or cohort. `result[name]` gives a variable as an array.
 
-    A `time` dimension has `rate` samples a second and begins `start` such samples into the scan.
-    `origin` is the second at which its segment begins, if it is of one.
+    Parameters
+    ----------
+    values
+        The variables by name, as plain arrays or numbers.
+    labels
+        The labels of each dimension. Those of `channel` also serve `channel_a` and `channel_b`, and a dimension without
+        labels is numbered.
+    rate
+        The samples a second of a `time` dimension.
+    start
+        How many such samples into the scan that dimension begins.
+    origin
+        The second at which the segment begins, if the result is of one.
     """
 
     values: Mapping[str, Any]
@@ -41,7 +52,7 @@ class Result:
 
     @classmethod
     def of_scan(cls, scan: Scan) -> "Result":
-        """Give a scan's signal as the input of a step."""
+        """Return the signal of a `scan` as the input of a step."""
         signal = scan.signal
         return cls({"series": signal.values}, {"channel": signal.channels}, signal.rate).with_breaks(scan.breaks)
 
@@ -60,7 +71,7 @@ class Result:
         return 1 + np.flatnonzero(self.values[AFTER_BREAK][1:])
 
     def with_breaks(self, rows: Sequence[int] | np.ndarray) -> "Result":
-        """Add breaks before these rows of the series."""
+        """Return this result with breaks before these `rows` of its series."""
         if not len(rows):
             return self
         after_break = np.zeros(len(self.values["series"]), bool)
@@ -68,15 +79,15 @@ class Result:
         return self.holding({**self.values, AFTER_BREAK: after_break})
 
     def derive(self, **values: Any) -> "Result":
-        """Other variables over the same channels, with no time."""
+        """Return a result with other `values` over the same channels, and with no time."""
         return Result(values, {"channel": self.channels})
 
     def holding(self, values: Mapping[str, Any]) -> "Result":
-        """Other variables with the same labels and clock."""
+        """Return a result with other `values`, and with the same labels and clock."""
         return Result(values, self.labels, self.rate, self.start, self.origin)
 
     def renamed(self, names: Mapping[str, str]) -> "Result":
-        """The variables `names.values()`, under the names `names.keys()`, with the extent that they rest on."""
+        """Return the variables that `names` maps to, under its keys, with the extent that they rest on."""
         values = {new: self.values[old] for new, old in names.items() if old in self.values}
         if values:
             values |= {name: self.values[name] for name in EXTENT if name in self.values}
@@ -85,14 +96,16 @@ class Result:
         return self.holding(values)
 
     def within(self, segment: "Result") -> "Result":
+        """Return this result as one of that `segment`."""
         return Result(self.values, self.labels, self.rate, self.start, segment.origin)
 
     def on_own_clock(self) -> "Result":
-        """With `start` counted from `origin`. It is rounded, so that a step's segments share a layout."""
+        """Return this result with `start` counted from `origin`, and rounded so that segments share a layout."""
         start = round(self.start / self.rate - self.origin, 9) * self.rate + 0.0 if self.rate else self.start
         return Result(self.values, self.labels, self.rate, start)
 
     def layout(self) -> Layout:
+        """Return all about this result but its numbers."""
         variables = []
         for name, value in self.values.items():
             array = np.asarray(value)

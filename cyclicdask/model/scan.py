@@ -152,11 +152,15 @@ class Scan:
         return digest(blocks, events, *(extras if any(extras) else ())), blocks[0][0]
 
     def names(self, role: Role) -> list[str]:
-        """List the auxiliary channels that have this role."""
+        """List the auxiliary channels that have this `role`."""
         return [name for block in self.auxiliary if block.role == role for name in block.channels]
 
     def sampled(self, name: str, samples: int, rate: float | None, start: float) -> np.ndarray:
-        """Sample an auxiliary channel at the times of a series that comes from the signal. An absent one is NaN."""
+        """Sample the auxiliary channel `name` at the times of a series that comes from the signal.
+
+        That series has so many `samples` at a `rate`, and begins `start` of them into the scan. An absent channel
+        is NaN.
+        """
         for block in self.auxiliary:
             if name in block.channels:
                 values = block.values[:, block.channels.index(name)].astype(np.float64)

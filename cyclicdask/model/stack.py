@@ -57,23 +57,23 @@ class Stack:
         return self.axes.outputs[next(iter(self.names.values()))]
 
     def take(self, rows: Iterable[int]) -> "Stack":
-        """Return the stack of the rows at these positions."""
+        """Return the stack of these `rows`, given by position."""
         return replace(self, rows=[self.rows[row] for row in rows])
 
     def read(self, *names: str) -> list[np.ndarray]:
-        """Read each of these variables as one array, with a leading axis of rows."""
+        """Read each variable in `names` as one array, with a leading axis of rows."""
         stored = [self.names[name] for name in names]
         arrays = self.axes.gather(stored, len(self), enumerate(self.load(self.rows)))
         return [arrays[name] for name in stored]
 
     def each(self, name: str) -> Iterator[np.ndarray]:
-        """Read a variable one row at a time."""
+        """Read the variable `name` one row at a time."""
         stored = self.names[name]
         for result in self.load(self.rows):
             yield self.axes.gather([stored], 1, [(0, result)])[stored][0, ...]
 
     def shares(self, seconds_a_row: float) -> list["Stack"]:
-        """Cut the rows into runs to hand to workers. They depend on the rows alone, so sums over them do too."""
+        """Cut the rows into runs for workers, given the work's rough `seconds_a_row`. The workers play no part."""
         size = max(math.ceil(SECONDS_A_SHARE / seconds_a_row), math.ceil(len(self) / MOST_SHARES))
         return [replace(self, rows=self.rows[first : first + size]) for first in range(0, len(self), size)]
 

@@ -54,6 +54,16 @@ def column_array(cells: Sequence[Cell]) -> np.ndarray:
 
 @dataclass(frozen=True, slots=True)
 class ScanTable:
+    """A table with a row for each scan.
+
+    Attributes
+    ----------
+    labels
+        Each scan's name, such as `sub-07/ses-2`.
+    columns
+        Each column's cells by its name. A missing value is None.
+    """
+
     labels: Sequence[str]
     columns: Mapping[str, Sequence[Cell]]
     _levels: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
@@ -62,6 +72,7 @@ class ScanTable:
         return len(self.labels)
 
     def take(self, rows: Iterable[int]) -> "ScanTable":
+        """Return the table of these `rows`."""
         if (rows := list(rows)) == list(range(len(self))):
             return self
         columns = {name: list(map(cells.__getitem__, rows)) for name, cells in self.columns.items()}
@@ -72,11 +83,11 @@ class ScanTable:
         return taken
 
     def with_columns(self, columns: Mapping[str, Sequence[Cell]]) -> "ScanTable":
-        """The same rows with more columns, which replace any of the same name."""
+        """Return the same rows with more `columns`, which replace any of the same name."""
         return ScanTable(self.labels, {**self.columns, **columns})
 
     def require(self, name: str, parameter: str) -> Sequence[Cell]:
-        """A column that a job names in `parameter`."""
+        """Return the column `name`, or refuse the `parameter` that names it."""
         if name not in self.columns:
             raise JobError(parameter, f"the scans have no column {name!r}. {suggestion(name, self.columns)}")
         if all(cell is None for cell in self.columns[name]):
@@ -84,7 +95,7 @@ class ScanTable:
         return self.columns[name]
 
     def levels(self, name: str) -> tuple[tuple[Cell, ...], np.ndarray]:
-        """A column's distinct values in order, and each row's index into them; -1 is missing."""
+        """Return the distinct values of the column `name` in order, and each row's index into them or -1."""
         if name not in self._levels:
             distinct: list[Any] = [cell for cell in dict.fromkeys(self.columns[name]) if cell is not None]
             if any(issubclass(kind, str) for kind in set(map(type, distinct))):
@@ -97,12 +108,12 @@ class ScanTable:
         return levels, codes.copy()
 
     def groups(self, name: str | None) -> tuple[dict[str, tuple[Cell, ...]], list[np.ndarray]]:
-        """The labels of a dimension named after a column, and a mask of each level's rows; with None, all rows."""
+        """Return the labels of a dimension for the column `name`, and a mask of each value's rows. None masks all."""
         if name is None:
             return {}, [np.ones(len(self), bool)]
         levels, codes = self.levels(name)
         return {name: levels}, [codes == code for code in range(len(levels))]
 
     def subjects(self) -> np.ndarray:
-        """A number for each row's subject."""
+        """Return a number for each row's subject."""
         return self.levels("subject")[1]

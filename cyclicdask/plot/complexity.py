@@ -40,9 +40,25 @@ def complexity_over_time(
     normalized: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each channel's complexity in a scan's windows or segments, and their mean.
+    """Draw each channel's complexity in a scan's windows or segments, and their mean.
 
-    `events` are shaded, and given as (onset, duration, type) in seconds.
+    Parameters
+    ----------
+    result
+        The result of `complexity`.
+    scan
+        The label of the scan to show. Default: the first.
+    events
+        Task events to shade, each as (onset, duration, type) in seconds.
+    normalized
+        Draw the normalised complexity.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     data, name, label = _complexity(result, normalized)
     data = choose(data, name, scan=scan)
@@ -76,7 +92,24 @@ def complexity_over_time(
 def complexity_by_channel(
     result: StepResult, *, by: str | None = None, normalized: bool = False, ax: Axes | None = None
 ) -> Axes:
-    """Each channel's mean complexity, with its standard error over subjects, for each value of the column `by`."""
+    """Draw each channel's mean complexity, with its standard error over subjects.
+
+    Parameters
+    ----------
+    result
+        The result of `complexity`.
+    by
+        A scan column, each of whose values is drawn apart.
+    normalized
+        Draw the normalised complexity.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     data, name, label = _complexity(result, normalized)
     ax = axes(ax, (8, 4))
     values = mean_over(data["mean_bdm" if name == "bdm" and "mean_bdm" in data else name], ["time"])

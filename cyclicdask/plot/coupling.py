@@ -18,7 +18,24 @@ from cyclicdask.plot.picking import SCANS, StepResult, choose, example, grouping
 def modes_over_time(
     result: StepResult, *, scan: object = None, segment: int | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The commonest coupling mode among each channel's pairs, window by window."""
+    """Draw the commonest coupling mode among each channel's pairs, window by window.
+
+    Parameters
+    ----------
+    result
+        The result of `coupling_modes`.
+    scan
+        The label of the scan to show. Default: the first.
+    segment
+        The number of the segment to show. Default: the first.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     data = choose(having(result, "channel_mode", ("time", "channel")), "channel_mode", scan=scan, segment=segment)
     return sequence_image(axes(ax, (8, 4.5)), data, "channel_mode", mode_colours(data), "Mode")
 
@@ -26,7 +43,24 @@ def modes_over_time(
 def modes_by_pair(
     result: StepResult, *, scan: object = None, segment: int | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The mode in which each pair spends most of the time that it is coupled."""
+    """Draw the mode in which each pair spends most of the time that it is coupled.
+
+    Parameters
+    ----------
+    result
+        The result of `coupling_modes`.
+    scan
+        The label of the scan to show. Default: the first.
+    segment
+        The number of the segment to show. Default: the first.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     data = choose(having(result, "share", ("coupling", *PAIR)), "flexibility", scan=scan, segment=segment)
     shares, ax = data["share"].transpose("coupling", *PAIR).values, axes(ax, (7, 5))
     coupled = np.nan_to_num(shares[1:])
@@ -40,7 +74,22 @@ def modes_by_pair(
 
 
 def mode_shares(result: StepResult, *, by: str | None = None, ax: Axes | None = None) -> Axes:
-    """The share of pairs and windows in each mode, with its standard error over subjects, for each value of `by`."""
+    """Draw the share of pairs and windows in each coupling mode, with its standard error over subjects.
+
+    Parameters
+    ----------
+    result
+        The result of `coupling_modes`.
+    by
+        A scan column, each of whose values is drawn apart.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     data, ax = having(result, "share", ("coupling", *PAIR)), axes(ax, (8, 4.5))
     distinct = xr.DataArray(~np.eye(data.sizes[PAIR[0]], dtype=bool), dims=PAIR)
     shares = 100 * mean_over(data["share"].isel(coupling=slice(1, None)).where(distinct), PAIR)

@@ -56,7 +56,22 @@ def _unit(array: xr.DataArray) -> str:
 
 
 def spectrum(result: StepResult, *, scan: object = None, ax: Axes | None = None) -> Axes:
-    """The modulus of each eigenvalue pair: every scan's and their median, or one scan's."""
+    """Draw the modulus of each eigenvalue pair.
+
+    Parameters
+    ----------
+    result
+        The result of `spectrum`.
+    scan
+        The label of the scan to show. Default: every scan, and their median.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     array = only(first_of(result, "eigenvalue"), ["mode"])
     array = array if scan is None else one(array, "scan", scan)
     modes, rows = array["mode"].values, array.values.reshape(-1, array.sizes["mode"])
@@ -78,7 +93,20 @@ def spectrum(result: StepResult, *, scan: object = None, ax: Axes | None = None)
 
 
 def ratio_histogram(result: StepResult, *, ax: Axes | None = None) -> Axes:
-    """How far the first eigenvalue pair exceeds the second, over scans. Infinite ratios are counted in the title."""
+    """Draw how far the first eigenvalue pair exceeds the second, over scans. The title counts infinite ratios.
+
+    Parameters
+    ----------
+    result
+        The result of `spectrum`.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     array = only(first_of(result, "ratio"), []).compute()
     ratios, infinite = array.values[np.isfinite(array.values)], int(np.isinf(array.values).sum())
     ax = axes(ax)
@@ -102,10 +130,30 @@ def constellation(
     named: int = 15,
     ax: Axes | None = None,
 ) -> Axes:
-    """One scan's eigenvector in the complex plane, with its least-squares ellipse; or one group's template.
+    """Draw one scan's eigenvector in the complex plane with its least-squares ellipse, or one group's template.
 
-    The `named` channels of largest modulus are numbered in cyclic order. A template's are listed with the intervals of
-    their positions, and are not numbered if the subjects have no consistent order.
+    A template's channels are listed with the intervals of their positions. They are not numbered if the subjects have
+    no consistent order.
+
+    Parameters
+    ----------
+    result
+        The result of `spectrum` or `cyclic_order`.
+    scan
+        The label of the scan to show. Default: the first.
+    mode
+        The eigenvector to show, counted from 0.
+    group
+        The label of the group to show. Default: the first.
+    named
+        How many channels of largest modulus to number in cyclic order.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     array = first_of(result, "vector", "template")
     verdict = OrderVerdict()
@@ -169,7 +217,22 @@ def _list_channels(ax: Axes, shares: xr.DataArray, top: int) -> np.ndarray:
 
 
 def dominant_channels(result: StepResult, *, top: int = 30, ax: Axes | None = None) -> Axes:
-    """How often each of the `top` channels lies outside its scan's ellipse, against the mean over all channels."""
+    """Draw how often each channel lies outside its scan's ellipse, against the mean over all channels.
+
+    Parameters
+    ----------
+    result
+        The result of `dominant_channels`.
+    top
+        How many channels to list.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     share, dominant = (only(first_of(result, name), ["channel"], ()).compute() for name in ("share", "dominant"))
     ax = axes(ax, _list_size(len(share), top))
     rows = _list_channels(ax, share, top)
@@ -184,7 +247,22 @@ def dominant_channels(result: StepResult, *, top: int = 30, ax: Axes | None = No
 
 
 def largest_moduli(result: StepResult, *, top: int = 30, ax: Axes | None = None) -> Axes:
-    """How often each of the `top` channels is among a scan's ten largest moduli, in each group."""
+    """Draw how often each channel is among a scan's ten largest moduli, in each group.
+
+    Parameters
+    ----------
+    result
+        The result of `dominant_channels`.
+    top
+        How many channels to list.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     array = first_of(result, "top_share")
     dim = group_dim(result, array, ["channel"])
     array = only(array, ["channel"], [dim]).compute()
@@ -201,10 +279,24 @@ def largest_moduli(result: StepResult, *, top: int = 30, ax: Axes | None = None)
 
 
 def permutation_counts(result: StepResult, *, group: object = None, ax: Axes | None = None) -> Axes:
-    """How many of a group's scans put each channel at each position.
+    """Draw how many of a group's scans put each channel at each position.
 
     Channels are in the group's order, with the intervals of their positions in it. If the subjects have no consistent
     order, the channels stay as they are stored, since sorting them would draw a diagonal in noise too.
+
+    Parameters
+    ----------
+    result
+        The result of `cyclic_order`.
+    group
+        The label of the group to show. Default: the first.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     counts, shows = of_group(result, "counts", COUNTS, group)
     verdict = verdict_of(result, group)

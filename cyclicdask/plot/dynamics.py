@@ -53,7 +53,24 @@ def _pair_title(ax: Axes, curve: xr.DataArray, *more: str) -> None:
 
 
 def area_curve(result: StepResult, *, scan: object = None, pair: str | None = None, ax: Axes | None = None) -> Axes:
-    """One pair's running area in one scan, with its events shaded by direction. A pair is named as in `V1 → M1`."""
+    """Draw one pair's running area in one scan, with its events shaded by direction.
+
+    Parameters
+    ----------
+    result
+        The result of `area_dynamics` with `pairs`.
+    scan
+        The label of the scan to show. Default: the first.
+    pair
+        The pair to show, named as in `V1 → M1`. Default: the first.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     curve = _of_pair(result, "curve", "time", scan, pair)
     events = [_of_pair(result, f"event_{part}", "event", scan, pair).values for part in ("start", "end", "direction")]
     ax, (times, label) = axes(ax, WIDE), clock(curve, result)
@@ -89,9 +106,25 @@ def persistence_diagram(
     threshold: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The valleys of one detrended area curve, above the diagonal, and its peaks, below.
+    """Draw the valleys of one detrended area curve above the diagonal, and its peaks below.
 
-    `threshold` is a share of the largest persistence. Its default is the job's, or 0.5 after a direct call.
+    Parameters
+    ----------
+    result
+        The result of `area_dynamics` with `pairs`.
+    scan
+        The label of the scan to show. Default: the first.
+    pair
+        The pair to show, named as in `V1 → M1`. Default: the first.
+    threshold
+        A share of the largest persistence. Default: the job's, or 0.5 after a direct call.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     curve = _of_pair(result, "curve", "time", scan, pair)
     births, deaths = _persistence(curve.values).T
@@ -120,7 +153,24 @@ def bursts(
     events: Sequence[Event] = (),
     ax: Axes | None = None,
 ) -> Axes:
-    """How many pairs are in an event at each time of one scan. Task `events` are (onset, duration, type) in seconds."""
+    """Draw how many pairs are in an event at each time of one scan.
+
+    Parameters
+    ----------
+    result
+        The result of `area_dynamics`.
+    scan
+        The label of the scan to show. Default: the first.
+    events
+        Task events to shade, each as (onset, duration, type) in seconds.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     array = only(one(first_of(result, "bursts"), "scan", scan), ["time"], ()).compute()
     times, label = clock(array, result)
     if len(events) and label != SECONDS:

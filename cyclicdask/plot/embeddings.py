@@ -67,10 +67,28 @@ def embedding(
     components: tuple[int, int] = (1, 2),
     ax: Axes | None = None,
 ) -> Axes:
-    """Two components, counted from 1, of an `embedding` or a `cohort_embedding`.
+    """Draw two components of an embedding. Scans whose time points were embedded together are shown together.
 
-    `color` is "time", a column such as "group", or a `synergies` result for its clusters. By default time points are
-    coloured by time, and scans by their group. Scans whose time points were embedded together are shown together.
+    Parameters
+    ----------
+    result
+        The result of `embedding` or `cohort_embedding`.
+    color
+        "time", a column such as "group", or a `synergies` result for its clusters. By default time points are coloured
+        by time, and scans by their group.
+    scan
+        The label of the scan to show. Default: the first.
+    segment
+        The number of the segment to show. Default: the first.
+    components
+        The two components, counted from 1.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     data, heading = _shown(having(result, "coordinates", ("time", "component")), scan, segment)
     count = data.sizes["component"]
@@ -160,9 +178,21 @@ def _variance_totals(result: StepResult) -> tuple[np.ndarray, np.ndarray]:
 
 
 def explained_variance(result: StepResult, *, ax: Axes | None = None) -> Axes:
-    """The variance that a linear embedding's first components account for, in each scan or segment.
+    """Draw the variance that a linear embedding's first components account for, in each scan or segment.
 
     Of a sweep of `components`, it draws the variance that each setting's own fit accounts for.
+
+    Parameters
+    ----------
+    result
+        The result of `embedding` or `cohort_embedding`.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     numbers, totals = _variance_totals(result)
     ax = axes(ax)
@@ -183,7 +213,20 @@ def explained_variance(result: StepResult, *, ax: Axes | None = None) -> Axes:
 
 
 def task_separability(result: StepResult, *, ax: Axes | None = None) -> Axes:
-    """The held-out accuracy of each model in each embedding, with a line for each subject."""
+    """Draw the held-out accuracy of each model in each embedding, with a line for each subject.
+
+    Parameters
+    ----------
+    result
+        The result of `separability`.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     data = having(result, "pool_accuracy", ("pool", "embedding", "model"))
     pools, ax = data["pool_accuracy"].transpose("model", "embedding", "pool").values, axes(ax)
     for place, own in enumerate(pools):

@@ -36,7 +36,26 @@ def _difference_size(array: xr.DataArray) -> tuple[float, float]:
 def group_differences(
     result: StepResult, *, variable: str = "t", p: str = "p_fwe", alpha: float = 0.05, ax: Axes | None = None
 ) -> Axes:
-    """The statistic or `effect_size` of each pair or channel, marked where the variable `p` is at most `alpha`."""
+    """Draw the statistic of each pair or channel, and mark those in which the groups differ.
+
+    Parameters
+    ----------
+    result
+        The result of `group_difference`.
+    variable
+        The output to draw, such as `effect_size`.
+    p
+        The output that holds the p-values.
+    alpha
+        Entries whose p-value is at most this are marked.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     array = first_of(result, variable)
     dims = own_dims(result, array)
     if len(dims) > 2:

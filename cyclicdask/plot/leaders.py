@@ -50,9 +50,25 @@ def _colours(result: StepResult) -> np.ndarray:
 
 
 def leader_graph(result: StepResult, *, group: object = None, top: int = MOST_ARROWS, ax: Axes | None = None) -> Axes:
-    """One group's `top` most consistent pairs, as arrows from leader to follower between layers of channels.
+    """Draw one group's most consistent pairs, as arrows from leader to follower between layers of channels.
 
     The arrows describe the sample. Only the pairs in which the groups differ significantly are marked, by colour.
+
+    Parameters
+    ----------
+    result
+        The result of `leader_graph`.
+    group
+        The label of the group to show. Default: the first.
+    top
+        How many pairs to draw.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     consistency, shows = of_group(result, "consistency", PAIR, group)
     colours = _colours(result)

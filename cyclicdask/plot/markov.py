@@ -21,10 +21,28 @@ def transitions(
     channel: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The chance of going from each coupling mode, or hidden state, to each.
+    """Draw the chance of going from each coupling mode, or hidden state, to each.
 
     Modes are averaged over the scans, segments and channels that are not chosen. States are numbered afresh in each
-    model, so those of one are shown.
+    model, so by default those of the first are shown.
+
+    Parameters
+    ----------
+    result
+        The result of `coupling_modes` or `hmm`.
+    scan
+        The label of the scan to show.
+    segment
+        The number of the segment to show.
+    channel
+        The name of the channel to show.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     data = having(result, "transition", ("channel", "coupling", "next_coupling", "state", "next_state"))
     hidden, wanted = "state" in data.dims, {"scan": scan, "segment": segment, "channel": channel}
@@ -44,7 +62,24 @@ def transitions(
 def hidden_states(
     result: StepResult, *, scan: object = None, segment: int | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Each channel's likeliest sequence of hidden states."""
+    """Draw each channel's likeliest sequence of hidden states.
+
+    Parameters
+    ----------
+    result
+        The result of `hmm`.
+    scan
+        The label of the scan to show. Default: the first.
+    segment
+        The number of the segment to show. Default: the first.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     data = choose(having(result, "path", ("time", "channel")), "path", scan=scan, segment=segment)
     states = [(colour, str(state)) for state, colour in enumerate(distinct_colours(data.sizes["state"]))]
     return sequence_image(axes(ax, (8, 4.5)), data, "path", states, "State")
@@ -58,7 +93,26 @@ def emissions(
     channel: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The chance of each symbol in each hidden state of one channel's model."""
+    """Draw the chance of each symbol in each hidden state of one channel's model.
+
+    Parameters
+    ----------
+    result
+        The result of `hmm`.
+    scan
+        The label of the scan to show. Default: the first.
+    segment
+        The number of the segment to show. Default: the first.
+    channel
+        The name of the channel to show. Default: the first.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     data = having(result, "emission", ("channel", "state", "symbol"))
     data, ax = choose(data, "emission", scan=scan, segment=segment, channel=channel), axes(ax, (7, 3))
     chances = data["emission"].transpose("state", "symbol").values

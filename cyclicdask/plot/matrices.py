@@ -49,11 +49,29 @@ def pair_matrix(
     order: Literal["cyclic"] | Sequence[str] | None = "cyclic",
     ax: Axes | None = None,
 ) -> Axes:
-    """The cohort's mean matrix, or one scan's.
+    """Draw the cohort's mean pair matrix, or one scan's.
 
-    An antisymmetric matrix is put in the cyclic order of its own leading eigenvector. `order` may instead list the
-    channels to show, or be None for the stored order. A symmetric matrix's diagonal is left out of the colours.
-    Noise has a cyclic order too, so the title calls it untested.
+    A symmetric matrix's diagonal is left out of the colours. Noise has a cyclic order too, so the title calls that
+    order untested.
+
+    Parameters
+    ----------
+    result
+        The result of a step that gives a pair matrix.
+    variable
+        The output to draw.
+    scan
+        The label of the scan to show. Default: the mean over all scans.
+    order
+        "cyclic" puts an antisymmetric matrix in the cyclic order of its own leading eigenvector. A list names the
+        channels to show, and None keeps the stored order.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     array = only(first_of(result, variable), PAIR)
     matrix = cohort_mean(array if scan is None else one(array, "scan", scan)).astype(float)

@@ -66,9 +66,23 @@ def _magnitude(force: xr.DataArray, data: xr.Dataset) -> tuple[np.ndarray, np.nd
 def force_ramps(
     result: StepResult, *, force: xr.DataArray | None = None, scan: object = None, ax: Axes | None = None
 ) -> Axes:
-    """Where a scan's ramps lie, each as high as the peak that follows it; for `synergies`, coloured by cluster.
+    """Draw where a scan's ramps lie, each as high as the peak that follows it.
 
-    `force`, such as `open_cohort(store)["force"]`, is drawn as its magnitude.
+    Parameters
+    ----------
+    result
+        The result of `ramps`, or of `synergies` to colour the ramps by cluster.
+    force
+        The force, such as `open_cohort(store)["force"]`, whose magnitude is then drawn too.
+    scan
+        The label of the scan to show. Default: the first.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     data = (
         having(result, "cluster", ("time",))
@@ -107,7 +121,26 @@ def muscle_activity(
     segment: int | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each muscle in one ramp, with a line where the cluster of `synergies` changes. In a job, `keep` the ramps."""
+    """Draw each muscle's activity in one ramp.
+
+    Parameters
+    ----------
+    result
+        The result of `ramps`. In a job, that step needs `keep = true`.
+    synergies
+        The result of `synergies`. A line is drawn wherever its cluster changes.
+    scan
+        The label of the scan to show. Default: the first.
+    segment
+        The number of the segment to show. Default: the first.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     data = choose(having(result, "series", ("time", "channel")), "series", scan=scan, segment=segment)
     values, options = time_image(data, "series", ax := axes(ax))
     finite = values[np.isfinite(values)]
@@ -122,7 +155,20 @@ def muscle_activity(
 
 
 def dropped_sensors(result: StepResult, *, ax: Axes | None = None) -> Axes:
-    """In how many scans `ramps` dropped each channel, for its own spikes or for its partner's."""
+    """Draw in how many scans each channel was dropped, for its own spikes or for its partner's.
+
+    Parameters
+    ----------
+    result
+        The result of `ramps`.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     data = having(result, "dropped", ("channel",))
     flags = data[["faulty", "dropped"]].compute() == 1
     flags = flags.any("segment") if "segment" in flags.dims else flags
@@ -139,7 +185,22 @@ def dropped_sensors(result: StepResult, *, ax: Axes | None = None) -> Axes:
 
 
 def synergy_timeline(result: StepResult, *, scan: object = None, ax: Axes | None = None) -> Axes:
-    """A row for each of a scan's ramps, coloured by cluster, with the `p` of its match with the force."""
+    """Draw a row for each of a scan's ramps, coloured by cluster, with the `p` of its match with the force.
+
+    Parameters
+    ----------
+    result
+        The result of `synergies`.
+    scan
+        The label of the scan to show. Default: the first.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     data = choose(having(result, "cluster", ("time",)), "cluster", scan=scan).compute()
     ax = axes(ax)
     seen: set[int] = set()
@@ -164,7 +225,20 @@ def synergy_timeline(result: StepResult, *, scan: object = None, ax: Axes | None
 
 
 def force_correspondence(result: StepResult, *, ax: Axes | None = None) -> Axes:
-    """A histogram, over all ramps, of how well the changes of cluster match those of the force."""
+    """Draw a histogram, over all ramps, of how well the changes of cluster match those of the force.
+
+    Parameters
+    ----------
+    result
+        The result of `synergies`.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     data, ax = having(result, "correspondence", ()), axes(ax)
     match, p = (data[name].values.ravel() for name in ("correspondence", "p"))
     match, p = match[np.isfinite(match)].clip(-1, 1), p[np.isfinite(match)]

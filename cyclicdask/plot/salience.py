@@ -57,7 +57,24 @@ def strongest_pairs(values: np.ndarray, top: int) -> np.ndarray:
 
 
 def salient_pairs(result: StepResult, *, variable: str | None = None, top: int = 20, ax: Axes | None = None) -> Axes:
-    """The `top` pairs by the size of `variable`, by name. `a → b` is the entry (a, b) of a matrix with directions."""
+    """Draw the top pairs by name. `a → b` is the entry (a, b) of a matrix with directions.
+
+    Parameters
+    ----------
+    result
+        The result of `classify`, `group_difference`, `wilks`, or a step that gives a pair matrix.
+    variable
+        The output by whose size the pairs are ranked. Default: the step's main one.
+    top
+        How many pairs to take.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     matrix = _matrix(result, variable)
     pairs, names = strongest_pairs(matrix.values, top), [literal(name) for name in matrix[PAIR[0]].values.tolist()]
     link = "–" if np.allclose(matrix.values, matrix.values.T, equal_nan=True) else "→"
@@ -101,10 +118,27 @@ def salient_networks(
     channels: xr.Dataset | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """How many of the `top` pairs, by the size of `variable`, join each two networks.
+    """Draw how many of the top pairs join each two networks. A pair counts once for each two networks that it joins.
 
-    Networks come from the channel table's `column`, in the result's coordinates or in `channels`, or else from
-    electrode names. A pair counts once for each two networks that it joins.
+    Parameters
+    ----------
+    result
+        The result of `classify`, `group_difference`, `wilks`, or a step that gives a pair matrix.
+    variable
+        The output by whose size the pairs are ranked. Default: the step's main one.
+    top
+        How many pairs to take.
+    column
+        The column of the channel table that names the networks. Without it, they come from electrode names.
+    channels
+        The channel table, if the result's coordinates lack its columns.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     matrix = _matrix(result, variable)
     names, member = _networks(matrix, channels, column)
@@ -135,9 +169,29 @@ def salient_positions(
     channels: xr.Dataset | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The `top` pairs as lines between the channel table's `x`, `y` and `z`.
+    """Draw the top pairs as lines between the channel table's `x`, `y` and `z`.
 
     For an antisymmetric variable each is an arrow from a to b, for the entry (a, b) that is positive.
+
+    Parameters
+    ----------
+    result
+        The result of `classify`, `group_difference`, `wilks`, or a step that gives a pair matrix.
+    variable
+        The output by whose size the pairs are ranked. Default: the step's main one.
+    top
+        How many pairs to take.
+    view
+        "axial", "coronal" or "sagittal".
+    channels
+        The channel table, if the result's coordinates lack its columns.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     if view not in VIEWS:
         raise UsageError(f"unknown view {view!r}. {suggestion(view, VIEWS)}")

@@ -37,7 +37,20 @@ def _against_chance(result: StepResult) -> str:
 
 
 def identification_matrix(result: StepResult, *, ax: Axes | None = None) -> Axes:
-    """How often each subject was taken for each other one."""
+    """Draw how often each subject was taken for each other one.
+
+    Parameters
+    ----------
+    result
+        The result of `fingerprint` or `hmm_fingerprint`.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     counts = only(first_of(result, "confusion"), CONFUSION, ()).compute()
     ax = axes(ax, matrix_size(len(counts)))
     count_heatmap(ax, counts, "Identifications")
@@ -47,7 +60,22 @@ def identification_matrix(result: StepResult, *, ax: Axes | None = None) -> Axes
 
 
 def identification_accuracy(result: StepResult, *, per: str = "channel", ax: Axes | None = None) -> Axes:
-    """How well each "channel" or "network" identifies people by itself, against chance and the step's accuracy."""
+    """Draw how well each channel or network identifies people by itself, against chance and the step's accuracy.
+
+    Parameters
+    ----------
+    result
+        The result of `hmm_fingerprint`.
+    per
+        "channel" or "network".
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     name = f"{per}_accuracy"
     data, ax = having(result, name, (per,)), axes(ax, (8, 4))
     ax.bar(np.arange(data.sizes[per]), data[name].values, 0.8 if data.sizes[per] <= 64 else 1, color=BLUE)
@@ -63,7 +91,20 @@ def identification_accuracy(result: StepResult, *, per: str = "channel", ax: Axe
 
 
 def confusion_matrix(result: StepResult, *, ax: Axes | None = None) -> Axes:
-    """The share of each class's test subjects that got each prediction, over all splits."""
+    """Draw the share of each class's test subjects that got each prediction, over all splits.
+
+    Parameters
+    ----------
+    result
+        The result of `classify`.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     counts = only(first_of(result, "confusion"), CONFUSION, ()).compute()
     totals = counts.sum("predicted")
     shares, ax = counts / totals.where(totals > 0), axes(ax, (5, 4))
@@ -79,7 +120,22 @@ def _table_size(score: xr.DataArray) -> tuple[float, float]:
 
 
 def sweep_table(result: StepResult, *, variable: str | None = None, ax: Axes | None = None) -> Axes:
-    """A score at every setting of a sweep: the last swept parameter in columns, and the others in rows."""
+    """Draw a score at every setting of a sweep, with the last swept parameter in columns and the others in rows.
+
+    Parameters
+    ----------
+    result
+        The result of a swept `fingerprint` or `classify`.
+    variable
+        The score to show. Default: the step's main accuracy.
+    ax
+        The axes to draw on. Default: those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     score = first_of(result, *([variable] if variable else HEADLINES)).compute()
     swept = first_of(result, "chance").dims
     if not swept:

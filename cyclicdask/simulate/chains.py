@@ -41,11 +41,38 @@ def chain(
     rate: float = 1.0,
     seed: int = 0,
 ) -> xr.Dataset:
-    """Channels that follow one wave, each at its own `offset`, under a random clock.
+    """Simulate channels that follow one wave, each at its own offset, under a random clock.
 
-    The offsets cover `span` turns; `order` lists the channels from leader to follower. `second_harmonic` is the
-    amplitude of the wave's second harmonic, whose doubled offsets give `second_order`.
-    `noise` is the standard deviation of each channel's own noise, and `shared` that of a global signal.
+    Parameters
+    ----------
+    channels
+        The number of channels.
+    samples
+        The length of the series.
+    cycles
+        How many turns the wave makes.
+    span
+        The share of a turn that the offsets cover.
+    noise
+        The standard deviation of each channel's own noise.
+    jitter
+        How much the clock's speed wanders, on a logarithmic scale.
+    second_harmonic
+        The amplitude of the wave's second harmonic, which has doubled offsets.
+    shared
+        The standard deviation of a signal that all the channels share.
+    shuffle
+        Give the offsets to the channels in a random order.
+    rate
+        Samples a second.
+    seed
+        The seed of the random numbers.
+
+    Returns
+    -------
+    xarray.Dataset
+        The `series`, each channel's `offset`, and the `order` from leader to follower. With a second harmonic, also its
+        `second_offset` and `second_order`.
     """
     rng, names = np.random.default_rng(seed), _names(channels)
     clock, offsets = _clock(rng, samples, cycles, jitter)[:, None], _offsets(rng, channels, span, shuffle)
@@ -74,11 +101,38 @@ def cohort(
     effect: float = 0.1,
     seed: int = 0,
 ) -> xr.Dataset:
-    """Subjects in two groups, in whom `chained` of the channels follow one wave, and the rest are noise.
+    """Simulate two groups of subjects, in whom some channels follow one wave and the rest are noise.
 
-    A subject's offsets differ from the cohort's by `individuality` radians, alike at each visit. In the group
-    `patient`, the second channel of `effect_pair` lags `effect` radians further behind. The wave's mean
-    `frequency` is in Hz. `order` lists the chained channels from leader to follower.
+    Parameters
+    ----------
+    subjects
+        The number of subjects. Every second one is in the group `patient`, and the others in `control`.
+    visits
+        The number of scans of each subject.
+    channels
+        The number of channels.
+    chained
+        How many of them follow the wave.
+    samples
+        The length of each scan.
+    rate
+        Samples a second.
+    frequency
+        The wave's mean frequency, in Hz.
+    noise
+        The standard deviation of each channel's noise.
+    individuality
+        By how many radians a subject's offsets differ from the cohort's, alike at each visit.
+    effect
+        By how many radians the second channel of `effect_pair` lags further behind in patients.
+    seed
+        The seed of the random numbers.
+
+    Returns
+    -------
+    xarray.Dataset
+        The `series` as `(scan, time, channel)`, the `order` of the chained channels from leader to follower, and the
+        `effect_pair`. The scans have the coordinates `subject`, `session` and `group`.
     """
     rng, names = np.random.default_rng(seed), _names(channels)
     members = rng.permutation(channels)[:chained]

@@ -24,12 +24,39 @@ def emg(
     ramps: int = 4, muscles: int = 8, *, changes: int = 1, rise: float = 3.0, rate: float = 1000.0,
     force_rate: float = 100.0, faulty: str | None = None, task: int = 0, noise: float = 0.02, seed: int = 0,
 ) -> xr.Dataset:  # fmt: skip
-    """Raw EMG in volts, from `muscles` on each side, with the `force` and moments that it exerts.
+    """Simulate raw EMG with planted synergies, and the force and moments that it exerts.
 
-    Force rises evenly for `rise` seconds, holds and is released. `ramp_start` and `ramp_end` are when it passes 30%
-    and 90% of its peak. Between them the `synergy` changes at each `change_time`, and 50 ms later the force turns.
-    The synergies' `weights` depend on the `task` alone, and everything else on the `seed`. The `faulty` channel
-    has large spikes in both directions.
+    In each ramp the force rises evenly, holds and is released. While it rises the synergy changes, and 50 ms after each
+    change the force turns.
+
+    Parameters
+    ----------
+    ramps
+        The number of ramps.
+    muscles
+        The number of muscles on each side.
+    changes
+        How often the synergy changes in a ramp.
+    rise
+        The seconds for which the force rises.
+    rate
+        EMG samples a second.
+    force_rate
+        Force samples a second.
+    faulty
+        The name of a channel that gets large spikes in both directions.
+    task
+        The number of the task, on which alone the synergies' weights depend.
+    noise
+        The size of the background noise and the mains hum, as a share of the strongest activity.
+    seed
+        The seed of the random numbers.
+
+    Returns
+    -------
+    xarray.Dataset
+        The `series` in volts, the `force`, the true `synergy` at each time, its `weights` and each `change_time`.
+        `ramp_start` and `ramp_end` are when the force passes 30% and 90% of its peak.
     """
     names = [f"muscle{i + 1:02d}_{side}" for side in "LR" for i in range(muscles)]
     if faulty is not None and faulty not in names:

@@ -21,9 +21,28 @@ def _network(rng: np.random.Generator, nodes: int) -> np.ndarray:
 def gossip(
     nodes: int = 12, samples: int = 2000, *, pulses: int = 20, source: int = 0, noise: float = 0.01, seed: int = 0
 ) -> xr.Dataset:
-    """Irregular pulses that spread from a `source`, reaching each node after its shortest-path `distance`.
+    """Simulate irregular pulses that spread through a network, and reach each node by its shortest path.
 
-    `delay` holds the links, with NaN where there is none; `order` lists the nodes by distance.
+    Parameters
+    ----------
+    nodes
+        The number of nodes, each of which is a channel.
+    samples
+        The length of the series.
+    pulses
+        The number of pulses.
+    source
+        The number of the node at which they start.
+    noise
+        The standard deviation of each channel's noise.
+    seed
+        The seed of the random numbers.
+
+    Returns
+    -------
+    xarray.Dataset
+        The `series`, each node's `distance` from the source, the nodes in `order` of distance, and each link's `delay`,
+        which is NaN where there is no link.
     """
     rng = np.random.default_rng(seed)
     delay = _network(rng, nodes)

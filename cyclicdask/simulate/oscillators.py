@@ -29,14 +29,38 @@ def coupled_oscillators(
     shared: float = 0.0,
     seed: int = 0,
 ) -> xr.Dataset:
-    """Channels 0 and 1 go through `modes`, for `dwell` seconds each; 2 and 3 begin one mode later, and so on.
+    """Simulate pairs of oscillators of unit amplitude that switch between coupling modes.
 
-    Modes are named as by `coupling_modes`. Within a band, the second channel follows the first by `lag` radians.
-    Across bands, its fast oscillation's amplitude follows the first one's slow phase by as much. Oscillations have
-    unit amplitude. Each channel has its own white `noise`, and all get the same `shared` noise at zero lag.
+    Channels 0 and 1 go through the modes in turn, channels 2 and 3 begin one mode later, and so on. Channels of
+    different pairs are never coupled.
 
-    `mode(time, pair)` is the truth, as a position along `coupling`; `switch_time` says when it moves on. Channels
-    that are not each other's `first` and `second` are never coupled.
+    Parameters
+    ----------
+    channels
+        The number of channels.
+    modes
+        The modes, named as by `coupling_modes`.
+    dwell
+        The seconds spent in a mode, as one number or one for each mode.
+    rate
+        Samples a second.
+    bands
+        The bands to which the modes refer, in Hz.
+    lag
+        By how many radians the second channel follows the first. Across bands, it is the amplitude of the second's fast
+        oscillation that follows the first's slow phase.
+    noise
+        The standard deviation of each channel's own white noise.
+    shared
+        The standard deviation of white noise that all the channels share, at zero lag.
+    seed
+        The seed of the random numbers.
+
+    Returns
+    -------
+    xarray.Dataset
+        The `series`, each pair's true `mode` as a position along `coupling`, and each `switch_time`. The coordinates
+        `first` and `second` name a pair's channels.
     """
     names, pairs = mode_names(bands), band_pairs(bands)
     for name in modes:

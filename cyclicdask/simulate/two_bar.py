@@ -19,10 +19,30 @@ def _angles(time: np.ndarray, sway: float, cycles: float, elbow: int) -> np.ndar
 def linkage(
     samples: int = 500, *, sway: float = 0.2, cycles: float = 2, elbow: int = 1, noise: float = 0.0, seed: int = 0
 ) -> xr.Dataset:
-    """The joints' standardised velocities and accelerations in two motor modes, of one second and `samples` each.
+    """Simulate the joints of a two-bar linkage in two motor modes of one second each.
 
-    In `mode` 0 the tip rises in a straight line; in mode 1 it also swings sideways, by `sway`. `elbow`, 1 or -1,
-    chooses between the two solutions for the joints' `angle`.
+    In mode 0 the tip rises in a straight line. In mode 1 it also swings sideways.
+
+    Parameters
+    ----------
+    samples
+        The length of each mode.
+    sway
+        How far the tip swings, in lengths of a bar. It lies between 0 and 0.5.
+    cycles
+        How often it swings.
+    elbow
+        1 or -1, which chooses between the two solutions for the joints' angles.
+    noise
+        The standard deviation of each channel's noise.
+    seed
+        The seed of the random numbers.
+
+    Returns
+    -------
+    xarray.Dataset
+        The `series` of standardised velocities and accelerations, the true `mode` at each time, and each joint's
+        `angle`.
     """
     if not 0 < sway < 0.5 or elbow not in (1, -1):
         raise UsageError("the tip must stay within reach. Give a sway between 0 and 0.5, and an elbow of 1 or -1.")
