@@ -2,11 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 NEWER = $(VENV)/3.13
+LOWEST = $(VENV)/lowest
 # The tests that lean most on zarr, xarray, NumPy and pandas, whose newest releases need a newer Python.
 NEWER_TESTS = tests/test_contract.py tests/api/test_direct.py tests/model tests/engine/test_ingest.py tests/engine/test_run.py \
 	tests/reporting/test_export.py $(patsubst %,tests/store/test_%.py,cohort_view formats guarantees results_view upkeep)
 
-.PHONY: demo test test-3.13 lint validate bench docs
+.PHONY: demo test test-3.13 test-lowest lint validate bench docs
 
 demo: $(VENV)/.base
 	$(BIN)/cyclicdask demo
@@ -16,6 +17,9 @@ test: $(VENV)/.dev
 
 test-3.13: $(NEWER)/.test
 	$(NEWER)/bin/pytest $(NEWER_TESTS)
+
+test-lowest: $(LOWEST)/.test
+	$(LOWEST)/bin/pytest tests/readers --ignore tests/readers/test_real_recordings.py
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -41,6 +45,16 @@ $(NEWER)/bin/python: | $(BIN)/python
 
 $(NEWER)/.test: pyproject.toml | $(NEWER)/bin/python
 	$(NEWER)/bin/python -m pip install --quiet --editable '.[test]'
+	touch $@
+
+# Each dependency is held at the lowest version that pyproject.toml allows. The tests' own tools fit in around them.
+$(LOWEST)/.test: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct \
+		--extra c3d --extra eeg --extra s3 pyproject.toml > $(LOWEST)/versions.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --requirements $(LOWEST)/versions.txt --editable . \
+		eeglabio hdf5storage hypothesis nilearn pybv pytest
 	touch $@
 
 $(VENV)/.base: pyproject.toml | $(BIN)/python

@@ -103,12 +103,13 @@ def _other_columns(grid: TextGrid, headings: list[_Heading]) -> dict[int, str]:
     with_words = np.flatnonzero(grid.words.any(axis=0)).tolist()
     others = {column: "text" for column in with_words if _holds_text(grid, column, headings[column])}
     grid.refuse_words(list(others))
+    is_leading = True
     for column, heading in enumerate(headings):
-        is_leading = all(earlier in others for earlier in range(column))
         is_index = is_leading and (INDEX_HEADING.fullmatch(heading.name) or CHANNEL_HEADING.fullmatch(heading.name))
         if column not in others and (is_index or heading.type == "time"):
             kind = _clock_kind(grid.values[:, column], heading, bool(grid.header.names))
             others |= {column: kind} if kind else {}
+        is_leading = is_leading and column in others
     return others
 
 

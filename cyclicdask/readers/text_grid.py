@@ -148,7 +148,7 @@ def read_grid(text: str) -> TextGrid:
     lines = Lines(text)
     header, start = find_header(lines)
     end = next(at for at in reversed(lines.content) if not lines.is_empty(at))
-    places = [at for at in lines.content if start <= at <= max(start, end)]
+    places = [at for at in lines.content if start <= at <= end]
     places = [at for at in places if lines.sizes[at] >= lines.width - 1 or not lines.is_empty(at)]
     if not places:
         raise ReadError(NO_NUMBERS)

@@ -9,7 +9,7 @@ import pytest
 from tests.samples import write_scan
 
 X = np.random.default_rng(0).normal(size=(100, 4))
-LIBRARIES = {"bs4", "edfio", "ezc3d", "h5py", "mne", "nibabel", "numba", "openpyxl", "pandas", "xarray", "zarr"}
+LIBRARIES = {"bs4", "edfio", "ezc3d", "h5py", "mne", "nibabel", "numba", "openpyxl", "pandas", "xarray"}
 
 
 def parcels(path, x):
