@@ -91,7 +91,9 @@ def read_rows(folder: Folder, path: str, spec: ArraySpec, index: int, remedy: st
     """Read the chunk at `index` of an array that is chunked along its first axis alone."""
     [key] = chunk_keys(spec.shape, spec.chunks, index)
     content = cpu.Buffer.from_bytes(read_chunk(folder, f"{path}/{key}", remedy))
-    return np.asarray(_array_over({key: content}, spec).blocks[index])
+    rows = np.empty((min(spec.chunks[0], spec.shape[0] - index * spec.chunks[0]), *spec.shape[1:]), spec.dtype)
+    _array_over({key: content}, spec).get_block_selection(index, out=cpu.NDBuffer.from_numpy_array(rows))
+    return rows
 
 
 def encode_array(path: str, spec: ArraySpec, attrs: Mapping[str, Any], values: np.ndarray | None = None) -> list[File]:
