@@ -9,19 +9,23 @@ Item = TypeVar("Item")
 Progress = Callable[[str, int, int], None]
 """Called with what is being done, how many of its items are finished, and how many there are."""
 
-SHORTEST, LONGEST = 0.02, 0.5
+SHORTEST_SECONDS = 0.02
+LONGEST_SECONDS = 0.5
 TASKS_PER_SLOT = 6
 
 
 def silent(what: str, done: int, total: int) -> None:
-    """The `Progress` that shows nothing."""
+    """Show no progress."""
 
 
 def batches(items: Sequence[Item], seconds: Sequence[float], slots: int) -> list[list[Item]]:
-    """Consecutive runs: long enough to repay a task and its writes, and short enough to share out evenly."""
+    """Cut items into runs that are long enough to repay a task and its writes, and short enough to share evenly."""
     total = sum(seconds)
-    count = max(min(slots * TASKS_PER_SLOT if slots > 1 else 1, int(total / SHORTEST)), int(total / LONGEST), 1)
-    count = -(-count // slots) * slots if total > SHORTEST else 1
+    if total <= SHORTEST_SECONDS:
+        return [list(items)]
+    to_share = min(slots * TASKS_PER_SLOT if slots > 1 else 1, int(total / SHORTEST_SECONDS))
+    count = max(to_share, int(total / LONGEST_SECONDS))
+    count += -count % slots
     grouped: dict[int, list[Item]] = {}
     spent = 0.0
     for item, cost in zip(items, seconds, strict=True):
@@ -34,8 +38,14 @@ def run_batches(
     executor: Executor, function: Callable[[list[Item]], Any], items: Sequence[Item], seconds: Sequence[float],
     finished: Callable[[Any], object], progress: Callable[[int, int], None],
 ) -> list[tuple[Item, str]]:  # fmt: skip
-    """Returns the items that kill their worker even when alone; a death takes innocent neighbours with it."""
-    done, suspects = 0, []
+    """Call `function` on batches of items, given the `seconds` that each takes, and pass its results to `finished`.
+
+    A worker's death takes innocent items with it, so each of them is tried again alone. Return the items that kill
+    their worker even then, each with a message.
+    """
+    if not items:
+        return []
+    done = 0
 
     def attempt(groups: list[list[Item]]) -> list[tuple[Item, str]]:
         dead: list[tuple[Item, str]] = []
@@ -52,7 +62,6 @@ def run_batches(
         executor.each(function, groups, one_finished)
         return dead
 
-    if items:
-        progress(0, len(items))
-        suspects = attempt(batches(items, seconds, executor.slots()))
-    return [verdict for item, _ in suspects for verdict in attempt([[item]])]
+    progress(0, len(items))
+    suspects = attempt(batches(items, seconds, executor.slots()))
+    return [killer for item, _ in suspects for killer in attempt([[item]])]

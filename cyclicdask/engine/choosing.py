@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def check_choice(client: "Client | None", workers: int | None, scheduler: str | None) -> None:
+    """Refuse options that contradict one another."""
     if sum(choice is not None for choice in (client, workers, scheduler)) > 1:
         raise UsageError("give only one of a client, a number of workers and a scheduler.")
     if workers is not None and workers < 1:
@@ -23,7 +24,7 @@ def check_choice(client: "Client | None", workers: int | None, scheduler: str | 
 def executor_for(
     folder: Folder, client: "Client | None", workers: int | None, scheduler: str | None
 ) -> Iterator[Executor]:
-    """A local cluster is started when the first task needs it, so a rerun does not wait for one."""
+    """Give the executor that the user chose. A local cluster starts only when a task needs it."""
     check_choice(client, workers, scheduler)
     if client is None and workers is None and scheduler is None:
         yield Threads()

@@ -12,12 +12,13 @@ Reasons = dict[str, dict[str, int]]
 
 
 def _step_reason(work: FinishedWork, node: Node, previous: ResultsRecord | None) -> str | None:
-    """What differs from the last published version for all scans alike."""
+    """Find what differs from the last published version for all scans alike, if anything does."""
     if previous is None:
         return "not computed yet"
     if node.name not in previous.steps:
         return None if node.owner in previous.steps else "new step"
-    before, now = previous.steps[node.name], node.step.parameters()
+    before = previous.steps[node.name]
+    now = node.step.parameters()
     if work.signatures[node] in before.signatures:
         return None
     changed = min(([name for name in now if now[name] != old.get(name)] for old in before.parameters), key=len)
@@ -42,7 +43,7 @@ def _scan_reason(work: FinishedWork, row: int, previous: ResultsRecord | None) -
 
 
 def reasons_to_compute(work: FinishedWork) -> tuple[set[int], Reasons]:
-    """The rows in which a step would or might run."""
+    """Find the rows in which a step would or might run, and each step's reasons."""
     _, previous = newest(work.plan.store, work.plan.job.name)
     reasons: dict[str, dict[str, set[int]]] = {name: {} for name in work.plan.steps}
     pending: set[Node] = set()

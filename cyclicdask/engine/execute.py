@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from cyclicdask.engine.batching import Progress, run_batches
 from cyclicdask.engine.executors import Executor, mapped
 from cyclicdask.engine.finished_work import FinishedWork
-from cyclicdask.engine.scan_task import BatchReport, ChainStep, Order, compute_scans
+from cyclicdask.engine.scan_task import BatchReport, ChainStep, ScanWork, compute_scans
 from cyclicdask.engine.threads import single_threaded
 from cyclicdask.errors import CyclicdaskError, DamagedError, UsageError, listing
 from cyclicdask.jobs.graph import Node
@@ -23,7 +23,7 @@ WORKING_COPIES = 3
 
 @dataclass(slots=True)
 class RunStatus:
-    """Rows in which a step ran, reasons for those that are left out, and the cohort steps that ran."""
+    """What a run has done so far: the rows in which a step ran, why others failed, and the cohort steps that ran."""
 
     computed: set[int] = field(default_factory=set)
     failures: dict[int, str] = field(default_factory=dict)
@@ -31,7 +31,7 @@ class RunStatus:
 
 
 def stages(nodes: Sequence[Node]) -> Iterator[list[Node]]:
-    """Runs of per-scan nodes that one task can chain, and single cohort nodes between them."""
+    """Order the nodes in stages. A stage is either per-scan nodes that one task can chain, or one cohort node."""
     done: set[Node] = set()
     while len(done) < len(nodes):
         chain = []
@@ -48,7 +48,7 @@ def stages(nodes: Sequence[Node]) -> Iterator[list[Node]]:
 
 
 def _depth_first(nodes: Sequence[Node]) -> list[Node]:
-    """The nodes and their sources, each followed by its readers, so that a series is soon released."""
+    """List the nodes and their sources, each followed by its readers, so that a series is soon released."""
     readers: dict[Node | None, dict[Node, None]] = {}
     for start in nodes:
         node: Node | None = start
@@ -62,99 +62,112 @@ def _depth_first(nodes: Sequence[Node]) -> list[Node]:
     return below(None)
 
 
-def _link(work: FinishedWork, node: Node, places: dict[Node | None, int | None]) -> ChainStep:
-    assert isinstance(node.step, ScanStep)
-    source = node.inputs[0]
-    return ChainStep(
-        work.plan.title(node), node.step, places[source.node], source.names,
-        work.given[node], work.signatures[node], tuple(node.outputs), node.cut_by is not None,
-    )  # fmt: skip
+def _chain(work: FinishedWork, nodes: list[Node]) -> list[ChainStep]:
+    chain = []
+    for node in nodes:
+        assert isinstance(node.step, ScanStep)
+        source = node.inputs[0]
+        step = ChainStep(
+            name=work.plan.title(node),
+            step=node.step,
+            source=nodes.index(source.node) if source.node else None,
+            names=source.names,
+            given=work.given[node],
+            signature=work.signatures[node],
+            stored=tuple(node.outputs),
+            segmented=node.cut_by is not None,
+        )
+        chain.append(step)
+    return chain
 
 
-def _orders(work: FinishedWork, nodes: list[Node], chain: list[ChainStep]) -> list[Order]:
+def _missing_work(work: FinishedWork, nodes: list[Node], chain: list[ChainStep]) -> Iterator[ScanWork]:
+    """Say what to do for each scan that lacks a result."""
     plan = work.plan
-    todo: dict[int, dict[int, str]] = {}
+    missing: dict[int, dict[int, str]] = {}
     for i, node in enumerate(nodes):
         for row in work.missing(node):
-            todo.setdefault(row, {})[i] = plan.keys[node][row]
+            missing.setdefault(row, {})[i] = plan.keys[node][row]
     # A series is cheaper to make again than to read, even where it is kept.
-    remade = [any(output.bulky for output in node.step.outputs.values()) for node in nodes]
-    orders = []
-    for row, keys in sorted(todo.items()):
-        run: set[int] = set(keys)
+    is_remade = [any(output.bulky for output in node.step.outputs.values()) for node in nodes]
+    for row, keys in sorted(missing.items()):
+        run = set(keys)
         have: dict[int, Entry] = {}
-        for i in keys:
-            while (source := chain[i].source) is not None and source not in run and source not in have:
-                if remade[source]:
-                    run.add(source)
-                    i = source
-                else:
-                    have[source] = work.entries(nodes[source])[plan.keys[nodes[source]][row]]
+        for i in reversed(range(len(chain))):  # a step's source comes before it
+            source = chain[i].source
+            if i not in run or source is None or source in run:
+                continue
+            if is_remade[source]:
+                run.add(source)
+            else:
+                have[source] = work.entries(nodes[source])[plan.keys[nodes[source]][row]]
         companions = {
             i: {name: [plan.stored(scan) for scan in scans] for name, scans in plan.companions[nodes[i]][row].items()}
             for i in run
             if nodes[i] in plan.companions
         }
-        orders.append(Order(row, plan.stored(plan.scans[row]), sorted(run), keys, have, companions))
-    return orders
+        yield ScanWork(row, plan.stored(plan.scans[row]), sorted(run), keys, have, companions)
 
 
-def _seconds(nodes: Sequence[Node], order: Order) -> tuple[float, float]:
-    """The estimated work on a scan, and how much of that its steps can split."""
-    block, _, channels = order.scan.blocks[0]
+def _seconds(nodes: Sequence[Node], todo: ScanWork) -> tuple[float, float]:
+    """Estimate the work on a scan, and how much of that its steps can split among workers."""
+    block, _, channels = todo.scan.blocks[0]
     total = divisible = 0.0
-    for node in (nodes[i] for i in order.run):
+    for node in (nodes[i] for i in todo.run):
         assert isinstance(node.step, ScanStep)
         cutter = node.cut_by and node.cut_by.step
         count, samples = cutter.pieces(block.rows, block.rate) if isinstance(cutter, SegmentStep) else (1, block.rows)
         seconds = node.step.seconds(samples, len(channels))
         total += count * seconds
-        divisible += count * seconds * (node.step.splits and seconds > HEAVY_SECONDS)
+        if node.step.splits and seconds > HEAVY_SECONDS:
+            divisible += count * seconds
     return total, divisible
+
+
+def _lack_of_memory(todo: ScanWork, memory: int) -> str | None:
+    """Explain why a scan is too large for a worker, if it is."""
+    block, _, channels = todo.scan.blocks[0]
+    needed = WORKING_COPIES * 8 * block.rows * len(channels)
+    if needed <= memory:
+        return None
+    return (
+        f"its {block.rows:,} samples of {len(channels)} channels need about {needed / 1e9:.2g} GB, and a "
+        f"worker has {memory / 1e9:.2g} GB. Use fewer, larger workers."
+    )
 
 
 def _run_chain(
     work: FinishedWork, stage: list[Node], executor: Executor, status: RunStatus, progress: Progress
 ) -> None:
-    plan, nodes = work.plan, _depth_first(stage)
-    places: dict[Node | None, int | None] = {None: None, **{node: i for i, node in enumerate(nodes)}}
-    chain = [_link(work, node, places) for node in nodes]
-    orders, seconds, damaged = [], [], set()
-    for order in _orders(work, nodes, chain):
-        block, _, channels = order.scan.blocks[0]
-        needed = WORKING_COPIES * 8 * block.rows * len(channels)
-        if needed > executor.memory:
-            status.failures[order.row] = (
-                f"its {block.rows:,} samples of {len(channels)} channels need about {needed / 1e9:.2g} GB, and a "
-                f"worker has {executor.memory / 1e9:.2g} GB. Use fewer, larger workers."
-            )
+    nodes = _depth_first(stage)
+    chain = _chain(work, nodes)
+    estimates = []
+    for todo in _missing_work(work, nodes, chain):
+        if reason := _lack_of_memory(todo, executor.memory):
+            status.failures[todo.row] = reason
         else:
-            orders.append(order)
-            seconds.append(_seconds(nodes, order))
+            status.computed.add(todo.row)
+            estimates.append((todo, *_seconds(nodes, todo)))
+    damaged = set()
 
-    def finished(outcome: BatchReport) -> None:
-        work.record(outcome.receipts)
-        status.failures |= outcome.failures
-        damaged.update(outcome.damaged)
+    def finished(report: BatchReport) -> None:
+        work.record(report.receipts)
+        status.failures |= report.failures
+        damaged.update(report.damaged)
 
-    status.computed.update(order.row for order in orders)
-    task = functools.partial(compute_scans, plan.store.folder, chain, plan.job.seed, new_token())
-    title = listing(dict.fromkeys(node.owner for node in stage), 4)
     # A scan that would outlast a worker's share is led from here, with its parts spread over all the workers.
-    share = sum(total for total, _ in seconds) / executor.slots() / 2
-    heavy = [order for order, (_, divisible) in zip(orders, seconds, strict=True) if divisible > share]
-    light = {
-        order.row: (order, total)
-        for order, (total, divisible) in zip(orders, seconds, strict=True)
-        if divisible <= share
-    }
-    items, costs = [order for order, _ in light.values()], [total for _, total in light.values()]
-    for order, reason in run_batches(executor, task, items, costs, finished, functools.partial(progress, title)):
-        status.failures[order.row] = reason
-    for done, order in enumerate(heavy, len(items)):
-        progress(title, done, len(orders))
+    share = sum(total for _, total, _ in estimates) / executor.slots() / 2
+    heavy = [todo for todo, _, divisible in estimates if divisible > share]
+    light = [todo for todo, _, divisible in estimates if divisible <= share]
+    seconds = [total for _, total, divisible in estimates if divisible <= share]
+    task = functools.partial(compute_scans, work.plan.store.folder, chain, work.plan.job.seed, new_token())
+    title = listing(dict.fromkeys(node.owner for node in stage), 4)
+    for todo, reason in run_batches(executor, task, light, seconds, finished, functools.partial(progress, title)):
+        status.failures[todo.row] = reason
+    for done, todo in enumerate(heavy, len(light)):
+        progress(title, done, len(estimates))
         with single_threaded():
-            finished(task([order], functools.partial(mapped, executor)))
+            finished(task([todo], functools.partial(mapped, executor)))
     if damaged:
         raise DamagedError("results of an earlier run are damaged.", min(damaged))
 
@@ -177,7 +190,10 @@ def _run_cohort_step(work: FinishedWork, node: Node, executor: Executor, progres
 
 
 def execute(work: FinishedWork, executor: Executor, status: RunStatus, progress: Progress) -> bool:
-    """Returns False if a scan failed after a cohort step had used it; the caller then starts again without it."""
+    """Compute all that is missing, and tell whether the work is whole.
+
+    It is not if a scan failed after a cohort step had used it. The caller then starts again without that scan.
+    """
     cohort_seen = False
     for stage in stages(work.plan.nodes):
         for node in stage:

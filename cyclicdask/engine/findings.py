@@ -20,25 +20,33 @@ def _finding(work: FinishedWork, node: Node) -> str | None:
 
 
 def findings(work: FinishedWork) -> Findings:
-    """The words of each node that has something to say, in the job's order."""
+    """Ask each node what it found. Return those that have something to say, in the job's order."""
     nodes = [node for name in work.plan.steps for node in work.plan.nodes if node.name == name]
     return {node: text for node in nodes if (text := _finding(work, node))}
 
 
+def _aligned(title: str, rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return "\n  ".join([f"{title}:", *lines])
+
+
 def printed(work: FinishedWork, found: Findings) -> list[str]:
-    """The findings, then the headline numbers. Steps with the same headline and the same sweeps share a table."""
-    plan = work.plan
-    lines = [f"{plan.title(node)}: {text}" for node, text in found.items()]
+    """Word the findings, and then tables of the steps' headline numbers.
+
+    Steps with the same headline and the same sweeps share a table, with a row for each setting and a column for each
+    step.
+    """
+    lines = [f"{work.plan.title(node)}: {text}" for node, text in found.items()]
     tables: dict[tuple[str, ...], dict[tuple[str, ...], dict[str, str]]] = {}
     for node in found:
         if isinstance(node.step, CohortStep) and node.step.headline:
-            setting = plan.setting(node)
-            rows = tables.setdefault((f"{node.step.kind} {node.step.headline}", *setting), {})
-            row = rows.setdefault(tuple(map(str, setting.values())), {})
+            setting = work.plan.setting(node)
+            table = tables.setdefault((f"{node.step.kind} {node.step.headline}", *setting), {})
+            row = table.setdefault(tuple(map(str, setting.values())), {})
             row[node.name] = f"{work.result(node)[node.step.headline]:.3f}"
-    for (title, *dims), rows in tables.items():
-        steps = list(dict.fromkeys(step for row in rows.values() for step in row))
-        cells = [[*dims, *steps], *([*labels, *(row.get(step, "") for step in steps)] for labels, row in rows.items())]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines.append("\n  ".join([f"{title}:", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)]))
+    for (title, *dims), table in tables.items():
+        steps = list(dict.fromkeys(step for row in table.values() for step in row))
+        rows = [[*labels, *(row.get(step, "") for step in steps)] for labels, row in table.items()]
+        lines.append(_aligned(title, [[*dims, *steps], *rows]))
     return lines

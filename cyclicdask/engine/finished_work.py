@@ -17,10 +17,15 @@ from cyclicdask.store.work import Entry, entries_of, finished, read_results
 
 
 class FinishedWork:
-    """For the scans in `rows`. A node is `open` once all that it uses is known, and only then has a signature."""
+    """The stored results of a plan's nodes, for the scans in `rows`.
+
+    A node's signature names its results in the store. It covers the values that the node takes from cohort steps, so it
+    is known only once those are computed and `open` has been called.
+    """
 
     def __init__(self, plan: Plan, rows: Sequence[int]) -> None:
-        self.plan, self.rows = plan, list(rows)
+        self.plan = plan
+        self.rows = list(rows)
         self.load = functools.partial(read_results, plan.store.folder)
         self.recipes: dict[Node | None, str] = {None: ""}
         self.signatures: dict[Node, str] = {}
@@ -29,6 +34,7 @@ class FinishedWork:
         self._cohort_keys: dict[Node, str] = {}
 
     def open(self, node: Node) -> None:
+        """Work out a node's signature, and read its receipts."""
         uses = node.step.uses()
         self.given[node] = {name: uses[name].value(self.result(other)) for name, other in node.used.items()}
         self.recipes[node] = self.plan.recipe(node, [self.recipes[link.node] for link in node.inputs], self.given[node])
@@ -37,27 +43,30 @@ class FinishedWork:
             self._entries[signature] = finished(self.plan.store.folder, signature)
 
     def keep(self, rows: list[int]) -> None:
+        """Go on with only these rows."""
         if rows != self.rows:
-            self.rows, self._cohort_keys = rows, {}
+            self.rows = rows
+            self._cohort_keys = {}
 
     def record(self, receipts: Sequence[tuple[str, Receipt]]) -> None:
+        """Take note of new receipts, each of which comes with its signature."""
         for signature, receipt in receipts:
             self._entries[signature] |= entries_of(receipt)
 
     def entries(self, node: Node) -> dict[str, Entry]:
+        """Return all of a node's stored results, by key."""
         return self._entries[self.signatures[node]]
 
     def missing(self, node: Node) -> list[int]:
-        """The rows for which a per-scan node has no receipt."""
-        entries, keys = self.entries(node), self.plan.keys[node]
-        return [row for row in self.rows if keys[row] not in entries]
+        """List the rows for which a per-scan node has no receipt."""
+        return [row for row in self.rows if self.plan.keys[node][row] not in self.entries(node)]
 
     def scan_entries(self, node: Node) -> list[Entry]:
-        entries, keys = self.entries(node), self.plan.keys[node]
-        return [entries[keys[row]] for row in self.rows]
+        """Return where a per-scan node's result for each row is."""
+        return [self.entries(node)[self.plan.keys[node][row]] for row in self.rows]
 
     def cohort_key(self, node: Node) -> str:
-        """Covers the scans' results, and those columns of the scan and channel tables that the step reads."""
+        """Return a cohort result's key. It covers the scans' keys, and the columns of any table that the step reads."""
         if node not in self._cohort_keys:
             self._cohort_keys[node] = self._cohort_key(node)
         return self._cohort_keys[node]
@@ -69,7 +78,8 @@ class FinishedWork:
         keys = {id(self.plan.keys[link.node]): self.plan.keys[link.node] for link in node.inputs}.values()
         labels = [(link.label, link.compared) for link in node.inputs] if len(node.inputs) > 1 else None
         key = digest([[key[row] for row in self.rows] for key in keys], columns, labels)
-        return digest(key, described) if (described := self._channel_columns(node)) else key
+        channel_columns = self._channel_columns(node)
+        return digest(key, channel_columns) if channel_columns else key
 
     def _channel_columns(self, node: Node) -> dict[str, dict[str, Cell]]:
         assert isinstance(node.step, CohortStep)
@@ -81,29 +91,32 @@ class FinishedWork:
         }
 
     def cohort_entry(self, node: Node) -> Entry | None:
+        """Return where a cohort node's result is, if it has one."""
         return self.entries(node).get(self.cohort_key(node))
 
     def all_entries(self, node: Node) -> list[Entry]:
-        """Each scan's, or the cohort's one."""
+        """Return each scan's entry for a per-scan node, and the cohort's one entry for a cohort node."""
         return self.scan_entries(node) if node.per_scan else [self.cohort_entry(node) or ()]
 
     def result(self, node: Node) -> Result:
+        """Read a cohort node's result."""
         entry = self.cohort_entry(node)
         assert entry is not None
         return next(self.load(entry))
 
     def stack(self, node: Node, names: dict[str, str], label: str = "", setting: Any = None) -> Stack:
+        """Open some variables of a per-scan node as a stack."""
         rows = [row for entry in self.scan_entries(node) for row in entry]
         axes = Axes({name: node.outputs[name] for name in names.values()}, (row.layout for row in rows))
         return Stack(axes, names, rows, self.load, label, setting)
 
     def segment_labels(self, cut: Node) -> dict[str, Any]:
-        """The variables that describe a segment step's segments, with a row for each."""
+        """Read the variables that describe a segment step's segments, with a row for each segment."""
         names = cut.segment_labels()
         return dict(zip(names, self.stack(cut, dict(zip(names, names, strict=True))).read(*names), strict=True))
 
     def cohort(self, node: Node) -> Cohort:
-        """A cohort step's input. With segments, each is a row, and its labels are columns."""
+        """Open a cohort step's input. After a segment step, each segment is a row, and its labels are columns."""
         stacks = [
             self.stack(link.node, dict(link.names), link.label, link.compared) for link in node.inputs if link.node
         ]

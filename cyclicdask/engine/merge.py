@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cyclicdask.engine.read_task import NewScans
 from cyclicdask.model.scan import numbered
-from cyclicdask.model.table import natural_order
+from cyclicdask.model.table import natural_key
 from cyclicdask.store.records import CohortRecord, ScanRecord
 
 ATLAS_SIZE = 20
@@ -19,7 +19,7 @@ def where(scan: ScanRecord) -> str:
 
 
 def _ordered(scans: Sequence[ScanRecord]) -> list[ScanRecord]:
-    return [scans[i] for i in natural_order([scan.label for scan in scans])]
+    return sorted(scans, key=lambda scan: natural_key(scan.label))
 
 
 def _rebuilt(cohort: CohortRecord, scans: Sequence[ScanRecord], new: NewScans) -> CohortRecord:

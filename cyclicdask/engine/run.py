@@ -16,26 +16,27 @@ from cyclicdask.store.work import forget
 
 @dataclass(frozen=True, slots=True)
 class RunSummary:
-    """What a run did, or after a dry run would do.
+    """What `run` did.
 
     Attributes
     ----------
     name
         The job's name.
     computed, reused, failed
-        Counts of scans. A scan is reused when none of its steps ran.
+        Numbers of scans. A scan is reused when none of its steps ran.
     url, version
-        Those of the job's results, or None if every scan failed. After a dry run they are those of the last run.
+        The Zarr group and the number of the job's results, or None if every scan failed. After a dry run they are
+        those of the last run.
     published
-        Whether this run published a new version.
+        Whether this run published that version, and did not find it there.
     left_out
         The reason for each scan that failed, by its label.
     cohort_steps
         The cohort steps that were computed.
     findings
-        What the steps found, as lines of text.
+        What the steps found, as text.
     reasons
-        After a dry run, each step's reasons to compute, with the number of scans to which each applies.
+        After a dry run: for each step, every reason to compute it, with the number of scans that it applies to.
     """
 
     name: str
@@ -51,19 +52,16 @@ class RunSummary:
     reasons: Reasons | None = None
 
     def sentence(self) -> str:
-        """Give the counts as the sentence that the command line prints."""
-        counts = (
-            f"{self.name}: {count(self.computed, 'scan')} computed, {self.reused:,} reused, {self.failed:,} failed."
-        )
+        """Return the counts and the URL in words."""
+        scans = f"{count(self.computed, 'scan')} computed, {self.reused:,} reused, {self.failed:,} failed"
         if self.url is None:
-            return f"{counts} Nothing was published, as no scan is left."
-        return (
-            f"{counts} {'Published' if self.published else 'Nothing new to publish; still'} version {self.version}: "
-            f"{self.url}"
-        )
+            return f"{self.name}: {scans}. Nothing was published, as no scan is left."
+        state = "Published" if self.published else "Nothing new to publish; still"
+        return f"{self.name}: {scans}. {state} version {self.version}: {self.url}"
 
 
 def dry_run(plan: Plan) -> RunSummary:
+    """Say what a run would compute, and why."""
     computed, reasons = reasons_to_compute(FinishedWork(plan, range(len(plan.scans))))
     number, record = newest(plan.store, plan.job.name)
     url, version = (plan.store.folder.url(record.snapshot), number) if record else (None, None)
@@ -71,15 +69,21 @@ def dry_run(plan: Plan) -> RunSummary:
 
 
 def run(plan: Plan, executor: Executor, progress: Progress) -> RunSummary:
-    """Plans again from the receipts when a scan drops out late, stored work is damaged or the cluster is lost."""
-    status, withdrawn, outcome, lines = RunStatus(), set(), None, []
-    while outcome is None and len(status.failures) < len(plan.scans):
+    """Compute what the plan lacks, and publish the results.
+
+    It starts again from the receipts when a scan drops out late, stored work is damaged or the cluster is lost.
+    """
+    status = RunStatus()
+    withdrawn = set()
+    published = None
+    lines = []
+    while published is None and len(status.failures) < len(plan.scans):
         work = FinishedWork(plan, [row for row in range(len(plan.scans)) if row not in status.failures])
         try:
             if execute(work, executor, status, progress):
                 found = findings(work)
                 lines = printed(work, found)
-                outcome = publish(work, found, _left_out(plan, status), executor, progress)
+                published = publish(work, found, _left_out(plan, status), executor, progress)
         except ClusterLostError:
             if not executor.reconnect():
                 raise
@@ -88,15 +92,15 @@ def run(plan: Plan, executor: Executor, progress: Progress) -> RunSummary:
                 raise
             withdrawn.add(error.path)
             forget(plan.store.folder, error.path)
-    computed, failed = len(status.computed - status.failures.keys()), len(status.failures)
+    computed = len(status.computed - status.failures.keys())
     return RunSummary(
         plan.job.name,
-        computed,
-        len(plan.scans) - computed - failed,
-        failed,
-        url=plan.store.folder.url(outcome.record.snapshot) if outcome else None,
-        version=outcome.version if outcome else None,
-        published=bool(outcome and outcome.is_new),
+        computed=computed,
+        reused=len(plan.scans) - computed - len(status.failures),
+        failed=len(status.failures),
+        url=plan.store.folder.url(published.record.snapshot) if published else None,
+        version=published.version if published else None,
+        published=bool(published and published.is_new),
         left_out=_left_out(plan, status),
         cohort_steps=[name for name in plan.steps if name in status.cohort_steps],
         findings=lines,

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from cyclicdask.errors import ClusterLostError, CyclicdaskError, DamagedError, StoreError
 from cyclicdask.model.result import Result
-from cyclicdask.model.scan import Scan
 from cyclicdask.model.step import Context, ScanStep
 from cyclicdask.store.folder import Folder
 from cyclicdask.store.records import Receipt
@@ -18,7 +17,11 @@ _START = ":start"
 
 
 class ChainStep(NamedTuple):
-    """One step of a chain. `source` indexes the chain; None is the stored series."""
+    """One step in a chain of per-scan steps.
+
+    It reads the step at position `source` in the chain, or the stored series if that is None, and `names` maps its
+    names for the variables to the source's. `stored` lists the outputs that are written.
+    """
 
     name: str
     step: ScanStep
@@ -30,10 +33,11 @@ class ChainStep(NamedTuple):
     segmented: bool
 
 
-class Order(NamedTuple):
-    """What to do for one scan. `keys`, `have` and `companions` go by position in the chain.
+class ScanWork(NamedTuple):
+    """What to do for one scan. Steps go by their position in the chain.
 
-    `run` lists the steps to run, each after its source; those with a key are stored under it.
+    `run` lists the steps to run, each after its source. Those in `keys` are stored under that key. `have` finds the
+    results of earlier runs that they read, and `companions` the other scans of the subject.
     """
 
     row: int
@@ -46,12 +50,15 @@ class Order(NamedTuple):
 
 @dataclass(slots=True)
 class BatchReport:
+    """A task's receipts by signature, the reason for each row that failed, and the damaged chunks of earlier work."""
+
     receipts: list[tuple[str, Receipt]] = field(default_factory=list)
     failures: dict[int, str] = field(default_factory=dict)
-    damaged: set[str] = field(default_factory=set)  # chunks of earlier work
+    damaged: set[str] = field(default_factory=set)
 
 
 def describe(error: Exception) -> str:
+    """Put an error in words. One that is not ours is named by its type."""
     return str(error) if isinstance(error, CyclicdaskError) else f"{type(error).__name__}: {error}"
 
 
@@ -60,62 +67,69 @@ def compute_scans(
     chain: Sequence[ChainStep],
     seed: int,
     stage: str,
-    orders: Sequence[Order],
+    batch: Sequence[ScanWork],
     spread: Callable[..., Any] = map,
 ) -> BatchReport:
-    """`stage` is a token that the tasks of one stage share. `spread` is the steps' `context.map`."""
-    writer = WorkWriter(folder, f"{stage}-{orders[0].row}")
-    outcome = BatchReport(writer.recover({chain[i].signature for order in orders for i in order.keys}))
-    done = {(signature, key) for signature, receipt in outcome.receipts for key in receipt.entries}
-    series, earlier = series_reader(folder), work_reader(folder)
-    for order in orders:
-        if done and all((chain[i].signature, key) in done for i, key in order.keys.items()):
+    """Run a chain on some scans, and store the results. A scan that fails does not stop the others.
+
+    `stage` is a token that the tasks of one stage share. `spread` becomes the steps' `context.map`.
+    """
+    writer = WorkWriter(folder, f"{stage}-{batch[0].row}")
+    report = BatchReport(writer.recover({chain[i].signature for todo in batch for i in todo.keys}))
+    done = {(signature, key) for signature, receipt in report.receipts for key in receipt.entries}
+    series = series_reader(folder)
+    earlier = work_reader(folder)
+    for todo in batch:
+        if all((chain[i].signature, key) in done for i, key in todo.keys.items()):
+            continue
+        try:
+            results: dict[int | None, list[Result]] = {
+                i: [_from_store(read_result(earlier, address)) for address in entry] for i, entry in todo.have.items()
+            }
+        except DamagedError as error:
+            report.damaged.add(error.path)
             continue
         where = ""
         try:
-            results = {
-                i: [_from_store(read_result(earlier, address)) for address in entry] for i, entry in order.have.items()
-            }
-        except DamagedError as error:
-            outcome.damaged.add(error.path)
-            continue
-        try:
-            last_reader = {chain[i].source: i for i in order.run}
-            wanted = any(chain[i].source is None or chain[i].step.reads_scan for i in order.run)
-            scan: Scan | None = order.scan.read(series) if wanted else None
-            for i in order.run:
+            last_reader = {chain[i].source: i for i in todo.run}
+            scan = None
+            if None in last_reader or any(chain[i].step.reads_scan for i in todo.run):
+                scan = todo.scan.read(series)
+                results[None] = [Result.of_scan(scan)]
+            for i in todo.run:
                 link = chain[i]
-                where, given = f"step {link.name!r}: ", link.given
-                if i in order.companions:
-                    others = order.companions[i].items()
-                    given = {**given, **{name: [other.read(series) for other in found] for name, found in others}}
-                if link.source is None:
-                    assert scan is not None
-                    pieces = [Result.of_scan(scan)]
-                else:
-                    pieces = results.pop(link.source) if last_reader[link.source] == i else results[link.source]
-                pieces = link.step.apply(
-                    [piece.renamed(link.names) for piece in pieces], Context(seed, scan, given, spread)
-                )
+                where = f"step {link.name!r}: "
+                given = dict(link.given)
+                for name, others in todo.companions.get(i, {}).items():
+                    given[name] = [other.read(series) for other in others]
+                pieces = [piece.renamed(link.names) for piece in results[link.source]]
+                if last_reader[link.source] == i:
+                    del results[link.source]
+                pieces = link.step.apply(pieces, Context(seed, scan, given, spread))
                 if i in last_reader:
                     results[i] = pieces
-                if i in order.keys:
-                    writer.add(link.signature, order.keys[i], [_to_store(piece, link) for piece in pieces])
+                if i in todo.keys:
+                    writer.add(link.signature, todo.keys[i], [_to_store(piece, link) for piece in pieces])
         except (StoreError, ClusterLostError):
             raise
         except Exception as error:
-            outcome.failures[order.row] = where + describe(error)
+            report.failures[todo.row] = where + describe(error)
         if writer.size > FLUSH_BYTES:
-            outcome.receipts += writer.flush()
-    outcome.receipts += writer.flush()
-    return outcome
+            report.receipts += writer.flush()
+    report.receipts += writer.flush()
+    return report
 
 
 def _to_store(result: Result, link: ChainStep) -> Result:
-    """A segment's time is stored from its own beginning, so that all share a layout, with its true start as a value."""
+    """Keep the outputs that are stored.
+
+    A segment's time is stored from its own beginning, so that all segments share a layout. Its true start becomes one
+    more value, from which `_from_store` restores it.
+    """
     values = {name: result.values[name] for name in link.stored if name in result.values}
     if link.segmented:
-        values[_START], result = float(result.start), result.on_own_clock()
+        values[_START] = float(result.start)
+        result = result.on_own_clock()
     return Result(values, result.labels, result.rate, result.start)
 
 

@@ -16,13 +16,13 @@ _users = 0
 
 @functools.lru_cache(maxsize=1)
 def _controller(loaded_modules: int) -> ThreadpoolController:
-    """Finding the libraries takes milliseconds, so it is repeated only after an import."""
+    """Find the BLAS libraries. That takes milliseconds, so it is repeated only after an import."""
     return ThreadpoolController()
 
 
 @contextlib.contextmanager
 def single_threaded() -> Iterator[None]:
-    """The limit is the whole process's, so it lasts until the last thread inside has left."""
+    """Limit BLAS to one thread. The limit is the whole process's, so it lasts until the last user has left."""
     global _users
     with _lock:
         _users += 1

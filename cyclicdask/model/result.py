@@ -1,7 +1,5 @@
 """What a step computes for one scan, one segment or one cohort: plain arrays and their labels."""
 
-import functools
-import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -13,7 +11,6 @@ from cyclicdask.model.scan import Scan
 from cyclicdask.numerics.sides import NO_BREAKS
 
 Label = str | int | float
-_type_string = functools.cache(operator.attrgetter("str"))
 
 
 class Layout(NamedTuple):
@@ -109,5 +106,5 @@ class Result:
         variables = []
         for name, value in self.values.items():
             array = np.asarray(value)
-            variables.append((name, _type_string(array.dtype), array.shape))
+            variables.append((name, array.dtype.str, array.shape))
         return Layout(tuple(variables), tuple(self.labels.items()), self.rate, float(self.start))

@@ -49,6 +49,7 @@ class Stack:
 
     @property
     def channels(self) -> tuple[str, ...]:
+        """The names of all the rows' channels."""
         return tuple(self.axes.labels("channel"))
 
     @property
@@ -57,28 +58,31 @@ class Stack:
         return self.axes.outputs[next(iter(self.names.values()))]
 
     def take(self, rows: Iterable[int]) -> "Stack":
-        """Return the stack of these `rows`, given by position."""
+        """Return the stack of the `rows` at these positions."""
         return replace(self, rows=[self.rows[row] for row in rows])
 
     def read(self, *names: str) -> list[np.ndarray]:
-        """Read each variable in `names` as one array, with a leading axis of rows."""
+        """Return an array, with a leading axis of rows, for each of the variables with these `names`."""
         stored = [self.names[name] for name in names]
         arrays = self.axes.gather(stored, len(self), enumerate(self.load(self.rows)))
         return [arrays[name] for name in stored]
 
     def each(self, name: str) -> Iterator[np.ndarray]:
-        """Read the variable `name` one row at a time."""
+        """Yield the variable `name` of one row after another."""
         stored = self.names[name]
         for result in self.load(self.rows):
             yield self.axes.gather([stored], 1, [(0, result)])[stored][0, ...]
 
     def shares(self, seconds_a_row: float) -> list["Stack"]:
-        """Cut the rows into runs for workers, given the work's rough `seconds_a_row`. The workers play no part."""
+        """Return stacks of consecutive rows to hand to workers, given the rough `seconds_a_row` of the work.
+
+        The cuts do not depend on the workers, so sums over the shares do not either.
+        """
         size = max(math.ceil(SECONDS_A_SHARE / seconds_a_row), math.ceil(len(self) / MOST_SHARES))
         return [replace(self, rows=self.rows[first : first + size]) for first in range(0, len(self), size)]
 
     def blocks(self) -> Iterator["Stack"]:
-        """Cut the rows into runs that each fit in memory. They depend on the results alone, not on the workers."""
+        """Yield stacks of consecutive rows that each fit in memory. The cuts do not depend on the workers."""
         values = sum(math.prod(self.axes.shape(name)) for name in self.names.values())
         size = max(1, BLOCK_VALUES // max(values, 1))
         for first in range(0, len(self), size):
@@ -105,4 +109,5 @@ class Cohort:
 
     @property
     def data(self) -> Stack:
+        """The first input, which for most steps is the only one."""
         return self.inputs[0]

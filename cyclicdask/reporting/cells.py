@@ -12,7 +12,7 @@ _NEEDS_QUOTES = re.compile('[\t\r\n"]')
 
 
 def cell(value: object) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Format one value. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if not isinstance(value, str):
         return MISSING_TEXT if value is None or value != value else str(value)
     text = f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
@@ -20,17 +20,18 @@ def cell(value: object) -> str:
 
 
 def line(values: Iterable[object]) -> str:
+    """Format one row."""
     return "\t".join(map(cell, values)) + "\n"
 
 
 def _as_json(numbers: np.ndarray) -> str:
-    """The shortest digits that read back exactly, as from `repr`, which takes several times as long."""
+    """Format numbers with the shortest digits that read back exactly. `repr` takes several times as long."""
     text = to_json(numbers.tolist(), inf_nan_mode="constants").decode()
     return text if np.isfinite(numbers).all() else text.replace("NaN", MISSING_TEXT).replace("Infinity", "inf")
 
 
 def cells(values: np.ndarray) -> list[str]:
-    """In row-major order. Numbers keep every digit, and a complex one fills two columns."""
+    """Format an array in row-major order. Numbers keep every digit, and a complex one fills two columns."""
     if values.dtype.kind == "c":
         imaginary = np.where(np.isnan(values), np.nan, values.imag)
         return list(map("{}\t{}".format, cells(values.real), cells(imaginary)))
@@ -40,5 +41,5 @@ def cells(values: np.ndarray) -> list[str]:
 
 
 def rows(matrix: np.ndarray) -> list[str]:
-    """Each row of real numbers, with tabs between its cells."""
+    """Format each row of a real matrix, with tabs between its cells."""
     return _as_json(matrix)[2:-2].replace(",", "\t").split("]\t[")

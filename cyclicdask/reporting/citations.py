@@ -33,4 +33,5 @@ _KINDS = {
 
 
 def cited(kind: str) -> list[str]:
+    """List the sources of a kind of step. Another package's step has none."""
     return [source for source, kinds in _KINDS.items() if kind in kinds.split()]

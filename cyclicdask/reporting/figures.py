@@ -28,11 +28,13 @@ def _force(publication: Publication) -> xr.DataArray | None:
 
 
 def step_panels(publication: Publication, step: str) -> list[Panel]:
+    """Prepare one step's figures. They may also draw on other steps, the channel table, events and forces."""
     table = publication.cohort.channels
     names = table.keys if table else []
     columns = channel_coordinates(publication.cohort, "channel", names)
     channels = xr.Dataset(coords={name: tuple(column) for name, column in columns.items()} | {"channel": names})
-    events, force = functools.partial(_events, publication), functools.partial(_force, publication)
+    events = functools.partial(_events, publication)
+    force = functools.partial(_force, publication)
     around = Surroundings(publication.results, channels, events, force)
     result = publication.results[step]
     return panels(result, around, swept(result))

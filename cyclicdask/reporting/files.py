@@ -12,7 +12,7 @@ from cyclicdask.model.hashing import digest
 
 @contextlib.contextmanager
 def whole(path: Path) -> Iterator[Path]:
-    """Where to write. `path` is replaced only once all is written."""
+    """Give a temporary file to write, which replaces `path` only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
@@ -24,13 +24,14 @@ def whole(path: Path) -> Iterator[Path]:
 
 
 def written(path: Path, content: str | bytes) -> Path:
+    """Write a file whole, and return its path."""
     with whole(path) as draft:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
 
 
 def plain_names(names: Iterable[object], forbidden: str) -> dict[str, str]:
-    """Each name without what matches `forbidden`. Names that would coincide, even in case alone, end in a hash."""
+    """Drop what matches `forbidden` from each name. Names that would coincide, even in case alone, end in a hash."""
     stripped = {str(name): re.sub(forbidden, "", str(name))[:40] for name in names}
     uses = Counter(short.lower() for short in stripped.values())
     return {

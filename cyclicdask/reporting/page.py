@@ -13,10 +13,11 @@ from cyclicdask.plot.gallery import render
 from cyclicdask.reporting.citations import REFERENCES, cited
 from cyclicdask.reporting.figures import step_panels
 from cyclicdask.reporting.publication import Publication
-from cyclicdask.reporting.summaries import Table, cohort_tables, left_out_by_step, shown, step_tables
+from cyclicdask.reporting.summaries import ReportTable, cohort_tables, left_out_by_step, shown, step_tables
 
 DPI = 130
-ROWS_BESIDE_FIGURES, ROWS_ALONE = 60, 1000
+ROWS_BESIDE_FIGURES = 60
+ROWS_ALONE = 1000
 
 
 def _setting(value: Any) -> str:
@@ -27,7 +28,7 @@ def _setting(value: Any) -> str:
 
 
 def _parameters(settings: list[dict[str, Any]]) -> str:
-    """Those that are on, as they were settled, with each value that a sweep took."""
+    """Word the parameters that are on, as they were settled, with each value that a sweep took."""
     values = {name: [setting[name] for setting in settings] for name in settings[0]}
     return "; ".join(
         f"{name} = {' or '.join(dict.fromkeys(map(_setting, own)))}"
@@ -37,6 +38,7 @@ def _parameters(settings: list[dict[str, Any]]) -> str:
 
 
 def _sections(publication: Publication) -> Iterator[dict[str, Any]]:
+    """Gather what the page shows of each step. It all comes from the results, as the step's code may be absent."""
     for step, result in publication.results.items():
         kind = result.attrs["kind"]
         source = json.loads(result.attrs["parameters"])["input"]
@@ -57,8 +59,10 @@ def _sections(publication: Publication) -> Iterator[dict[str, Any]]:
         }
 
 
-def _left_out(publication: Publication) -> Table:
-    record, found = publication.record, dict[tuple[str, str], list[str]]()
+def _left_out(publication: Publication) -> ReportTable:
+    """List the scans that the whole job, or one of its steps, left out, grouped by the reason."""
+    record = publication.record
+    found: dict[tuple[str, str], list[str]] = {}
     unselected = f"Not selected by {json.dumps(record.job['select'], ensure_ascii=False)}"
     for scan in publication.cohort.scans:
         if scan.label not in record.scans:
@@ -67,15 +71,18 @@ def _left_out(publication: Publication) -> Table:
         for label, reason in left_out_by_step(result).items():
             found.setdefault((step, reason), []).append(label)
     rows = [(*key, len(labels), ", ".join(labels)) for key, labels in found.items()]
-    return Table("Scans left out", ("Of", "Why", "Scans", "Which"), rows)
+    return ReportTable("Scans left out", ("Of", "Why", "Scans", "Which"), rows)
 
 
 def page(publication: Publication) -> str:
+    """Make the report's HTML."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
     templates.filters["shown"] = shown
-    record, scans, sections = publication.record, publication.scans, list(_sections(publication))
+    record = publication.record
+    scans = publication.scans
+    sections = list(_sections(publication))
     sources = sorted({source for section in sections for source in section["cited"]})
     provenance = {
         "Version of the results": publication.version,
@@ -93,6 +100,6 @@ def page(publication: Publication) -> str:
         skipped=[step for step in record.job["steps"] if step not in record.steps],
         sections=sections,
         references=[REFERENCES[source] for source in sources],
-        provenance=Table("Record and libraries", (), [*provenance.items(), *record.libraries.items()]),
+        provenance=ReportTable("Record and libraries", (), [*provenance.items(), *record.libraries.items()]),
         job=json.dumps(record.job, indent=2, ensure_ascii=False),
     )

@@ -1,7 +1,6 @@
 """The report's tables."""
 
 import itertools
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -20,7 +19,9 @@ SPREAD = ("With a value", "Least", "Median", "Most")
 _UNITS = {"rate": "Hz", "duration": "s", "max_translation": "mm", "max_rotation": "°", "mean_displacement": "mm"}
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
+    """A table on the page. `legend` gives the meaning of each variable that it shows."""
+
     title: str
     header: Sequence[Any]
     rows: Sequence[Sequence[Any]]
@@ -28,21 +29,28 @@ class Table(NamedTuple):
 
 
 def shown(value: object) -> str:
+    """Format a cell, with three significant digits for a small number."""
     if value is None or value != value:
         return "-"
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-    return ("no", "yes")[value] if isinstance(value, bool) else f"{value:,}" if isinstance(value, int) else str(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def _spread(values: Iterable[Any]) -> list[Any]:
+    """Give the cells of the columns in `SPREAD`."""
     known = np.array(list(values), float)
     known = known[np.isfinite(known)]
     return [len(known), *(np.quantile(known, [0, 0.5, 1]).tolist() if len(known) else [None] * 3)]
 
 
-def cohort_tables(scans: ScanTable) -> Iterator[Table]:
-    levels, numbers, quality = [], [], []
+def cohort_tables(scans: ScanTable) -> Iterator[ReportTable]:
+    """Summarise the scans' columns and their quality."""
+    levels = []
+    numbers = []
+    quality = []
     for name, cells in scans.columns.items():
         counts = Counter(cell for cell in cells if cell is not None)
         textual = any(isinstance(cell, str) for cell in counts)
@@ -54,9 +62,9 @@ def cohort_tables(scans: ScanTable) -> Iterator[Table]:
             numbers.append([name, *_spread(cells)])
         elif len(counts) <= MOST_LEVELS:
             levels.append([name, "; ".join(f"{level}: {counts[level]:,}" for level in sorted(counts, key=str))])
-    yield Table("Scans by column", ("Column", "Scans with each value"), levels)
-    yield Table("Numeric columns", ("Column", *SPREAD), numbers)
-    yield Table("Quality control", ("Figure", *SPREAD), quality)
+    yield ReportTable("Scans by column", ("Column", "Scans with each value"), levels)
+    yield ReportTable("Numeric columns", ("Column", *SPREAD), numbers)
+    yield ReportTable("Quality control", ("Figure", *SPREAD), quality)
     concerns = {
         "Has a dead channel": scans.columns["dead_channels"],
         "Has censored samples": scans.columns["censored_share"],
@@ -64,11 +72,11 @@ def cohort_tables(scans: ScanTable) -> Iterator[Table]:
     }
     found = {concern: list(itertools.compress(scans.labels, cells)) for concern, cells in concerns.items()}
     rows = [(concern, len(labels), listing(labels, 20)) for concern, labels in found.items() if labels]
-    yield Table("Scans to look at", ("Concern", "Scans", "Which"), rows)
+    yield ReportTable("Scans to look at", ("Concern", "Scans", "Which"), rows)
 
 
 def left_out_by_step(result: xr.Dataset) -> dict[str, str]:
-    """The reason for each scan that one cohort step could not use."""
+    """Read the reason for each scan that one cohort step could not use."""
     if "left_out" not in result or "scan" not in result["left_out"].dims:
         return {}
     reasons = result["left_out"].transpose("scan", ...).values.reshape(result.sizes["scan"], -1)
@@ -89,27 +97,37 @@ def _without_unfounded(result: xr.Dataset) -> xr.Dataset:
     return result.assign({name: result[name].where(~(result["p"] > LEVEL)) for name in names})
 
 
-def step_tables(result: xr.Dataset, most_rows: int) -> Iterator[Table]:
-    """Small variables in full, and the spread of those with one number for each scan or segment."""
+def _spread_table(result: xr.Dataset, names: list[Any], over: str) -> ReportTable:
+    """Summarise variables that have one number for each scan or segment, at the first setting of any sweep."""
+    sweeps = swept(result)
+    first = result[names].isel(dict.fromkeys(sweeps, 0), missing_dims="ignore").compute()
+    setting = "".join(f", {dim} = {shown(first[dim].item())}" for dim in sweeps if dim in first.coords)
+    names = [name for name in names if first[name].notnull().any()]
+    rows = [[name, *_spread(first[name].values.ravel())] for name in names]
+    return ReportTable(f"Over {over}s{setting}", ("Output", *SPREAD), rows, _legend(result, names))
+
+
+def _full_table(result: xr.Dataset, names: list[Any], dims: tuple[Any, ...]) -> ReportTable:
+    """List every value of variables that share their dimensions. If none has a value, the table has no rows."""
+    columns = [variable.values.ravel().tolist() for variable in result[names].compute().data_vars.values()]
+    places = itertools.product(*(result[dim].values.tolist() for dim in dims))
+    rows = [[*place, *cells] for place, *cells in zip(places, *columns, strict=True)]
+    is_empty = all(shown(cell) in ("", "-") for column in columns for cell in column)
+    title = f"By {' and '.join(dims)}" if dims else "Overall"
+    return ReportTable(title, (*dims, *names), [] if is_empty else rows, _legend(result, names))
+
+
+def step_tables(result: xr.Dataset, most_rows: int) -> Iterator[ReportTable]:
+    """Tabulate a step's small variables in full, and the spread of those with one number for each scan or segment."""
     result = _without_unfounded(result)
-    sweeps, groups = swept(result), dict[tuple[Any, ...], list[Any]]()
+    names_by_dims: dict[tuple[Any, ...], list[Any]] = {}
     for name, variable in result.data_vars.items():
         if variable.dtype.kind != "c" and name != "left_out":
-            groups.setdefault(variable.dims, []).append(name)
-    for dims, names in groups.items():
-        size, own = math.prod(result.sizes[dim] for dim in dims), [dim for dim in dims if dim not in sweeps]
-        if own in (["scan"], ["scan", "segment"]) and (
-            numeric := [name for name in names if result[name].dtype.kind in "fi"]
-        ):
-            first = result[numeric].isel(dict.fromkeys(sweeps, 0)).compute()
-            setting = "".join(f", {dim} = {shown(first[dim].item())}" for dim in sweeps)
-            numeric = [name for name in numeric if first[name].notnull().any()]
-            rows = [[name, *_spread(first[name].values.ravel())] for name in numeric]
-            yield Table(f"Over {own[-1]}s{setting}", ("Output", *SPREAD), rows, _legend(result, numeric))
-        elif "scan" not in dims and (size <= most_rows or not own):
-            values = [variable.values.ravel().tolist() for variable in result[names].compute().data_vars.values()]
-            places = itertools.product(*(result[dim].values.tolist() for dim in dims))
-            rows = [[*place, *cells] for place, *cells in zip(places, *values, strict=True)]
-            title = f"By {' and '.join(dims)}" if dims else "Overall"
-            if any(shown(cell) not in ("", "-") for column in values for cell in column):
-                yield Table(title, (*dims, *names), rows, _legend(result, names))
+            names_by_dims.setdefault(variable.dims, []).append(name)
+    for dims, names in names_by_dims.items():
+        unswept = [dim for dim in dims if dim not in swept(result)]
+        numeric = [name for name in names if result[name].dtype.kind in "fi"]
+        if numeric and unswept in (["scan"], ["scan", "segment"]):
+            yield _spread_table(result, numeric, unswept[-1])
+        elif "scan" not in dims and (result[names[0]].size <= most_rows or not unswept):
+            yield _full_table(result, names, dims)

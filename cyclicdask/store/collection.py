@@ -1,6 +1,7 @@
 """Garbage collection: finding what no kept version and no live job needs."""
 
 import contextlib
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -16,7 +17,7 @@ RUN_SECONDS = 30 * 86_400
 
 @dataclass(slots=True)
 class Garbage:
-    """Paths by kind, in an order in which a record goes before what it names. `busy` is why some were spared."""
+    """The paths to delete, by kind, with each record before what it names. `busy` says why some were spared."""
 
     paths: dict[str, list[str]] = field(default_factory=dict)
     busy: str | None = None
@@ -27,7 +28,7 @@ class Garbage:
 
 
 def _older(store: Store, path: str, before: float) -> Iterator[str]:
-    """The entries named by tokens from before a time. Anything else was not put there by this program."""
+    """List the entries that are named by tokens from before a time. Anything else was not put there by this program."""
     for name in store.folder.names(path):
         with contextlib.suppress(ValueError):
             if token_time(name) < before:
@@ -35,16 +36,17 @@ def _older(store: Store, path: str, before: float) -> Iterator[str]:
 
 
 def _kept_versions(store: Store, garbage: Garbage, keep: int, since: float, settled: float) -> list[ResultsRecord]:
-    """A version goes only once its successor is older than the grace period, as a reader may have it open."""
+    """Find the versions that stay. A reader may have one open, so it stays until its successor has settled."""
     kept = []
     for job in store.jobs():
-        replaced, count = float("inf"), 0
+        replaced = math.inf
+        count = 0
         for version in reversed(store.versions(job)):
             path = commit_path(f"results/{job}/commits", version)
             try:
                 record = read_record(store.folder, path, ResultsRecord)
             except DamagedError:
-                if replaced == float("inf"):
+                if count == 0:
                     raise
                 garbage.add("versions", path)
                 continue
@@ -53,13 +55,17 @@ def _kept_versions(store: Store, garbage: Garbage, keep: int, since: float, sett
             else:
                 garbage.add("versions", path)
                 garbage.add("snapshots", record.snapshot)
-            replaced, count = record.created.timestamp(), count + 1
+            replaced = record.created.timestamp()
+            count += 1
     return kept
 
 
 def _series(store: Store, garbage: Garbage, kept: list[ResultsRecord], settled: float) -> set[str]:
-    """Returns the keys of the scans that stay."""
-    needed, keys, replaced, wanted = set(), set(), float("inf"), {record.cohort for record in kept}
+    """Find the cohort records and series that can go, and return the keys of the scans that stay."""
+    wanted = {record.cohort for record in kept}
+    needed = set()
+    keys = set()
+    replaced = math.inf
     for number in reversed(numbers(store.folder, "cohort")):
         path = commit_path("cohort", number)
         if number not in wanted and replaced < settled:
@@ -74,8 +80,10 @@ def _series(store: Store, garbage: Garbage, kept: list[ResultsRecord], settled: 
 
 
 def _work(store: Store, garbage: Garbage, kept: list[ResultsRecord], keys: set[str], settled: float) -> None:
+    """Find the work that no kept version used, and that no run of a kept job could reuse."""
     signatures = {signature for record in kept for signature in record.signatures}
-    needed, receipts = {path for record in kept for path in record.work}, {}
+    needed = {path for record in kept for path in record.work}
+    receipts = {}
     old = set(_older(store, "work", settled))
     for path in (path for path, _ in store.folder.walk("receipts") if TEMPORARY not in path):
         with contextlib.suppress(DamagedError, FileNotFoundError):
@@ -87,19 +95,28 @@ def _work(store: Store, garbage: Garbage, kept: list[ResultsRecord], keys: set[s
     garbage.add("work", *sorted(old - needed))
 
 
-def find_garbage(store: Store, keep: int, since: float, settled: float, now: float) -> Garbage:
-    """Keeps each job's newest `keep` versions, those made after `since`, and all that was in use after `settled`."""
-    garbage, folder = Garbage(), store.folder
-    kept = _kept_versions(store, garbage, keep, since, settled)
-    runs, unfinished = folder.names("runs"), []
-    for run in RunFiles.all(folder):
-        request, outcome = run.request(), run.outcome()
+def _runs(store: Store, garbage: Garbage, before: float) -> list[str]:
+    """Find the runs that ended before a time, and return those that have not ended. A schedule keeps its last run."""
+    names = store.folder.names("runs")
+    unfinished = []
+    for run in RunFiles.all(store.folder):
+        request = run.request()
+        outcome = run.outcome()
         if request and not outcome:
             unfinished.append(run.id)
-        elif outcome and outcome.created.timestamp() < min(now - RUN_SECONDS, since):
+        elif outcome and outcome.created.timestamp() < before:
             schedule = request and request.schedule
-            if not schedule or run.id != f"{schedule}.{last_scheduled(runs, schedule)}":
+            if not schedule or run.id != f"{schedule}.{last_scheduled(names, schedule)}":
                 garbage.add("runs", f"runs/{run.id}/request.json", f"runs/{run.id}")
+    return unfinished
+
+
+def find_garbage(store: Store, keep: int, since: float, settled: float, now: float) -> Garbage:
+    """Find all but each job's newest `keep` versions, those made after `since`, and what was in use after `settled`."""
+    folder = store.folder
+    garbage = Garbage()
+    kept = _kept_versions(store, garbage, keep, since, settled)
+    unfinished = _runs(store, garbage, min(now - RUN_SECONDS, since))
     garbage.add("leases", *(path for path, lease in leases(folder).items() if lease is None))
     if writers := holders(folder, WRITER):
         garbage.busy = f"process {writers[0].process} on {writers[0].host} is writing"
@@ -111,9 +128,7 @@ def find_garbage(store: Store, keep: int, since: float, settled: float, now: flo
             garbage.add("snapshots", *(path for path in _older(store, f"results/{job}", settled) if path not in named))
         _work(store, garbage, kept, _series(store, garbage, kept, settled), settled)
         for top in ("cohort", "receipts", "results", "runs", "schedules"):
-            drafts = (path for path, _ in folder.walk(top) if f"/{TEMPORARY}" in path)
-            garbage.add(
-                "drafts",
-                *(path for path in drafts if token_time(path.rpartition(TEMPORARY)[2]) < min(settled, now - 60)),
-            )
+            for path, _ in folder.walk(top):
+                if f"/{TEMPORARY}" in path and token_time(path.rpartition(TEMPORARY)[2]) < min(settled, now - 60):
+                    garbage.add("drafts", path)
     return garbage

@@ -28,7 +28,7 @@ WRITER, COLLECTOR, SERVICE, PASSING_SERVICE = "writer", "gc", "service", "servic
 
 @functools.cache
 def _machine() -> str:
-    """Equal between processes only if they number processes alike, which containers on one host do not."""
+    """Name the space in which process ids hold. Containers on one host each have their own."""
     with contextlib.suppress(OSError):
         boot = Path("/proc/sys/kernel/random/boot_id").read_text("ascii").strip()
         return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
@@ -49,7 +49,7 @@ def _is_live(lease: LeaseRecord) -> bool:
 
 
 def leases(folder: Folder) -> dict[str, LeaseRecord | None]:
-    """By path; None for one that has ended without being deleted."""
+    """Read the leases, by path. One that has ended without being deleted is None."""
     found: dict[str, LeaseRecord | None] = {}
     for path in (name for name in folder.names("") if name.startswith(_PREFIX)):
         try:
@@ -63,14 +63,17 @@ def leases(folder: Folder) -> dict[str, LeaseRecord | None]:
 
 
 def holders(folder: Folder, *things: str) -> list[LeaseRecord]:
+    """Find the live leases that hold any of these things."""
     return [lease for lease in leases(folder).values() if lease and set(things) & set(lease.holds)]
 
 
 class Lease:
-    """`progress` is written with each renewal."""
+    """This process's claim on the things in `holds`. `progress` is written with each renewal."""
 
     def __init__(self, folder: Folder, holds: Collection[str]) -> None:
-        self._folder, self._holds, self._path = folder, list(holds), f"{_PREFIX}{new_token()}.json"
+        self._folder = folder
+        self._holds = list(holds)
+        self._path = f"{_PREFIX}{new_token()}.json"
         self._released = threading.Event()
         self.progress = ""
 
@@ -96,8 +99,9 @@ class Lease:
     def held(
         self, avoids: Collection[str] = (), waiting: Callable[[LeaseRecord], None] | None = None
     ) -> Iterator["Lease"]:
-        """Waits until no one holds anything in `avoids`. `waiting` hears of each rival once, and may raise."""
-        renewal, seen = threading.Thread(target=self._renew, daemon=True), set()
+        """Hold the lease, once no one holds anything in `avoids`. `waiting` hears of each rival once, and may raise."""
+        renewal = threading.Thread(target=self._renew, daemon=True)
+        seen = set()
         try:
             while True:
                 if (rival := self._rival(avoids)) is None:

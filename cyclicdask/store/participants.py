@@ -9,7 +9,7 @@ def _bare(identifier: str) -> str:
 
 
 def _loose(identifier: str) -> str:
-    """Without case, and without the leading zeros or the `.0` that spreadsheets drop and add."""
+    """Drop the case, and the leading zeros or the `.0` that spreadsheets drop and add."""
     return re.sub(r"(?<![0-9])0+(?=[0-9])", "", re.sub(r"^([0-9]+)\.0$", r"\1", _bare(identifier))).casefold()
 
 
@@ -18,7 +18,7 @@ def _number(identifier: str) -> str:
 
 
 def match_identifiers(wanted: Iterable[str], listed: Iterable[str]) -> dict[str, str]:
-    """The listed identifier for each wanted one: the same text, or else `sub-01`, `01` and `1` as one.
+    """Find the listed identifier for each wanted one: the same text, or else with `sub-01`, `01` and `1` as one.
 
     A looser form counts only where it leaves exactly one candidate on each side.
     """

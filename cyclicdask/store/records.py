@@ -190,10 +190,12 @@ def encode_record(record: Record) -> bytes:
 
 
 def create_record(folder: Folder, path: str, record: Record) -> bool:
+    """Write a record unless the path is taken, and tell whether this record is there now."""
     return folder.create(path, encode_record(record))
 
 
 def read_record(folder: Folder, path: str, model: type[R]) -> R:
+    """Read a record, and raise `DamagedError` if it fails its checksum."""
     content = folder.read(path)
     text = content[len(_wrapped(b"")) - 2 : -2]
     if content != _wrapped(text):
@@ -206,7 +208,7 @@ def read_record(folder: Folder, path: str, model: type[R]) -> R:
 
 
 def numbers(folder: Folder, log: str) -> list[int]:
-    """The commits in a log."""
+    """List the numbers of the commits in a log."""
     return sorted(int(name[:-5]) for name in folder.names(log) if name.endswith(".json") and name[:-5].isdecimal())
 
 

@@ -9,10 +9,15 @@ from cyclicdask.store.records import OutcomeRecord, RequestRecord, ScheduleRecor
 
 
 class RunFiles:
-    """`runs/ID/`: the request; a marker for each attempt that has not ended well; logs; a cancellation; the outcome."""
+    """The files of one run, in `runs/ID/`.
+
+    They are its request, its log, a marker for each attempt that has not ended well, any cancellation, and its outcome.
+    """
 
     def __init__(self, folder: Folder, run: str) -> None:
-        self.folder, self.id, self._path = folder, run, f"runs/{run}"
+        self.folder = folder
+        self.id = run
+        self._path = f"runs/{run}"
         self.claim = f"run {run}"
 
     @classmethod
@@ -29,7 +34,7 @@ class RunFiles:
         return create_record(self.folder, f"{self._path}/request.json", request)
 
     def request(self) -> RequestRecord | None:
-        """None while it is being written, or if it is damaged."""
+        """Read the request. It is None while it is being written, or if it is damaged."""
         with contextlib.suppress(FileNotFoundError, DamagedError):
             return read_record(self.folder, f"{self._path}/request.json", RequestRecord)
         return None
@@ -43,7 +48,7 @@ class RunFiles:
             return OutcomeRecord(state="failed", error=str(error))
 
     def finish(self, outcome: OutcomeRecord) -> None:
-        """The first outcome stands."""
+        """Record how the run ended, unless that is recorded already."""
         create_record(self.folder, f"{self._path}/outcome.json", outcome)
 
     def ask_to_cancel(self) -> None:
@@ -56,7 +61,9 @@ class RunFiles:
         return len(self.folder.names(f"{self._path}/attempts"))
 
     def begin_attempt(self) -> str:
-        self.folder.create(path := f"{self._path}/attempts/{new_token()}", b"")
+        """Leave a marker, and return its path for the caller to delete if the attempt ends well."""
+        path = f"{self._path}/attempts/{new_token()}"
+        self.folder.create(path, b"")
         return path
 
     def append_log(self, text: str) -> None:
@@ -67,7 +74,7 @@ class RunFiles:
         return b"".join(parts).decode(errors="replace")
 
     def delete(self) -> None:
-        """The request goes first, so that a run without its outcome is never taken for new."""
+        """Delete the run. The request goes first, so that a run without its outcome is never taken for new."""
         self.folder.delete(f"{self._path}/request.json")
         self.folder.delete(self._path)
 
@@ -81,6 +88,6 @@ def schedules(folder: Folder) -> dict[str, ScheduleRecord]:
 
 
 def last_scheduled(runs: list[str], schedule: str) -> int:
-    """A schedule's runs are `NAME.1`, `NAME.2` and so on, so that rival services would create the same one."""
+    """Find a schedule's last run. They are `NAME.1`, `NAME.2` and so on, so rival services create the same one."""
     numbers = (run.removeprefix(f"{schedule}.") for run in runs if run.startswith(f"{schedule}."))
     return max((int(number) for number in numbers if number.isdecimal()), default=0)

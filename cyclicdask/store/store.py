@@ -51,11 +51,13 @@ def _folder(location: str) -> Folder:
 
 @dataclass(frozen=True, slots=True)
 class Store:
+    """A store's logs of cohort records and of published results."""
+
     folder: Folder
 
     @classmethod
     def open(cls, location: Location, *, may_be_new: bool = False) -> "Store":
-        """A new store is not written until `initialise`."""
+        """Open a store. With `may_be_new`, it need not exist yet; nothing is written until `initialise`."""
         folder = _folder(os.fspath(location))
         contents = folder.names("")  # before the marker is read, which a rival ingest may create in between
         try:
@@ -94,20 +96,20 @@ class Store:
             self.folder.replace(MARKER, _marker())
 
     def writing(self, waiting: Callable[[LeaseRecord], None], *alone: str) -> contextlib.AbstractContextManager[object]:
-        """Keeps gc from what is being written or reused. It also waits for whoever holds anything in `alone`."""
+        """Hold a lease that keeps gc from what is written or reused. First wait for any holder of `alone`."""
         if not self.exists():
             return contextlib.nullcontext()
         return Lease(self.folder, [WRITER, *alone]).held([COLLECTOR, *alone], waiting)
 
     def cohort(self, number: int | None = None) -> tuple[int, CohortRecord]:
-        """A cohort record, by default the newest, and its number, which is 0 before the first ingest."""
+        """Read a cohort record, by default the newest. Its number comes first, and is 0 before the first ingest."""
         number = number or max(numbers(self.folder, "cohort"), default=0)
-        return number, read_record(
-            self.folder, commit_path("cohort", number), CohortRecord
-        ) if number else CohortRecord()
+        if not number:
+            return 0, CohortRecord()
+        return number, read_record(self.folder, commit_path("cohort", number), CohortRecord)
 
     def change_cohort(self, change: Callable[[CohortRecord], CohortRecord | None]) -> CohortRecord:
-        """Commit a change, making it again on top of any rival's that lands first. None is no change."""
+        """Commit a change, making it again on top of a rival's that lands first. It returns None for no change."""
         while True:
             number, cohort = self.cohort()
             changed = change(cohort)
@@ -119,14 +121,14 @@ class Store:
                 return changed
 
     def jobs(self) -> list[str]:
-        """The names under which results are published."""
+        """List the names under which results are published."""
         return [name for name in self.folder.names("results") if self.versions(name)]
 
     def versions(self, job: str) -> list[int]:
         return numbers(self.folder, f"results/{job}/commits")
 
     def results(self, job: str, version: int | None = None) -> tuple[int, ResultsRecord]:
-        """A version of a job's results, by default the newest, and its record."""
+        """Read the number and the record of a version of a job's results, by default the newest."""
         if job not in (jobs := self.jobs()):
             hint = suggestion(job, jobs) if jobs else "Run a job first."
             raise UsageError(f"no results are published under {job!r}. {hint}")
@@ -137,4 +139,5 @@ class Store:
         return number, read_record(self.folder, commit_path(f"results/{job}/commits", number), ResultsRecord)
 
     def commit_results(self, job: str, number: int, record: ResultsRecord) -> bool:
+        """Publish a version, unless a rival has taken its number. Tell whether it was published."""
         return create_record(self.folder, commit_path(f"results/{job}/commits", number), record)

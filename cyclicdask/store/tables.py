@@ -15,7 +15,7 @@ RESERVED = (*IDENTITY, "scan", "rate", *QUALITY)
 
 
 def participant_rows(cohort: CohortRecord, table: Table) -> list[int | None]:
-    """The table's row for each scan."""
+    """Find each scan's row in a participants table: that of its subject and session, or else that of its subject."""
     subjects = [str(scan.columns["subject"]) for scan in cohort.scans]
     people = match_identifiers(subjects, table.keys)
     sessions = [scan.columns.get("session") for scan in cohort.scans]
@@ -46,8 +46,8 @@ def _quality(cohort: CohortRecord) -> dict[str, list[Cell]]:
 
 
 def scan_table(cohort: CohortRecord) -> ScanTable:
-    """Identity, metadata, participant columns and quality. A column named like a built-in one gets a prefix."""
-    count, columns = len(cohort.scans), {}
+    """Join each scan's identity, metadata, participant columns and quality. A reserved name gets a prefix."""
+    columns = {}
     present = dict.fromkeys(name for scan in cohort.scans for name in scan.columns)
     for name in dict.fromkeys(["subject", "session", *(name for name in IDENTITY if name in present), *present]):
         shown = f"given_{name}" if name in RESERVED and name not in IDENTITY else name
@@ -56,18 +56,18 @@ def scan_table(cohort: CohortRecord) -> ScanTable:
         rows = participant_rows(cohort, table)
         for name, cells in table.columns.items():
             shown = f"participant_{name}" if name in RESERVED else name
-            before = columns.get(shown, [None] * count)
+            before = columns.get(shown, [None] * len(rows))
             columns[shown] = [old if row is None else cells[row] for old, row in zip(before, rows, strict=True)]
     return ScanTable([scan.label for scan in cohort.scans], columns | _quality(cohort))
 
 
 def channel_union(cohort: CohortRecord, keys: list[str]) -> tuple[str, ...]:
-    """The channels of the lists with these keys, in order of first appearance."""
+    """Join the lists of channels with these keys, in order of first appearance."""
     return tuple(dict.fromkeys(name for key in dict.fromkeys(keys) for name in cohort.names[key]))
 
 
 def channel_coordinates(cohort: CohortRecord, dim: str, channels: Sequence[str] | np.ndarray) -> dict[str, Coordinate]:
-    """The channel table's columns along a dimension; along `channel_a` they end in `_a`."""
+    """Give the channel table's columns as coordinates along `dim`. Along `channel_a` their names end in `_a`."""
     if cohort.channels is None:
         return {}
     rows = {key: row for row, key in enumerate(cohort.channels.keys)}

@@ -16,7 +16,6 @@ from cyclicdask.store.records import Pack, Receipt, create_record, read_record
 
 ALIGNMENT = 16
 """Each variable in a pack starts at a multiple of this many bytes."""
-_PADDING = np.zeros(ALIGNMENT, np.uint8)
 
 
 class Address(NamedTuple):
@@ -39,6 +38,16 @@ def _offsets(variables: tuple[tuple[str, str, tuple[int, ...]], ...]) -> list[in
         size = np.dtype(dtype).itemsize * math.prod(shape)
         offsets.append(offsets[-1] + size + -size % ALIGNMENT)
     return offsets
+
+
+def _as_bytes(results: Sequence[Result]) -> np.ndarray:
+    """Lay the results' variables end to end, each padded to the alignment."""
+    pieces = []
+    for result in results:
+        for value in result.values.values():
+            data = np.asarray(value).tobytes()
+            pieces += [data, bytes(-len(data) % ALIGNMENT)]
+    return np.frombuffer(b"".join(pieces), np.uint8)
 
 
 def entries_of(receipt: Receipt) -> dict[str, Entry]:
@@ -81,9 +90,7 @@ class WorkWriter:
         self._folder = folder
         self._task = task
         self._flushes = 0
-        self._arrays: list[np.ndarray] = []
-        self._layouts: dict[str, dict[Layout, int]] = {}
-        self._entries: dict[str, dict[str, tuple[int, list[int]]]] = {}
+        self._results: dict[str, dict[str, Sequence[Result]]] = {}
         self.size = 0
 
     def _receipt_path(self, signature: str) -> str:
@@ -103,30 +110,33 @@ class WorkWriter:
 
     def add(self, signature: str, key: str, results: Sequence[Result]) -> None:
         """Add one step's result for a scan or a cohort, or its results for a scan's segments."""
-        arrays = [np.asarray(value).ravel().view(np.uint8) for result in results for value in result.values.values()]
-        layouts = self._layouts.setdefault(signature, {})
-        indices = [layouts.setdefault(result.layout(), len(layouts)) for result in results]
-        self._entries.setdefault(signature, {})[key] = (self.size, indices)
-        for array in arrays:
-            padding = -len(array) % ALIGNMENT
-            self._arrays += [array, _PADDING[:padding]]
-            self.size += len(array) + padding
+        self._results.setdefault(signature, {})[key] = results
+        self.size += sum(getattr(value, "nbytes", 8) for result in results for value in result.values.values())
 
     def flush(self) -> list[tuple[str, Receipt]]:
         """Write the pack and, once it is durable, the receipts. Return each receipt with its step's signature."""
-        if not self._entries:
+        if not self._results:
             return []
-        arrays = [*self._arrays, _PADDING]  # a pack is never empty
-        pack = plan_pack(f"work/{new_token()}", arrays, ALIGNMENT)
-        self._folder.put(pack_files(pack, arrays, ("byte",)))
+        items = []
+        offset = 0
+        contents = {}
+        for signature, by_key in self._results.items():  # a step's results lie together, as they are read together
+            layouts: dict[Layout, int] = {}
+            entries = {}
+            for key, results in by_key.items():
+                entries[key] = (offset, [layouts.setdefault(result.layout(), len(layouts)) for result in results])
+                items.append(_as_bytes(results))
+                offset += len(items[-1])
+            contents[signature] = (list(layouts), entries)
+        items.append(np.zeros(ALIGNMENT, np.uint8))  # a pack is never empty
+        pack = plan_pack(f"work/{new_token()}", items, ALIGNMENT)
+        self._folder.put(pack_files(pack, items, ("byte",)))
         receipts = []
-        for signature, entries in self._entries.items():
-            receipt = Receipt.model_construct(pack=pack, layouts=list(self._layouts[signature]), entries=entries)
+        for signature, (known, entries) in contents.items():
+            receipt = Receipt.model_construct(pack=pack, layouts=known, entries=entries)
             create_record(self._folder, self._receipt_path(signature), receipt)
             receipts.append((signature, receipt))
-        self._arrays = []
-        self._layouts = {}
-        self._entries = {}
+        self._results = {}
         self.size = 0
         self._flushes += 1
         return receipts

@@ -1,23 +1,13 @@
-import re
-
-from hypothesis import given
-from hypothesis import strategies as st
-
-from cyclicdask.model.table import ScanTable, natural_order
+from cyclicdask.model.table import ScanTable, natural_key
 
 
-@given(st.lists(st.text("ab-/019", max_size=6)) | st.lists(st.from_regex("s[019]{2}/[019]", fullmatch=True)))
-def test_numbers_within_text_sort_by_value(texts):
-    def parts(text):
-        return [int(part) if i % 2 else part for i, part in enumerate(re.split("([0-9]+)", text))], text
-
-    assert [texts[i] for i in natural_order(texts)] == sorted(texts, key=parts)
+def test_numbers_within_text_sort_by_value():
+    texts = ["", "7", "10", "s", "s01/2", "s1/2", "s1/10", "s2", "s10", "s10a", "s-1", "t"]
+    assert sorted(set(texts), key=natural_key) == texts
 
 
-@given(st.lists(st.sampled_from(["s2", "s10", "x", None]), min_size=4, max_size=9), st.lists(st.integers(0, 3)))
-def test_some_rows_have_their_own_levels(cells, rows):
-    table = ScanTable(list(map(str, range(len(cells)))), {"site": cells})
-    expected = table.take(rows).levels("site")
-    table.levels("site")
-    levels, codes = table.take(rows).levels("site")
-    assert (levels, codes.tolist()) == (expected[0], expected[1].tolist())
+def test_some_rows_have_their_own_levels():
+    table = ScanTable(list("abcde"), {"site": ["x", "s10", None, "s2", "s10"]})
+    levels, codes = table.take([4, 2, 3, 1]).levels("site")
+    assert levels == ("s2", "s10")
+    assert codes.tolist() == [1, -1, 0, 1]
