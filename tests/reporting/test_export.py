@@ -1,4 +1,8 @@
 import json
+import re
+import subprocess
+import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,7 +14,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.io import loadmat
 
 import cyclicdask as cd
-from cyclicdask.errors import UsageError
+from cyclicdask.errors import DamagedError, UsageError
 from cyclicdask.reporting.cells import cells, rows
 from tests.samples import walk, write_scan
 
@@ -150,3 +154,26 @@ def test_a_wrong_export_writes_nothing(options, message, awkward, tmp_path):
     with pytest.raises(UsageError, match=message):
         cd.export(awkward, "job", tmp_path, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_report_and_exports_need_no_step_classes(awkward, tmp_path):
+    code = """
+import sys, cyclicdask as cd
+cd.report(sys.argv[1], "job", "page.html")
+cd.export(sys.argv[1], "job", "out", format=["tsv", "netcdf", "mat", "bids"], steps=["lead", "order"])
+from cyclicdask.model.step import Step
+def below(base):
+    return [found for own in base.__subclasses__() for found in (own, *below(own))]
+print(*(step.kind for step in below(Step) if hasattr(step, "kind")))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code, awkward], text=True, cwd=tmp_path).split() == []
+    assert cd.open_results(awkward, "job")["lead"].attrs["summary"][:20] in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.parametrize("format", ["tsv", "netcdf", "mat", "bids"])
+def test_a_missing_chunk_is_never_exported(format, store, tmp_path):
+    url = cd.run(store, cd.Job(steps={"lead": cd.LeadMatrix()})).url
+    (Path(url) / "lead/matrix/c/0/0/0").unlink()
+    with pytest.raises(DamagedError, match="lead/matrix"):
+        cd.export(store, "job", tmp_path / "out", format=format)
+    assert not [path for path in (tmp_path / "out").rglob("*") if re.search(r"matrix|relmat\.tsv|lead\.", path.name)]
