@@ -124,10 +124,12 @@ def test_an_edit_is_computed_again_and_a_comment_or_a_move_is_not(store, plugin,
 
 
 def test_an_edit_to_an_imported_file_is_computed_again(store, plugin, cli, tmp_path):
+    plugin = tmp_path / "lab/mine.py"
+    plugin.parent.mkdir()
     plugin.write_text(PLUGIN.replace("FACTOR = 2.0", "from beside import factor").replace("FACTOR", "factor()"))
     for factor in (2, 30):
-        (tmp_path / "beside.py").write_text(f"def factor():\n    return {factor}")
-        cli("run", store, "job.toml", "--plugin", plugin)
+        plugin.with_name("beside.py").write_text(f"def factor():\n    return {factor}")
+        cli("run", store, "job.toml", "--plugin", plugin, *["--workers", 1] * (factor == 30))
         assert_scaled_by(store, factor)
 
 
@@ -229,6 +231,12 @@ def test_a_result_that_is_not_as_declared_is_refused(store, plugin, old, new, me
     with pytest.raises(CyclicdaskError, match=message) as raised:
         runpy.run_path(plugin)["Scaled"]()(stored(store))
     assert str(raised.value) in summary.left_out["sub-p0"]
+
+
+def test_a_parameter_may_be_a_list(store, plugin):
+    plugin.write_text(PLUGIN.replace("int = 1", "list[int] | None = None").replace("self.power", "sum(self.power)"))
+    cd.run(store, JOB, plugins=plugin, settings=["scaled.power=[1, 2]"])
+    assert_scaled_by(store, 8)
 
 
 def test_a_cohort_step_that_fails_names_its_line(store, plugin, cli):

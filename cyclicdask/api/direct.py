@@ -29,7 +29,7 @@ AUXILIARY: dict[str, Role] = {"confounds": "confound", "force": "force"}
 
 
 def _series(data: Any, rate: float | None = None) -> list[Result]:
-    """What is passed beside the input, for each of its scans."""
+    """Read channels that are passed beside the input, as a series for each of its scans."""
     if isinstance(data, pd.Series | xr.DataArray) and data.ndim == 1:
         data = data.to_frame() if isinstance(data, pd.Series) else data.expand_dims("channel", axis=1)
     elif not isinstance(data, list) or not data or np.ndim(data[0]) == 0:
@@ -38,7 +38,7 @@ def _series(data: Any, rate: float | None = None) -> list[Result]:
 
 
 def _block(series: Result, rate: float | None, role: Role = "signal", start: float = 0) -> Block:
-    """A block begins with the scan, so one that begins `start` samples later is padded."""
+    """Turn a series into a scan's block. A block begins with its scan, so one that begins later is padded."""
     values = series["series"]
     if round(start) > 0:
         values = np.pad(values, ((round(start), 0), (0, 0)), constant_values=np.nan)
@@ -46,7 +46,7 @@ def _block(series: Result, rate: float | None, role: Role = "signal", start: flo
 
 
 def _auxiliary(series: Result, role: Role, signal: Result, whole: bool) -> Block:
-    """Channels without a clock of their own have that of the input, if this is `whole` and not in segments."""
+    """Line up auxiliary channels with the input. Without a clock they get the input's, unless that is in segments."""
     samples = len(next(iter(signal.values.values())))
     if series.rate is None and whole and len(series["series"]) != samples:
         remedy = "pass force_rate=" if role == "force" else "give them a time coordinate in seconds"
@@ -58,8 +58,9 @@ def _auxiliary(series: Result, role: Role, signal: Result, whole: bool) -> Block
 
 
 def _scans(given: dict[str, Any], source: Unlabelled) -> list[Scan]:
-    """What a store would hold beside each scan. What is passed once serves every scan."""
-    rates, passed = {"force": given.pop("force_rate", None)}, {}
+    """Take out of `given` what a store would hold beside each scan. What is passed only once serves every scan."""
+    rates = {"force": given.pop("force_rate", None)}
+    passed = {}
     for name in [name for name in (*AUXILIARY, "raw") if name in given]:
         passed[name] = _series(given.pop(name), rates.get(name))
         if len(passed[name]) not in (1, len(source.scans)):
@@ -98,11 +99,11 @@ def _passed_uses(step: Step, given: Mapping[str, Any], rate: float | None) -> di
 
 
 def _mirror(dims: tuple[str, ...], arrays: Sequence[np.ndarray]) -> int:
-    """+1 if all the arrays are symmetric in their last two axes, -1 if they are antisymmetric, and else 0."""
+    """Give 1 if all the arrays are symmetric in their last two axes, -1 if they are antisymmetric, and else 0."""
     if len(dims) < 2 or "time" in dims[-2:] or any(x.shape[-1] != x.shape[-2] for x in arrays):
         return 0
-    finite = [np.where(np.isfinite(x), x, 0) for x in arrays]
     for sign in 1, -1:
+        finite = (np.where(np.isfinite(x), x, 0) for x in arrays)
         if all(np.abs(x - sign * x.mT).max() <= 1e-6 * np.abs(x).max() for x in finite):
             return sign
     return 0
@@ -116,20 +117,18 @@ def _stack(source: Unlabelled, name: str, setting: Any) -> Stack:
     outputs = {}
     for variable, dims in source.variables.items():
         output = Output(dims, "", "complex" if rows[0][variable].dtype.kind == "c" else "float")
-        some = [row[variable] for row in rows[:: 1 + len(rows) // 20]]
-        mirror = _mirror(dims, some)
-        if mirror and not any(len(np.unique(x)) > x.shape[-1] for x in some):  # sparse counts may mirror by chance
-            mirror = _mirror(dims, [piece[variable] for pieces in source.scans for piece in pieces])
+        mirror = _mirror(dims, [row[variable] for row in rows])
         outputs[variable] = replace(output, symmetric=mirror == 1, antisymmetric=mirror == -1, duration=source.duration)
     axes = Axes(outputs, (row.layout() for row in rows))
     return Stack(axes, {variable: variable for variable in outputs}, rows, iter, name, setting)
 
 
 def _inputs(step: CohortStep, data: Any) -> dict[tuple[str, Any], Any]:
-    """A cohort step's data by measure, and by label on the dimension that the step compares across."""
+    """Split a cohort step's data by measure, and by label on the dimension that the step compares across."""
     if isinstance(step, ComparingStep) and isinstance(data, list | tuple) and "scan" in getattr(data[0], "dims", ()):
         data = {str(i): item for i, item in enumerate(data)}
-    named, dim = data if isinstance(data, dict) else {"data": data}, step.compares()
+    named = data if isinstance(data, dict) else {"data": data}
+    dim = step.compares()
     if len(named) != 1 and not isinstance(step, ComparingStep):
         raise UsageError(f"{step.kind} takes one input, and got {len(named)}. Call it on each.")
     if dim is None:
@@ -149,7 +148,7 @@ def _checked(step: Step, data: Any, rate: float | None) -> Any:
 
 
 def _durations(source: Unlabelled) -> ScanTable:
-    """The seconds of kept samples in each series, as the columns that a store's scan table has."""
+    """Measure the seconds of kept samples in each series, and give them as the columns of a store's scan table."""
     series = [piece for pieces in source.scans for piece in pieces]
     samples = [np.count_nonzero(np.isfinite(piece["series"]).any(axis=1)) for piece in series]
     columns: dict[str, list[Any]] = {
@@ -175,7 +174,7 @@ def _outline(step: Step, source: Unlabelled, scans: list[Scan], given: Mapping[s
     if not isinstance(step, ScanStep):
         return Outline(source.table(), channels, {None: ""}, given=frozenset(given))
     return Outline(
-        _durations(source) if step.needs_durations() else ScanTable([], {}),
+        _durations(source) if "series" in source.variables else ScanTable([], {}),
         channels,
         {pieces[0].rate: "" for pieces in source.scans},
         {block.role: block.channels for block in scans[0].auxiliary},

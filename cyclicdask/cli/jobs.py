@@ -76,7 +76,7 @@ def steps(
 ) -> None:
     """List the kinds of step, or describe one."""
     from cyclicdask.jobs import catalogue
-    from cyclicdask.jobs.reference import summary
+    from cyclicdask.model.docstrings import summary
 
     plugged = catalogue.load_plugins(plugins or ())
     if kind is not None:

@@ -9,11 +9,11 @@ import numpy as np
 
 from cyclicdask.engine.finished_work import FinishedWork
 from cyclicdask.jobs.graph import Node
-from cyclicdask.jobs.reference import summary
 from cyclicdask.labels.dataset_spec import Coordinate, attributes, dataset_spec, scan_coordinates
 from cyclicdask.labels.segments import by_segment
 from cyclicdask.labels.sweeps import SWEPT
 from cyclicdask.model.axes import Axes
+from cyclicdask.model.docstrings import summary
 from cyclicdask.model.hashing import digest
 from cyclicdask.model.output import CHANNEL_DIMS
 from cyclicdask.model.table import ScanTable, column_array

@@ -104,11 +104,14 @@ def _steps_in(path: Path) -> list[type[Step]]:
     module = types.ModuleType(f"cyclicdask_plugin_{digest(str(path))[:12]}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
+    sys.path.insert(0, str(path.parent))  # It may import the files beside it, as a script may.
     try:
         # An import could use cached bytecode, which misses an edit that was made within the same second.
         exec(compile(text, path, "exec"), vars(module))
     except Exception as error:
         raise UsageError(f"the plugin {path} cannot be loaded: {failure(error, str(path))}") from error
+    finally:
+        sys.path.remove(str(path.parent))
     found = [value for name, value in vars(module).items() if _is_step(value) and not name.startswith("_")]
     models = [model for model in found if not model.is_built_in()]
     if not models:

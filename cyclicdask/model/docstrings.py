@@ -21,6 +21,11 @@ def prose(model: type[BaseModel]) -> str:
     return (model.__doc__ or "").partition(_PARAMETERS)[0]
 
 
+def summary(model: type[BaseModel]) -> str:
+    """Give the first paragraph of a step's docstring, on one line."""
+    return " ".join(prose(model).partition("\n\n")[0].split())
+
+
 def _default(field: FieldInfo) -> str:
     """Write a parameter's default as TOML. `false` is shown only where it means the same as leaving it out."""
     if field.is_required():

@@ -28,7 +28,7 @@ from cyclicdask.model.output import SERIES, Dependence, Output, Shape
 from cyclicdask.model.result import Result
 from cyclicdask.model.scan import Scan
 from cyclicdask.model.stack import Cohort
-from cyclicdask.model.validation import explain, plain
+from cyclicdask.model.validation import explain, plain, takes_list
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -144,6 +144,9 @@ class Step(BaseModel):
         if isinstance(sweep, dict):
             self._check_sweep(sweep)
             settings |= {name: values[0] for name, values in sweep.items()}
+        for name, declared in type(self).model_fields.items():
+            if isinstance(settings.get(name), tuple) and takes_list(declared.annotation):
+                settings[name] = list(settings[name])
         try:
             super().__init__(**settings)
         except ValidationError as error:
@@ -258,10 +261,6 @@ class ScanStep(Step):
         step = self.model_copy()
         step._blocks = source
         return step
-
-    def needs_durations(self) -> bool:
-        """Return whether `plan` reads every scan's duration, which a direct call must then measure."""
-        return False
 
     def apply(self, pieces: Sequence[Result], context: Context) -> list[Result]:
         """Return a result for each of the `pieces` of a scan, which share a `context`.

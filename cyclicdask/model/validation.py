@@ -45,6 +45,11 @@ def choices(annotation: Any) -> list[str]:
     return [choice for inner in get_args(annotation) for choice in choices(inner)]
 
 
+def takes_list(annotation: Any) -> bool:
+    """Tell whether a type is a list or may be one, so that a strict model would refuse a tuple for it."""
+    return list in (annotation, get_origin(annotation)) or any(map(takes_list, get_args(annotation)))
+
+
 def _nested_keys(annotation: Any) -> list[str]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return list(annotation.model_fields)
@@ -69,7 +74,7 @@ def explain(error: ValidationError, model: type[BaseModel], given: Mapping[str, 
         if field is None:
             text = f"unknown key. {suggestion(key, model.model_fields)}" if key else str(cause)
         elif key not in given:
-            text = f"is required. {field.description}"
+            text = f"is required. {field.description or ''}"
         elif unknown:
             text = f"unknown key {unknown[0]!r}. {suggestion(unknown[0], _nested_keys(field.annotation))}"
         elif isinstance(value, str) and (known := choices(field.annotation)):
@@ -78,6 +83,6 @@ def explain(error: ValidationError, model: type[BaseModel], given: Mapping[str, 
             reasons = dict.fromkeys(item["msg"].removeprefix("Value error, ") for item in items)
             reason = "; or ".join(text[0].lower() + text[1:] for text in reasons).replace("tuple", "list")
             shown = list(value) if isinstance(value, tuple) else value
-            text = f"got {shown!r}, but {reason}. {field.description}"
+            text = f"got {shown!r}, but {reason}. {field.description or ''}"
         problems.append(((key,) if key else (), text))
     return JobError.of(problems)

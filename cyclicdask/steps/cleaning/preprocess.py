@@ -160,9 +160,6 @@ class Preprocess(ScanStep):
             outputs["series"] = replace(outputs["series"], duration="other")
         return outputs
 
-    def needs_durations(self) -> bool:
-        return self.duration == "shortest"
-
     def seconds(self, samples: int, channels: int) -> float:
         return 1e-4 + 3e-9 * samples * channels
 

@@ -92,9 +92,6 @@ class Complexity(ScanStep):
             return self.model_copy(update={"duration": settled_duration(self.duration, outline)})
         return self
 
-    def needs_durations(self) -> bool:
-        return self.duration == "shortest"
-
     def declared(self) -> dict[str, Output]:
         """Declare whole windows independent of the duration, since they are all of one length."""
         outputs = super().declared()
