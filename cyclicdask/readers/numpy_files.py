@@ -11,9 +11,6 @@ from cyclicdask.errors import ReadError
 from cyclicdask.readers.arrays import recordings
 from cyclicdask.readers.source import Recording, Source
 
-LARGE_BYTES = 2**24
-"""A larger file is mapped, so that it is checked against the limits before it is read, a scan at a time."""
-
 
 def read(source: Source) -> Iterator[Recording]:
     """Read the file's arrays. A 3-D array holds a scan for each index of its first axis."""
@@ -25,10 +22,9 @@ def read(source: Source) -> Iterator[Recording]:
             if not variables:
                 raise ValueError("it holds only pickled objects")
         else:
-            mapped = source.path.stat().st_size > LARGE_BYTES
-            variables = {"the array": np.load(source.path, mmap_mode="r" if mapped else None, allow_pickle=False)}
-            if source.options.variables:
-                source = replace(source, options=replace(source.options, variables=()))
+            # The file is mapped, so that it is checked against the limits before it is read, a scan at a time.
+            variables = {"the array": np.load(source.path, mmap_mode="r", allow_pickle=False)}
+            source = replace(source, options=replace(source.options, variables=()))
     except ValueError as error:
         if "pickle" in str(error) or "objects" in str(error):
             raise ReadError("it holds Python objects, which are never unpickled. Save arrays of numbers.") from None

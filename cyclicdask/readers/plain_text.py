@@ -46,7 +46,7 @@ def _read_bytes(path: Path, most_bytes: int) -> bytes:
     size = path.stat().st_size
     pieces = []
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-        while size <= most_bytes and (piece := stream.read(2**16)):
+        while size <= most_bytes and (piece := stream.read(min(size + 1, 2**24))):
             pieces.append(piece)
             size = stream.tell()
     if size > most_bytes:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cyclicdask.errors import ReadError
-from cyclicdask.readers.plain_text import MISSING_WORDS, is_word, number, read_text
+from cyclicdask.readers.plain_text import is_word, number, read_text
 from cyclicdask.readers.text_header import NO_NUMBERS, Header, find_header
 from cyclicdask.readers.text_lines import Lines
 
@@ -82,7 +82,7 @@ def _even_rows(lines: Lines, places: list[int]) -> list[str]:
 
 
 def _parse_numbers(rows: list[str], point: str) -> np.ndarray:
-    """Parse rows that hold only numbers and missing values. Raise ValueError if they hold anything else.
+    """Parse rows that hold only numbers and the usual missing values. Raise ValueError if they hold anything else.
 
     pandas is given all the cells as one column, because each column costs it as much as 200 cells do.
     """
@@ -98,7 +98,7 @@ def _parse_numbers(rows: list[str], point: str) -> np.ndarray:
         lineterminator="\t",
         dtype=float,
         decimal=point,
-        na_values=[*MISSING_WORDS, "NaN", "NA", "N/A"],
+        na_values=["", "n/a", "nan", "NaN", "NA"],
         keep_default_na=False,
         skip_blank_lines=False,
         skipinitialspace=True,
