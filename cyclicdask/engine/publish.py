@@ -18,7 +18,7 @@ from cyclicdask.engine.parts import Part, lay_out
 from cyclicdask.errors import DamagedError, UsageError, count
 from cyclicdask.model.hashing import digest
 from cyclicdask.model.table import MOTION, ScanTable
-from cyclicdask.store.chunks import are_intact
+from cyclicdask.store.chunks import METADATA, are_intact
 from cyclicdask.store.folder import File, Folder, new_token
 from cyclicdask.store.records import ResultsRecord, StepRecord
 from cyclicdask.store.snapshot import StepGroup, encode_groups, snapshot_files
@@ -80,16 +80,19 @@ def _snapshot_with(part: Part, previous: ResultsRecord | None) -> str | None:
 
 
 def _mend(folder: Folder, record: ResultsRecord, content: SnapshotContent) -> bool:
-    """Rewrite a version's damaged files, so that it and its URL stay good. Tell whether it is whole now."""
+    """Rewrite a version's damaged files, so that it and its URL stay good. Tell whether it is whole now.
+
+    Metadata cannot be mended if it came from another version of zarr, which words it differently.
+    """
     snapshot = record.snapshot
     try:
         damaged = set(damaged_files(folder, snapshot_files(folder, record)))
-        if not damaged:
-            return True
     except DamagedError as error:
         damaged = {error.path}
+    if not damaged:
+        return True
     files, checksum = encode_groups(snapshot, content.groups, content.attrs)
-    if checksum != record.metadata_crc32c:  # another version of zarr wrote it
+    if checksum != record.metadata_crc32c and any(path.endswith(METADATA) for path in damaged):
         return False
     parts = [part for part in content.parts if any(f"{snapshot}/{path}" in damaged for path in part.chunk_paths())]
     for path, data in itertools.chain(files, *(part.files(folder, snapshot) for part in parts)):
@@ -97,7 +100,9 @@ def _mend(folder: Folder, record: ResultsRecord, content: SnapshotContent) -> bo
             assert not isinstance(data, str)
             folder.replace(path, bytes(data))
     logger.warning("note: mended %s of the published results", count(len(damaged), "damaged file"))
-    return _mend(folder, record, content) if f"{snapshot}/zarr.json" in damaged else True
+    if f"{snapshot}/{METADATA}" in damaged:  # without it, the other files could not be checked
+        return _mend(folder, record, content)
+    return True
 
 
 def _scan_table(work: FinishedWork) -> ScanTable:

@@ -20,6 +20,13 @@ def _without_spaces(result: xr.Dataset) -> xr.Dataset:
     return result.rename(names)
 
 
+def _storable(variable: xr.Variable) -> xr.Variable:
+    """Give text a type that xarray need not infer."""
+    if variable.dtype.kind != "O":
+        return variable
+    return xr.Variable(variable.dims, with_missing_text(variable).values.astype(str), variable.attrs)
+
+
 def write_step(result: xr.Dataset, path: Path) -> Path:
     """Write the file. NetCDF has no complex numbers, so such a variable becomes `NAME_real` and `NAME_imag`."""
     variables = {}
@@ -28,8 +35,8 @@ def write_step(result: xr.Dataset, path: Path) -> Path:
             variables[f"{name}_real"] = variable.real
             variables[f"{name}_imag"] = variable.imag
         else:
-            variables[str(name)] = with_missing_text(variable)
-    coordinates = {name: with_missing_text(variable) for name, variable in result.coords.variables.items()}
+            variables[str(name)] = _storable(variable)
+    coordinates = {name: _storable(variable) for name, variable in result.coords.variables.items()}
     with whole(path) as draft:
         _without_spaces(xr.Dataset(variables, coordinates, result.attrs)).to_netcdf(draft, engine="h5netcdf")
     return path

@@ -22,8 +22,7 @@ def _prepared(step: xr.Dataset, url: str) -> xr.Dataset:
     variables = {}
     for name, variable in step.variables.items():
         if _is_lazy(step, name):
-            chunks = dict(zip(variable.dims, variable.encoding["chunks"], strict=True))
-            data = variable.chunk(chunks, name=f"{url}/{name}").data
+            data = variable.chunk(variable.encoding.get("preferred_chunks", {}), name=f"{url}/{name}").data
         else:
             data = variable.values
         if data.dtype.kind == "T":  # scikit-learn does not accept NumPy's StringDType

@@ -203,3 +203,12 @@ def test_long_scans_span_chunks_and_slice_lazily(tmp_path, rng):
         np.testing.assert_array_equal(series[index], x[index])
     cd.run(tmp_path, cd.Job(steps={"clean": cd.Preprocess()}))
     np.testing.assert_allclose(cd.open_results(tmp_path, "job")["clean"]["series"][0], cd.Preprocess()(x[0])["series"])
+
+
+def test_damaged_metadata_and_labels_are_mended_in_place(store):
+    url = Path(cd.run(store, waves()).url)
+    before = {path: path.read_bytes() for path in url.rglob("*") if path.is_file()}
+    for path in ("zarr.json", "lead/zarr.json", "lead/matrix/zarr.json", "lead/subject/c/0"):
+        (url / path).unlink()
+    assert not cd.run(store, waves()).published
+    assert {path: path.read_bytes() for path in before} == before
