@@ -50,7 +50,10 @@ def _settled_state(sections: np.ndarray, levels: np.ndarray) -> np.ndarray:
 @kernel
 def _sweep(sections: np.ndarray, state: np.ndarray, x: np.ndarray, first: int, backward: bool) -> None:
     """Run four sections along the channels from `first` on, in place."""
-    one, two, three, four = _terms(sections[0]), _terms(sections[1]), _terms(sections[2]), _terms(sections[3])
+    one = _terms(sections[0])
+    two = _terms(sections[1])
+    three = _terms(sections[2])
+    four = _terms(sections[3])
     gain = sections[0, 0] * sections[1, 0] * sections[2, 0] * sections[3, 0]
     for t in range(len(x)):
         row = x[len(x) - 1 - t if backward else t, first:]

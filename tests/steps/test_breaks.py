@@ -47,6 +47,8 @@ def with_jumps(x):
         cd.Signature(),
         cd.AreaDynamics(),
         cd.CyclicityTest(surrogates=19),
+        cd.Complexity(),
+        cd.Complexity(window=1, binarize="mean"),
         cd.CouplingModes(bands=((3, 7), (8, 13)), window=2, step=1),
     ],
     ids=lambda step: step.kind,
@@ -164,3 +166,10 @@ def test_the_bands_of_one_side_do_not_ring_into_another():
     assert both[[50, 121]].any(axis=(1, 2)).all()  # the windows that end and begin at the breaks
     np.testing.assert_allclose(after["strength"].values[both], before["strength"].values[both], atol=1e-9)
     assert before["mode"][51:70].isnull().all()
+
+
+def test_complexity_keeps_the_window_that_begins_at_a_break_and_drops_one_that_spans_it():
+    step = cd.Complexity(window=1)
+    expected = step(waves(), rate=RATE)["bdm"].values.copy()
+    expected[12] = np.nan
+    np.testing.assert_array_equal(step(broken(waves()))["bdm"], expected)

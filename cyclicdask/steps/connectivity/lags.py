@@ -1,69 +1,17 @@
-"""The peak of each pair's cross-correlation within a range of lags."""
+"""The peak of each pair's cross-correlation within a range of lags.
 
-import functools
+The series is cut into short blocks. Their spectra are multiplied and summed at each frequency, which gives the sums
+`Σ a[t] b[t + lag]` for lags from 0.
+"""
+
 import math
 
 import numpy as np
 
 from cyclicdask.numerics.jit import finite_kernel
 
-MOST_LAGS_BY_MATRIX = 40
-"""Up to this many lags, a Fourier transform is faster as a matrix product."""
-TILE_VALUES = 2**23
-LONGEST_SIDE = 104
-"""Pairs are computed in square tiles. With few lags, a tile of this side stays in the processor's cache."""
-
-
-@functools.lru_cache(maxsize=16)
-def _transforms(size: int, lags: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Build Fourier transforms of an odd `size` as matrices: of a block, of it with what follows, and back to lags.
-
-    Each frequency but zero has three rows, for the three real products that make up a complex one.
-    """
-    angle = 2 * np.pi / size * np.outer(np.arange(1, size // 2 + 1), np.arange(size))
-    cos = np.cos(angle)
-    sin = np.sin(angle)
-    one = np.ones((1, size))
-    alone = np.vstack([one, cos, sin, cos + sin])
-    followed = np.vstack([one, cos, sin, cos - sin])
-    back = np.vstack([one / 2, cos + sin, cos - sin, -sin]) * (2 / size)
-    return alone[:, : size - lags].copy(), followed, back[:, : lags + 1].T.copy()
-
-
-def _blocks(x: np.ndarray, size: int, hop: int) -> np.ndarray:
-    """Cut a series into overlapping (sample, block, channel) blocks, which are zero past its end."""
-    padded = np.concatenate([x, np.zeros((size, x.shape[1]))])
-    return padded.take(np.arange(size)[:, None] + np.arange(0, len(x), hop), axis=0)
-
-
-class _Products:
-    """The sums `Σ a[t] b[t + lag]` for lags from 0.
-
-    The series is cut into short blocks, whose spectra are multiplied and summed at each frequency.
-    """
-
-    def __init__(self, x: np.ndarray, lags: int) -> None:
-        self._lags = lags
-        self._by_matrix = lags <= MOST_LAGS_BY_MATRIX
-        self.size = (2 * lags + 6) | 1 if self._by_matrix else 2 ** math.ceil(math.log2(2 * lags))
-        hop = self.size - lags
-        channels = x.shape[1]
-        blocks = _blocks(x, self.size, hop)
-        if self._by_matrix:
-            alone, followed, self._back = _transforms(self.size, lags)
-            rows = blocks.reshape(self.size, -1)
-            self._early = (alone @ rows[:hop]).reshape(len(alone), -1, channels)
-            self._late = (followed @ rows).reshape(len(alone), -1, channels)
-        else:
-            self._early = np.fft.rfft(blocks[:hop], self.size, axis=0).conj()
-            self._late = np.fft.rfft(blocks, axis=0)
-
-    def __call__(self, a: slice, b: slice) -> np.ndarray:
-        """Return the (lag, a, b) sums between two ranges of channels."""
-        cross = self._early[..., a].mT @ self._late[..., b]
-        if self._by_matrix:
-            return (self._back @ cross.reshape(len(cross), -1)).reshape(-1, *cross.shape[1:])
-        return np.ascontiguousarray(np.fft.irfft(cross, axis=0)[: self._lags + 1])
+TILE_VALUES = 2**18
+"""Pairs are computed in square tiles of about this many values."""
 
 
 @finite_kernel
@@ -146,18 +94,25 @@ def _peaks(
 
 def correlation_peaks(x: np.ndarray, kept: np.ndarray, lags: int, refine: bool) -> np.ndarray:
     """Find each pair's peak, its lag in samples, and whether it is on the edge. `x` is centred, with unit norms."""
-    size = x.shape[1]
+    from scipy import fft
+
+    channels = x.shape[1]
+    length = fft.next_fast_len(2 * lags + 6, real=True)
+    hop = length - lags
+    blocks = np.pad(x, ((0, length), (0, 0)))[np.arange(length)[:, None] + np.arange(0, len(x), hop)]
+    early = fft.rfft(blocks[:hop], length, axis=0).conj().mT
+    late = fft.rfft(blocks, axis=0)
     weights = _gap_weights(x, kept, lags)
-    products = _Products(x, lags)
-    found = np.empty((3, size, size))
-    side = min(max(1, math.isqrt(TILE_VALUES // products.size)), LONGEST_SIDE)
+    side = max(1, math.isqrt(TILE_VALUES // length))
 
     def tile(a: int, b: int) -> tuple[np.ndarray, np.ndarray]:
-        values = products(slice(a, a + side), slice(b, b + side))
-        return values, _strongest(values, weights, a, b)
+        products = fft.irfft(early[:, a : a + side] @ late[..., b : b + side], length, axis=0)
+        products = np.ascontiguousarray(products[: lags + 1])
+        return products, _strongest(products, weights, a, b)
 
-    for a in range(0, size, side):
-        for b in range(a, size, side):
+    found = np.empty((3, channels, channels))
+    for a in range(0, channels, side):
+        for b in range(a, channels, side):
             forward = tile(a, b)
             backward = forward if a == b else tile(b, a)
             _peaks(*forward, *backward, a, b, refine, found)

@@ -16,6 +16,7 @@ from cyclicdask.model.step import Context, ScanStep
 from cyclicdask.model.validation import Off, Positive
 from cyclicdask.numerics.grouped import mean_of_known
 from cyclicdask.numerics.missing import stretches, usable
+from cyclicdask.numerics.sides import breaks_within, find_sides
 from cyclicdask.steps.cleaning.durations import rows_for, settled_duration, shortened
 from cyclicdask.steps.cleaning.sliding import SlidingWindows, require_samples, slowed
 from cyclicdask.steps.eeg.block_decomposition import bdm, blocks, quantile_symbols
@@ -28,13 +29,16 @@ class Complexity(ScanStep):
     """Estimate each channel's algorithmic complexity by the block decomposition method (BDM).
 
     A window, or the whole scan, is turned into symbols by its own thresholds. These are cut into blocks of 12, none of
-    which spans a gap or a break. The result is `Σ CTM(block) + log2(its count)` over the distinct blocks, where CTM is
+    which spans a gap. The result is `Σ CTM(block) + log2(its count)` over the distinct blocks, where CTM is
     a block's tabulated complexity by the coding theorem method.
+
+    If the recording has breaks, each side has its own thresholds and blocks, and a window that spans one gives NaN.
 
     The value grows with the length and then saturates, so compare equal, short windows. This needs the extra `bdm`.
     """
 
     kind = "complexity"
+    at_breaks = ()
     outputs: ClassVar = {
         "bdm": Output(("{clock}", "channel"), "Block decomposition complexity", units="bit", per_rate=True),
         "normalized": Output(("{clock}", "channel"), "From 0 for the simplest such string to 1 for the most complex"),
@@ -105,21 +109,22 @@ class Complexity(ScanStep):
         return slowed(outline, self.step or self.window) if self.window else outline
 
     def compute(self, data: Result, context: Context) -> Result:
-        x = usable(data["series"])
+        x = usable(data["series"], data.breaks)
         stop = None
         if isinstance(self.duration, float) and data.rate:
             stop = rows_for(x.kept, round(self.duration * data.rate))
         values = x.values[:stop]
         kept = x.kept[:stop]
-        extent = extent_of_rows(kept, data.rate)
+        breaks = breaks_within(x.breaks, 0, len(kept))
+        extent = extent_of_rows(kept, data.rate, breaks)
         if not self.window:
-            found = self._measure(values.T, kept)
+            found = self._measure([(values[side].T, kept[side]) for side in find_sides(kept, breaks)])
             if np.isnan(found[0, 0]):
                 raise ScanError(f"none of its unbroken stretches of samples fills a block of {BLOCK}. Give it more.")
             return data.derive(bdm=x.channels(found[0]), normalized=x.channels(found[1]), **extent)
         assert data.rate
         step = self.step or self.window
-        sliding = SlidingWindows.over(kept, data.start + x.first, data.rate, self.window, step, self.min_kept)
+        sliding = SlidingWindows.over(kept, data.start + x.first, data.rate, self.window, step, self.min_kept, breaks)
         found = x.channels(self._windows(values, kept, sliding))
         outputs = {"bdm": found[0], "normalized": found[1], "mean_bdm": mean_of_known(found[0])}
         return sliding.series(outputs | extent, {"channel": data.channels})
@@ -128,37 +133,35 @@ class Complexity(ScanStep):
         """Measure every window. Those without a gap have the same blocks, and are measured together."""
         found = np.full((2, len(sliding.firsts), x.shape[1]), np.nan)
         windows, masks = (sliding_window_view(array, sliding.length, axis=0) for array in (x, kept))
-        whole = masks[sliding.firsts].all(axis=1)
+        whole = masks[sliding.firsts].all(axis=1) & sliding.valid
         size = max(1, VALUES_AT_ONCE // windows[0].size)
         places = np.flatnonzero(whole)
         batches = [places[first : first + size] for first in range(0, len(places), size)]
         for batch in (*batches, *np.flatnonzero(sliding.valid & ~whole)[:, None]):
             firsts = sliding.firsts[batch]
             rows = windows[firsts].reshape(-1, sliding.length)
-            found[:, batch] = self._measure(rows, masks[firsts[0]]).reshape(2, len(batch), -1)
+            found[:, batch] = self._measure([(rows, masks[firsts[0]])]).reshape(2, len(batch), -1)
         return found
 
-    def _measure(self, rows: np.ndarray, kept: np.ndarray) -> np.ndarray:
-        """Return the complexity and its normalised value for each row of (row, time)."""
+    def _measure(self, sides: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        """Return the complexity of each row and its normalised value. A side is (row, time) values and kept times."""
         if self.binarize == "difference":
             with np.errstate(invalid="ignore"):
-                rows = np.diff(rows, axis=1)
-            kept = kept[1:] & kept[:-1]
-        sizes = np.diff(stretches(kept)).ravel()
+                sides = [(np.diff(rows, axis=1), kept[1:] & kept[:-1]) for rows, kept in sides]
+        sizes = np.concatenate([np.diff(stretches(kept)).ravel() for _, kept in sides])
         if sizes.max(initial=0) < BLOCK:
-            return np.full((2, len(rows)), np.nan)
+            return np.full((2, len(sides[0][0])), np.nan)
         shift = self.shift if self.partition == "correlated" else BLOCK
         starts, lengths = blocks(sizes, shift, self.partition == "recursive")
-        rows = rows if kept.all() else rows[:, kept]
+        strings = np.hstack([self._strings(rows, kept) for rows, kept in sides if kept.any()])
         table = ctm_table(self.symbols)
-        size = max(8, VALUES_AT_ONCE // rows.shape[1])
-        parts = (self._strings(np.ascontiguousarray(rows[first : first + size])) for first in range(0, len(rows), size))
-        found = np.concatenate([bdm(strings, starts, lengths, table) for strings in parts])
+        found = bdm(strings, starts, lengths, table)
         least, most = table.bounds(lengths)
         return np.array([found, (found - least) / (most - least)])
 
-    def _strings(self, rows: np.ndarray) -> np.ndarray:
-        """Turn each row into symbols."""
+    def _strings(self, rows: np.ndarray, kept: np.ndarray) -> np.ndarray:
+        """Turn the kept samples of each row into symbols."""
+        rows = np.ascontiguousarray(rows if kept.all() else rows[:, kept])
         if self.binarize == "median":
             return quantile_symbols(rows, self.symbols)
         threshold = rows.mean(axis=1, keepdims=True) if self.binarize == "mean" else 0

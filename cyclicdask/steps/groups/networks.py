@@ -52,10 +52,12 @@ def sums_by_network(
     channels = cohort.data.channels if axes else ("",)
     names, member = membership(channels, cohort.channel_columns.get("network") or scalp_regions(channels))
     if not names:
-        names, member = ("all",), np.ones((1, len(channels)), bool)
+        names = ("all",)
+        member = np.ones((1, len(channels)), bool)
     first = last = np.zeros(len(size), int)
     if axes:
         places = np.unravel_index(features.entries, features.shape)
-        first, last = places[axes[0]], places[axes[-1]]
+        first = places[axes[0]]
+        last = places[axes[-1]]
     total = (member[:, first] * size) @ member[:, last].T
     return names, total + total.T - np.diag(np.diag(total)) if features.mirror else total

@@ -81,11 +81,11 @@ def test_one_sample_paired_and_repeated_designs(rng):
     np.testing.assert_allclose(difference(data)["t"], stats.ttest_1samp(y.reshape(12, 3, 4).mean(axis=1), 0).statistic)
     paired = difference(data[1:], group="visit", levels=[1, 2])
     np.testing.assert_allclose(paired["t"], stats.ttest_rel(y[3::3], y[4::3]).statistic)
-    assert paired["left_out"].values[:3].tolist() == [
+    assert paired["left_out"].values[:2].tolist() == [
         "its subject has no scan at another visit",
         "its visit is not among the levels",
-        None,
     ]
+    assert paired["left_out"][2].isnull()
     table = data[:, 0].to_dataframe("y")
     assert difference(data, group="visit", levels=[1, 2, 3])["t"][0] ** 2 == pytest.approx(
         AnovaRM(table, "y", "subject", ["visit"]).fit().anova_table["F Value"].item()

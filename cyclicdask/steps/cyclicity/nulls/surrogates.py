@@ -3,9 +3,8 @@
 import numpy as np
 
 from cyclicdask.numerics.conditioning import bridge_gaps, end_matched
-from cyclicdask.numerics.jit import kernel
 
-TERM_VALUES = 2**21
+TERM_VALUES = 2**20
 
 
 def cycle_spectrum(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
@@ -24,28 +23,12 @@ def area_factors(spectrum: np.ndarray, samples: int) -> tuple[np.ndarray, np.nda
     return spectrum.imag * weight[:, None], np.ascontiguousarray(spectrum.real)
 
 
-@kernel
-def _area_terms(u: np.ndarray, v: np.ndarray) -> np.ndarray:
-    """Return the upper triangle of `u vᵀ − v uᵀ` for each frequency."""
-    size = u.shape[1]
-    terms = np.empty((len(u), size * (size - 1) // 2))
-    for f in range(len(u)):
-        at = 0
-        for a in range(size):
-            row = terms[f, at:]
-            later_u = u[f, a + 1 :]
-            later_v = v[f, a + 1 :]
-            for b in range(len(later_u)):
-                row[b] = u[f, a] * later_v[b] - v[f, a] * later_u[b]
-            at += len(later_u)
-    return terms
-
-
 def flipped_areas(u: np.ndarray, v: np.ndarray, flips: np.ndarray) -> np.ndarray:
     """Return the lead matrix's upper triangle for each row of `flips`, which marks the conjugated frequencies."""
     rows = min(max(16, TERM_VALUES // u.shape[1] ** 2), 2048)
-    areas = np.zeros((len(flips), u.shape[1] * (u.shape[1] - 1) // 2))
+    a, b = np.triu_indices(u.shape[1], 1)
+    areas = np.zeros((len(flips), len(a)))
     for first in range(0, len(u), rows):
         block = slice(first, first + rows)
-        areas += (1.0 - 2.0 * flips[:, block]) @ _area_terms(u[block], v[block])
+        areas += (1.0 - 2.0 * flips[:, block]) @ (u[block, a] * v[block, b] - v[block, a] * u[block, b])
     return areas

@@ -10,8 +10,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cyclicdask.numerics.jit import kernel
-
 RANK_TOLERANCE = 1e-9
 
 
@@ -77,7 +75,9 @@ class Statistic:
         squares.
         """
         if len(self.forms) == 1:
-            return _ratios(u, squares, self.estimates, np.diag(self.forms[0]).copy())
+            variance = squares[:, 0] - np.diag(self.forms[0]) @ (u * u)
+            estimates = self.estimates @ u
+            return np.einsum("bef,bef->bf", estimates, estimates) / np.maximum(variance, 1e-12 * squares[:, 0] + 1e-300)
         explained = np.stack([np.einsum("bkf,bkf->bf", form @ u, u) for form in self.forms], axis=1)
         # Welch's F
         groups = len(self.sizes)
@@ -88,29 +88,6 @@ class Statistic:
         between = (precision * (means - grand_mean) ** 2).sum(axis=1) / (groups - 1)
         imbalance = ((1 - share) ** 2 / (self.sizes[:, None] - 1)).sum(axis=1)
         return between / (1 + 2 * (groups - 2) / (groups**2 - 1) * imbalance)
-
-
-@kernel
-def _ratios(u: np.ndarray, squares: np.ndarray, estimates: np.ndarray, form: np.ndarray) -> np.ndarray:
-    """Sum the squared estimates over their common variance, for each resample and feature."""
-    count, size, features = u.shape
-    ratios = np.empty((count, features))
-    estimate = np.empty(features)
-    variance = np.empty(features)
-    for b in range(count):
-        total = squares[min(b, len(squares) - 1), 0]
-        for k in range(size):
-            for f in range(features):
-                variance[f] = (variance[f] if k else total[f]) - form[k] * u[b, k, f] ** 2
-        for e in range(len(estimates)):
-            for k in range(size):
-                for f in range(features):
-                    estimate[f] = (estimate[f] if k else 0.0) + estimates[e, k] * u[b, k, f]
-            for f in range(features):
-                least = 1e-12 * total[f] + 1e-300
-                divisor = variance[f] if variance[f] > least else least
-                ratios[b, f] = (ratios[b, f] if e else 0.0) + estimate[f] ** 2 / divisor
-    return ratios
 
 
 class LinearModel:

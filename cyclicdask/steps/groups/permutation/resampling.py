@@ -73,18 +73,6 @@ def _permuted(columns: np.ndarray, draws: np.ndarray, rows: np.ndarray, place: n
     return out
 
 
-@finite_kernel
-def count_exceedances(null: np.ndarray, observed: np.ndarray, exceedances: np.ndarray, maxima: np.ndarray) -> None:
-    """Add (resample, feature) statistics to each feature's count of exceedances, and to each resample's maximum."""
-    bits = null.view(np.int64)  # non-negative doubles sort like their bits, whose maximum vectorises
-    for b in range(len(null)):
-        largest = 0
-        for f in range(len(observed)):
-            exceedances[f] += null[b, f] >= observed[f]
-            largest = max(largest, bits[b, f])
-        maxima[b] = max(maxima[b], np.int64(largest).view(np.float64))
-
-
 def _null(
     test: PermutationTest, scheme: Scheme, statistic: Statistic, present: np.ndarray, r: np.ndarray
 ) -> Iterator[tuple[slice, np.ndarray]]:
@@ -162,12 +150,11 @@ def resample(test: PermutationTest, y: np.ndarray) -> Resamples:
             statistic = model.statistic(scheme == "permute")
             observed = statistic((statistic.basis.T @ r)[None], (statistic.weights.T @ (r * r))[None])[0]
             t[columns] = np.copysign(np.sqrt(observed), effect[columns])
-            reached = np.zeros(len(columns), np.int64)
             for block, null in _null(test, scheme, statistic, present, r):
-                count_exceedances(null, observed * TIES, reached, maxima[s, block])
+                exceedances[s, columns] += (null >= observed * TIES).sum(axis=0, dtype=np.int32)
+                maxima[s, block] = np.maximum(maxima[s, block], null.max(axis=1))
                 if over is not None:
                     over[s, block][:, columns] = null > test.threshold
-            exceedances[s, columns] = reached
     packed = None if over is None else np.packbits(over, axis=-1)
     return Resamples(t, effect, np.count_nonzero(~np.isnan(y), axis=0), moments, exceedances, maxima, packed)
 

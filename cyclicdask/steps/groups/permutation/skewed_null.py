@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import erf, ndtr, ndtri
 
-from cyclicdask.numerics.jit import finite_kernel
-from cyclicdask.steps.groups.permutation.resampling import TIES, PermutationTest, count_exceedances, testable_sets
+from cyclicdask.steps.groups.permutation.resampling import TIES, PermutationTest, testable_sets
 from cyclicdask.steps.groups.permutation.skewness import ErrorModel
 
 BLOCK_VALUES = 2**19
@@ -81,16 +80,11 @@ def _values_at(ranks: np.ndarray, errors: ErrorModel) -> np.ndarray:
     return np.vstack(tables)
 
 
-@finite_kernel
 def _gathered(weights: np.ndarray, drawn: np.ndarray, width: int) -> np.ndarray:
-    """Sum (column, row) weights over the rows that drew each source, into a (resample × column, source) array."""
-    columns = len(weights)
-    out = np.zeros((len(drawn) * columns, width))
-    for resample in range(len(drawn)):
-        for column in range(columns):
-            for row in range(drawn.shape[1]):
-                out[resample * columns + column, drawn[resample, row]] += weights[column, row]
-    return out
+    """Sum (row, column) weights over the rows that drew each source, into a (resample × column, source) array."""
+    places = (drawn + width * np.arange(len(drawn))[:, None]).ravel()
+    sums = [np.bincount(places, np.tile(column, len(drawn)), len(drawn) * width) for column in weights.T]
+    return np.stack([own.reshape(-1, width) for own in sums], axis=1).reshape(-1, width)
 
 
 def heavy_tail(test: PermutationTest, features: SkewedFeatures) -> HeavyTail:
@@ -106,21 +100,18 @@ def heavy_tail(test: PermutationTest, features: SkewedFeatures) -> HeavyTail:
         errors = features.errors.of(columns)
         table = _values_at(_ranks(model.errors(r), groups[present], features.numbers[columns], test.seed), errors)
         squared = table * table
-        basis = np.ascontiguousarray(statistic.basis.T)
-        weights = np.ascontiguousarray(statistic.weights.T)
-        reached = np.zeros(len(columns), np.int64)
-        step = max(16, BLOCK_VALUES // (len(basis) * max(table.shape)))
+        step = max(16, BLOCK_VALUES // (statistic.basis.shape[1] * max(table.shape)))
         for first in range(0, test.count, step):
             block = slice(first, first + step)
             drawn = _drawn_rows(uniforms[block], design.families[present]) + len(r) * groups[present]
             shape = len(drawn), -1, len(columns)
-            u = (_gathered(basis, drawn, len(table)) @ table).reshape(shape)
-            null = statistic(u, (_gathered(weights, drawn, len(table)) @ squared).reshape(shape))
+            u = (_gathered(statistic.basis, drawn, len(table)) @ table).reshape(shape)
+            null = statistic(u, (_gathered(statistic.weights, drawn, len(table)) @ squared).reshape(shape))
             if over is not None:
                 over[block][:, columns] = null > test.threshold
             if design.tested.shape[1] == 1:
                 null *= statistic.estimates[0] @ u * errors.side > 0
-            count_exceedances(null, features.t[columns] ** 2 * TIES, reached, maxima[block])
+            exceedances[columns] += (null >= features.t[columns] ** 2 * TIES).sum(axis=0)
+            maxima[block] = np.maximum(maxima[block], null.max(axis=1))
             sample[block] += null.sum(axis=1, where=features.sampled[block, None] == features.numbers[columns])
-        exceedances[columns] = reached
     return HeavyTail(exceedances, maxima, sample, None if over is None else np.packbits(over, axis=-1))
