@@ -18,9 +18,10 @@ from cyclicdask.numerics.missing import FEWEST_SAMPLES, MOST_MISSING
 from cyclicdask.steps.cleaning.durations import per_second
 from cyclicdask.steps.cleaning.features import FeatureMap
 from cyclicdask.steps.embeddings.embedder import DIAGNOSTICS, Embedder
+from cyclicdask.steps.embeddings.methods.embedded import Settings
 from cyclicdask.steps.embeddings.methods.embeddings import ON_GRAPHS, Searches, embed, search_for
 from cyclicdask.steps.embeddings.pooling import pooled
-from cyclicdask.steps.embeddings.shared_search import SEARCH_OUTPUTS, Needs, as_settings, packed, unpacked
+from cyclicdask.steps.embeddings.shared_search import SEARCH_OUTPUTS, packed, unpacked
 
 MOST_VALUES = 2**28
 
@@ -162,7 +163,7 @@ class _Search(CohortStep):
     outputs: ClassVar = SEARCH_OUTPUTS
 
     points: str
-    needs: Needs
+    needs: tuple[Settings, ...]
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
         groups = cohort.table.groups("subject")[1] if self.points == "time" else [np.ones(len(cohort.data))]
@@ -171,7 +172,7 @@ class _Search(CohortStep):
     def _search(self, stack: Stack) -> Searches:
         try:
             x, _ = pooled(stack) if self.points == "time" else _features(stack)
-            return search_for(x, as_settings(self.needs))
+            return search_for(x, self.needs)
         except ScanError:  # each setting that meets it will say so
             return {}
 

@@ -8,8 +8,9 @@ from cyclicdask.model.result import Result
 from cyclicdask.model.step import Context, ScanStep, Use
 from cyclicdask.numerics.missing import usable
 from cyclicdask.steps.embeddings.embedder import DIAGNOSTICS, Embedder
+from cyclicdask.steps.embeddings.methods.embedded import Settings
 from cyclicdask.steps.embeddings.methods.embeddings import DENSE_POINTS, LINEAR, ON_GRAPHS, embed, search_for
-from cyclicdask.steps.embeddings.shared_search import SEARCH_OUTPUTS, Needs, as_settings, packed, unpacked
+from cyclicdask.steps.embeddings.shared_search import SEARCH_OUTPUTS, packed, unpacked
 
 
 class Embedding(Embedder, ScanStep):
@@ -51,9 +52,9 @@ class _Search(ScanStep):
     version = 3
     outputs: ClassVar = {"series": Output(("time", "channel"), "The input", bulky=True), **SEARCH_OUTPUTS}
 
-    needs: Needs
+    needs: tuple[Settings, ...]
 
     def compute(self, data: Result, context: Context) -> Result:
         x = usable(data["series"])
-        found = packed([search_for(x.values[x.kept], as_settings(self.needs))])
+        found = packed([search_for(x.values[x.kept], self.needs)])
         return replace(data, values={"series": data["series"], **found})

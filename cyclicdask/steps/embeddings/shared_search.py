@@ -1,28 +1,19 @@
 """Store one search for neighbours as a step's outputs, so that every setting of a sweep can use it."""
 
-import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from cyclicdask.model.output import Output
-from cyclicdask.steps.embeddings.methods.embedded import Settings
 from cyclicdask.steps.embeddings.methods.embeddings import Searches
 from cyclicdask.steps.embeddings.methods.neighbors import Neighbors
 
-Needs = tuple[tuple[Any, ...], ...]
-"""Several `Settings` as plain tuples, which a step can take as a parameter."""
 SEARCH_OUTPUTS = {
     "others": Output(("edge",), "Each distinct point's neighbours, search after search", "int", bulky=True),
     "squared": Output(("edge",), "Their squared distances", bulky=True),
     "searches": Output(("search", "field"), "Each search's set of points, 1 if by cosine, and its shape", "int"),
 }
-
-
-def as_settings(given: Needs) -> Sequence[Settings]:
-    """Turn plain tuples back into `Settings`."""
-    return list(itertools.starmap(Settings, given))
 
 
 def packed(clouds: Iterable[Searches]) -> dict[str, np.ndarray]:

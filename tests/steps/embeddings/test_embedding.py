@@ -1,3 +1,5 @@
+import warnings
+from contextlib import ExitStack
 from typing import get_args
 
 import numpy as np
@@ -6,11 +8,12 @@ import xarray as xr
 from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr
 from sklearn import datasets, decomposition, manifold
+from sklearn.exceptions import ConvergenceWarning
 
 import cyclicdask as cd
 from cyclicdask.errors import JobError, ScanError
 from cyclicdask.steps.embeddings.methods import embeddings, graph_spectrum, neighbors
-from cyclicdask.steps.embeddings.methods.embedded import Method
+from cyclicdask.steps.embeddings.methods.embedded import Method, quiet_solvers
 from tests.reference.embeddings import assert_equal_up_to_sign, diffusion_map, kernel
 
 METHODS, WALKS = get_args(Method), ["diffusion_map", "laplacian_eigenmap"]
@@ -245,3 +248,18 @@ def test_a_sweep_searches_once_and_equals_the_calls(tmp_path, monkeypatch):
     assert searches == [12, 12]
     swept = cd.open_results(tmp_path / "s", "job")["both"]["coordinates"].isel(scan=0)
     np.testing.assert_allclose(swept.sel(metric="cosine", neighbors=8), coordinates(ROLL, metric="cosine", neighbors=8))
+
+
+def test_solvers_stay_quiet_until_the_last_of_overlapping_fits_ends(rng):
+    def unconverged():
+        decomposition.NMF(2, max_iter=1).fit(rng.random((20, 4)))
+
+    with warnings.catch_warnings(action="error"):
+        first, second = ExitStack(), ExitStack()
+        first.enter_context(quiet_solvers)
+        second.enter_context(quiet_solvers)
+        first.close()
+        unconverged()
+        second.close()
+        with pytest.raises(ConvergenceWarning):
+            unconverged()

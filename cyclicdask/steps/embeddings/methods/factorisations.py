@@ -1,11 +1,9 @@
 """The linear embeddings: principal components, independent components and non-negative factorisation."""
 
-import warnings
-
 import numpy as np
 
 from cyclicdask.errors import ScanError
-from cyclicdask.steps.embeddings.methods.embedded import Embedded, Settings, signs
+from cyclicdask.steps.embeddings.methods.embedded import Embedded, Settings, quiet_solvers, signs
 
 NEGLIGIBLE = 1e-13
 """A component with a smaller share of the first one's variance is rounding, and is left out."""
@@ -53,12 +51,11 @@ def pca(x: np.ndarray, settings: Settings) -> Embedded:
 def ica(x: np.ndarray, settings: Settings) -> Embedded:
     """Run FastICA on the principal components. Sources have unit variance, and go by the variance they explain."""
     from sklearn.decomposition import FastICA
-    from sklearn.exceptions import ConvergenceWarning
 
     subspace = pca(x, settings)
     spread = subspace.coordinates.std(axis=0)
     white = subspace.coordinates / spread
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with quiet_solvers:
         model = FastICA(whiten=False, max_iter=500, tol=1e-7, random_state=0).fit(white)
     explained = model.components_**2 @ subspace.diagnostics["explained"]
     order = np.argsort(-explained)
@@ -71,7 +68,6 @@ def ica(x: np.ndarray, settings: Settings) -> Embedded:
 def nmf(x: np.ndarray, settings: Settings) -> Embedded:
     """Find the activations of non-negative patterns of unit length. They go by the uncentred variance they explain."""
     from sklearn.decomposition import NMF
-    from sklearn.exceptions import ConvergenceWarning
 
     if x.min() < 0:
         raise ScanError(
@@ -82,14 +78,14 @@ def nmf(x: np.ndarray, settings: Settings) -> Embedded:
     x = x / size
     count = principal_axes(x, settings.components, NEGLIGIBLE)[0].shape[1]
     model = NMF(count, init="nndsvda", max_iter=1000, random_state=0)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with quiet_solvers:
         activations = model.fit_transform(x)
     explained = (activations * (x @ model.components_.T)).sum(axis=0) / np.vdot(x, x)
     order = np.argsort(-explained)
     lengths = size * np.linalg.norm(model.components_, axis=1)
 
     def extend(new: np.ndarray) -> np.ndarray:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with quiet_solvers:
             return (model.transform(np.maximum(new, 0) / size) * lengths)[:, order]
 
     # A single component starts at its optimum, so the solver never sees the progress that it waits for.
