@@ -1,5 +1,6 @@
-"""What all figures share: axes, colours, and labels that stay text."""
+"""Provide what all figures share: axes, colours, legends, and labels that stay plain text."""
 
+import math
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Literal
 
@@ -12,9 +13,12 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-DIVERGING, SEQUENTIAL = "RdBu_r", "viridis"
+DIVERGING = "RdBu_r"
+SEQUENTIAL = "viridis"
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")  # Okabe and Ito
-BLUE, ORANGE, GREY = PALETTE[0], PALETTE[1], PALETTE[-1]
+BLUE = PALETTE[0]
+ORANGE = PALETTE[1]
+GREY = PALETTE[-1]
 MARKERS = "os^Dv"
 MISSING = "#d9d9d9"
 MOST_TICKS = 40
@@ -23,7 +27,8 @@ MOST_WRITTEN_CELLS = 150
 LONGEST_LABEL = 28
 
 
-def axes(ax: Axes | None, size: tuple[float, float] = (6, 4)) -> Axes:
+def ensure_axes(ax: Axes | None, size: tuple[float, float] = (6, 4)) -> Axes:
+    """Return the given axes, or those of a new pyplot figure of this size in inches."""
     if ax is not None:
         return ax
     from matplotlib import pyplot
@@ -32,41 +37,46 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6, 4)) -> Axes:
 
 
 def nth_colour(number: int) -> str:
+    """Return a colour of the palette, which repeats when it runs out."""
     return PALETTE[number % len(PALETTE)]
 
 
 def nth_marker(number: int) -> str:
+    """Return one of the markers, which repeat when they run out."""
     return MARKERS[number % len(MARKERS)]
 
 
-def literal(value: object, longest: int | None = LONGEST_LABEL) -> str:
-    """A user's name as matplotlib must get it to show it unchanged. A long one loses its middle."""
-    text = "".join(c if c.isprintable() else " " for c in (f"{value:g}" if isinstance(value, float) else str(value)))
+def as_text(value: object) -> str:
+    """Return a label as text, with a float in its short form."""
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def escape(value: object, longest: int | None = LONGEST_LABEL) -> str:
+    """Escape a user's name so that matplotlib shows it unchanged. A long one loses its middle."""
+    text = "".join(c if c.isprintable() else " " for c in as_text(value))
     if longest is not None and len(text) > longest:
         text = f"{text[: longest // 2]}…{text[-(longest // 2) :]}"
     return text.replace("$", r"\$")
 
 
 def with_units(name: str, variable: xr.DataArray) -> str:
+    """Return an axis label with the variable's units, if it has any."""
     units = variable.attrs.get("units")
-    return literal(f"{name} ({units})" if units else name, None)
+    return escape(f"{name} ({units})" if units else name, None)
 
 
 def name_ticks(ax: Axes, axis: Literal["x", "y"], names: Iterable[object], most: int = MOST_TICKS) -> None:
-    """Names at 0, 1, 2 and so on; of many, an evenly spaced few."""
-    labels = [literal(name) for name in names]
-    places = range(0, len(labels), -(-len(labels) // most) or 1)
+    """Label the ticks at 0, 1, 2 and so on. Of more than `most` names, an evenly spaced few are shown."""
+    labels = [escape(name) for name in names]
+    places = range(0, len(labels), math.ceil(len(labels) / most) or 1)
     upright = axis == "x" and sum(len(labels[place]) + 2 for place in places) > 50
-    getattr(ax, f"set_{axis}ticks")(
-        places,
-        [labels[place] for place in places],
-        fontsize=9 if len(places) <= 20 else 7 if len(places) <= MOST_TICKS else 5.5,
-        rotation=90 if upright else 0,
-    )
+    size = 9 if len(places) <= 20 else 7 if len(places) <= MOST_TICKS else 5.5
+    set_ticks = ax.set_xticks if axis == "x" else ax.set_yticks
+    set_ticks(places, [labels[place] for place in places], fontsize=size, rotation=90 if upright else 0)
 
 
-def heatmap(ax: Axes, values: np.ndarray, label: str, *, signed: bool, **options: Any) -> AxesImage:
-    """With a colour bar. Signed values are centred on zero, and missing ones are grey."""
+def heatmap(ax: Axes, values: np.ndarray, label: str, *, signed: bool = False, **options: Any) -> AxesImage:
+    """Draw an image with a colour bar. Signed values are centred on zero, and missing ones are grey."""
     if signed:
         limit = np.abs(values[np.isfinite(values)]).max(initial=0) or 1
         options = {"cmap": DIVERGING, "vmin": -limit, "vmax": limit} | options
@@ -77,38 +87,40 @@ def heatmap(ax: Axes, values: np.ndarray, label: str, *, signed: bool, **options
     return image
 
 
-def title(ax: Axes, *lines: str) -> None:
-    ax.set_title("\n".join(literal(line, 90) for line in lines if line), fontsize=10)
+def set_title(ax: Axes, *lines: str) -> None:
+    """Set a title from those of the lines that are not empty."""
+    ax.set_title("\n".join(escape(line, 90) for line in lines if line), fontsize=10)
 
 
 def axis_label(variable: xr.DataArray) -> str:
-    """A variable's meaning, up to any aside, and its units."""
+    """Return a variable's description and units as an axis label. A long description gives way to its name."""
     meaning = str(variable.attrs.get("long_name", "")).split(";")[0].replace("`", "")
     if meaning.startswith("The "):
-        meaning = words(meaning.removeprefix("The "))
-    return with_units(meaning if 0 < len(meaning) <= 55 else words(variable.name), variable)
+        meaning = readable(meaning.removeprefix("The "))
+    return with_units(meaning if 0 < len(meaning) <= 55 else readable(variable.name), variable)
 
 
 def dim_label(array: xr.DataArray, dim: Hashable, most: int = MOST_TICKS) -> str:
-    """The label of an axis with `name_ticks`, which says when only some names are shown."""
-    step = -(-array.sizes[dim] // most)
-    return literal(words(dim)) + (f" (1 in {step} named)" if step > 1 else "")
+    """Return the label for an axis with `name_ticks`. It says so when only some names are shown."""
+    step = math.ceil(array.sizes[dim] / most)
+    return escape(readable(dim)) + (f" (1 in {step} named)" if step > 1 else "")
 
 
-def words(name: object) -> str:
+def readable(name: object) -> str:
+    """Turn a name such as `effect_size` into the words of a label."""
     text = str(name).replace("_", " ")
     return text[:1].upper() + text[1:]
 
 
 def matrix_size(rows: int) -> tuple[float, float]:
-    """Inches in which a square matrix's names can be read."""
+    """Return the size, in inches, at which a square matrix's names can be read."""
     side = 4.4 + 0.048 * min(rows, MOST_ROW_NAMES)
     return side + 1.1, side
 
 
-def named_heatmap(ax: Axes, matrix: xr.DataArray, label: str, *, signed: bool, **options: Any) -> AxesImage:
-    """A two-dimensional array, with its coordinates as ticks. Too many to name in full are thinned to a few."""
-    image = heatmap(ax, matrix.values.astype(float), label, signed=signed, **options)
+def named_heatmap(ax: Axes, matrix: xr.DataArray, label: str, **options: Any) -> AxesImage:
+    """Draw a two-dimensional array as a heatmap, with its coordinates as ticks."""
+    image = heatmap(ax, matrix.values.astype(float), label, **options)
     rows, columns = matrix.dims
     for axis, dim in ("y", rows), ("x", columns):
         most = MOST_ROW_NAMES if matrix.sizes[dim] <= MOST_ROW_NAMES else MOST_TICKS
@@ -119,15 +131,15 @@ def named_heatmap(ax: Axes, matrix: xr.DataArray, label: str, *, signed: bool, *
 
 
 def count_heatmap(ax: Axes, counts: xr.DataArray, label: str) -> AxesImage:
-    """Whole numbers, on a scale from white at zero."""
-    image = named_heatmap(ax, counts, label, signed=False, cmap="Blues", vmin=0, vmax=counts.values.max(initial=1))
+    """Draw whole numbers as a heatmap that is white at zero."""
+    image = named_heatmap(ax, counts, label, cmap="Blues", vmin=0, vmax=counts.values.max(initial=1))
     assert image.colorbar
     image.colorbar.locator = MaxNLocator(6, integer=True)
     return image
 
 
 def write_cells(ax: Axes, image: AxesImage, values: np.ndarray, spec: str) -> None:
-    """Each known value on its cell, in black or white, if the cells are few enough."""
+    """Write each known value on its cell in the format `spec`, if the cells are few enough."""
     if values.size > MOST_WRITTEN_CELLS:
         return
     light = image.to_rgba(values)[..., :3] @ (0.3, 0.59, 0.11) > 0.5
@@ -136,24 +148,25 @@ def write_cells(ax: Axes, image: AxesImage, values: np.ndarray, spec: str) -> No
         ax.text(column, row, format(values[row, column], spec), ha="center", va="center", color=colour, fontsize=9)
 
 
-def key(colour: str, marker: str = "", line: Literal["", "-"] = "") -> Line2D:
-    """A legend's sample."""
-    return Line2D([], [], color=colour, marker=marker, linestyle=line)
+def key(colour: str, marker: str = "", line: Literal["", "-"] = "", width: float | None = None) -> Line2D:
+    """Return a marker or a line that stands for a colour in a legend."""
+    return Line2D([], [], color=colour, marker=marker, linestyle=line, linewidth=width)
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist, object]], **options: Any) -> Legend:
-    """Beside the axes. Labels are set afterwards, since matplotlib may drop one that starts with an underscore."""
+    """Put a legend beside the axes. Labels are set last, as matplotlib may drop one that starts with an underscore."""
     options = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False, "fontsize": 8, **options}
     box = ax.legend([handle for handle, _ in entries], ["-"] * len(entries), **options)
     for text, (_, label) in zip(box.get_texts(), entries, strict=True):
-        text.set_text(literal(label, 44))
+        text.set_text(escape(label, 44))
     return box
 
 
 def number_points(ax: Axes, points: np.ndarray, names: Sequence[object]) -> list[tuple[Artist, object]]:
     """Number complex points from 1, each on its emptiest side, and return the legend's entries that name them."""
     reach = 0.035 * np.ptp(ax.get_xlim())
-    sides, taken = np.exp(2j * np.pi * (np.arange(8) + 1) / 8), list(points)
+    sides = np.exp(2j * np.pi * (np.arange(8) + 1) / 8)
+    taken = list(points)
     for i, point in enumerate(points):
         others = np.array([*taken[:i], *taken[i + 1 :], np.inf])
         side = sides[np.abs((point + reach * sides)[:, None] - others).min(axis=1).argmax()]
@@ -164,5 +177,6 @@ def number_points(ax: Axes, points: np.ndarray, names: Sequence[object]) -> list
 
 
 def arrow(ax: Axes, start: Sequence[float], end: Sequence[float], **style: Any) -> None:
+    """Draw an arrow between two points, stopping just short of both."""
     style = {"arrowstyle": "-|>", "shrinkA": 4, "shrinkB": 4, "mutation_scale": 10} | style
     ax.annotate("", (end[0], end[1]), (start[0], start[1]), arrowprops=style, zorder=2).set_in_layout(False)

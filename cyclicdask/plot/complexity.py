@@ -1,4 +1,4 @@
-"""Complexity over time and by channel."""
+"""Draw complexity over time and by channel."""
 
 from collections.abc import Iterable, Iterator
 
@@ -10,26 +10,17 @@ from matplotlib.collections import LineCollection
 from cyclicdask.errors import UsageError
 from cyclicdask.model.scan import Event
 from cyclicdask.numerics.grouped import mean_of_known
-from cyclicdask.plot.canvas import axes, key, legend, title
+from cyclicdask.plot import canvas, picking
 from cyclicdask.plot.errorbars import errorbars
-from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
-from cyclicdask.plot.picking import (
-    SCANS,
-    StepResult,
-    choose,
-    each_segment,
-    example,
-    grouping,
-    having,
-    mean_over,
-    naming,
-)
+from cyclicdask.plot.panel import JobData, Panel, panel_of, panels_of
+from cyclicdask.plot.picking import SCANS, StepResult
 from cyclicdask.plot.timeline import SECONDS, clock, shade_events
 
 
 def _complexity(result: StepResult, normalized: bool) -> tuple[xr.Dataset, str, str]:
+    """Return the result, the name of the variable to draw, and its axis label."""
     name, label = ("normalized", "Normalised complexity") if normalized else ("bdm", "Complexity (bit)")
-    return having(result, name, ("time", "channel")), name, label
+    return picking.require(result, name, ("time", "channel")), name, label
 
 
 def complexity_over_time(
@@ -40,18 +31,18 @@ def complexity_over_time(
     normalized: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw each channel's complexity in a scan's windows or segments, and their mean.
+    """Draw each channel's complexity over a scan's windows or segments, and the mean of the channels.
 
     Parameters
     ----------
     result
         The result of `complexity`.
     scan
-        The label of the scan to show. Default: the first.
+        The label of the scan to draw. Default: the first.
     events
-        Task events to shade, each as (onset, duration, type) in seconds.
+        Task blocks to shade, each as (onset, duration, type) in seconds.
     normalized
-        Draw the normalised complexity.
+        Draw the normalised complexity in place of bits.
     ax
         The axes to draw on. Default: those of a new pyplot figure.
 
@@ -61,31 +52,33 @@ def complexity_over_time(
         The axes that were drawn on.
     """
     data, name, label = _complexity(result, normalized)
-    data = choose(data, name, scan=scan)
+    data = picking.choose(data, name, scan=scan)
     if not {"time", "segment"} & set(data[name].dims):
         raise UsageError("this complexity has one value for each channel. Give the step a window to follow it in time.")
-    data = data[[own for own in (name, "seconds") if own in data]].compute()
+    data = picking.load(data, name, "seconds")
     if "time" in data[name].dims:
-        parts = each_segment(data)
+        parts = picking.each_segment(data)
         clocks = [clock(part[name], part) for part in parts]
         # A gap follows each segment's windows.
-        x, unit = np.concatenate([np.append(times, np.nan) for times, _ in clocks]), clocks[0][1]
-        gap = np.full((data.sizes["channel"], 1), np.nan)
-        each = np.hstack([own for part in parts for own in (part[name].transpose("channel", "time").values, gap)])
+        x = np.concatenate([np.append(times, np.nan) for times, _ in clocks])
+        unit = clocks[0][1]
+        each = np.hstack([part[name].transpose("channel", "time").pad(time=(0, 1)) for part in parts])
     else:
-        x, unit = (data["start"] + data["end"]).values / 2, SECONDS
+        x = (data["start"] + data["end"]).values / 2
+        unit = SECONDS
         each = data[name].transpose("channel", "segment").values
     y = mean_of_known(each)
-    ax, lines = axes(ax, (8, 3.5)), np.stack(np.broadcast_arrays(x, each), axis=-1)
+    ax = canvas.ensure_axes(ax, (8, 3.5))
+    lines = np.stack(np.broadcast_arrays(x, each), axis=-1)
     faint = LineCollection(list(lines), colors="0.5", linewidths=0.5, rasterized=each.size > 20_000)
     faint.set_alpha(float(np.clip(8 / len(each), 0.05, 0.5)))
     ax.add_collection(faint)
     (line,) = ax.plot(x, y, color="black", linewidth=1.5, marker="." if np.isfinite(y).sum() <= 50 else "")
     ax.margins(x=0.01)
     limits = ax.get_xlim()
-    legend(ax, [(line, "mean"), (key("0.7", line="-"), "one channel"), *shade_events(ax, events)])
+    canvas.legend(ax, [(line, "mean"), (canvas.key("0.7", line="-"), "one channel"), *shade_events(ax, events)])
     ax.set(xlabel=unit, ylabel=label, xlim=limits)
-    title(ax, naming(data, *SCANS, "channel"))
+    canvas.set_title(ax, picking.selection(data, *SCANS, "channel"))
     return ax
 
 
@@ -99,9 +92,9 @@ def complexity_by_channel(
     result
         The result of `complexity`.
     by
-        A scan column, each of whose values is drawn apart.
+        A column of the scans. Each of its values gets its own colour.
     normalized
-        Draw the normalised complexity.
+        Draw the normalised complexity in place of bits.
     ax
         The axes to draw on. Default: those of a new pyplot figure.
 
@@ -111,21 +104,21 @@ def complexity_by_channel(
         The axes that were drawn on.
     """
     data, name, label = _complexity(result, normalized)
-    ax = axes(ax, (8, 4))
-    values = mean_over(data["mean_bdm" if name == "bdm" and "mean_bdm" in data else name], ["time"])
+    ax = canvas.ensure_axes(ax, (8, 4))
+    values = picking.mean_over(data["mean_bdm" if name == "bdm" and "mean_bdm" in data else name], ["time"])
     errorbars(ax, data, values, by, data["channel"].values.tolist())
     ax.set(xlabel="Channel", ylabel=label)
     return ax
 
 
 @panels_of("complexity")
-def _complexity_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
-    if (scan := example(result, "bdm")) is None:
+def _complexity_panels(result: xr.Dataset, job: JobData) -> Iterator[Panel]:
+    if (scan := picking.example_scan(result, "bdm")) is None:
         return
     if {"time", "segment"} & set(scan["bdm"].dims):
-        events = around.events(str(scan["scan"].item())) if "scan" in scan.coords else []
+        events = job.events(str(scan["scan"].item())) if "scan" in scan.coords else []
         caption = "Complexity in one scan: the higher, the less the signal repeats itself."
-        caption += " Task blocks are shaded." * bool(events)
+        caption += " Task blocks are shaded." if events else ""
         yield panel_of("over-time", caption, (8, 3.5), complexity_over_time, scan, events=events)
     caption = "Each channel's mean complexity. Bars are one standard error over subjects."
-    yield panel_of("by-channel", caption, (8, 4), complexity_by_channel, result, by=grouping(result))
+    yield panel_of("by-channel", caption, (8, 4), complexity_by_channel, result, by=picking.group_column(result))

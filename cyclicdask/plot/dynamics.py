@@ -1,4 +1,4 @@
-"""Area curves, their events, and bursts over time."""
+"""Draw area curves, their events, and bursts over time."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,45 +11,36 @@ from cyclicdask.errors import UsageError
 from cyclicdask.model.findings import LEVEL, p_text
 from cyclicdask.model.output import PAIR
 from cyclicdask.model.scan import Event
-from cyclicdask.plot.canvas import BLUE, GREY, ORANGE, axes, key, legend, title, with_units
+from cyclicdask.plot import canvas, picking
+from cyclicdask.plot.canvas import BLUE, GREY, ORANGE
 from cyclicdask.plot.matrices import matrix_panel
-from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
-from cyclicdask.plot.picking import (
-    SCANS,
-    StepResult,
-    cohort_mean,
-    dataset,
-    first_of,
-    first_scan,
-    known,
-    naming,
-    one,
-    only,
-    parameter,
-)
+from cyclicdask.plot.panel import JobData, Panel, panel_of, panels_of
+from cyclicdask.plot.picking import SCANS, StepResult
 from cyclicdask.plot.timeline import SECONDS, clock, shade_events
 
-FOLLOWS, LEADS = BLUE, ORANGE
+FOLLOWS = BLUE
+LEADS = ORANGE
 WIDE = (7.5, 3.4)
 MOST_PAIRS = 4
 
 
 def _of_pair(result: StepResult, name: str, dim: str, scan: object, pair: str | None) -> xr.DataArray:
-    if "bursts" in dataset(result) and name not in dataset(result):
+    """Load a variable along `dim` for one scan and one pair."""
+    if "bursts" in picking.dataset(result) and name not in picking.dataset(result):
         raise UsageError('the step stored no curves. Give it `pairs`, such as [["V1", "M1"]].')
-    return only(one(one(first_of(result, name), "scan", scan), "pair", pair), [dim], ()).compute()
+    return picking.values_of(result, name, [dim], scan=scan, pair=pair)
 
 
 def _test_of_events(result: StepResult, scan: object) -> str:
-    """What the step's test says of one scan's events, if it made one."""
-    p = float(one(first_of(result, "p"), "scan", scan)) if "p" in dataset(result).data_vars else np.nan
+    """Say what the step's test found in one scan's events, or that they are untested."""
+    p = float(picking.values_of(result, "p", [], scan=scan)) if "p" in picking.dataset(result).data_vars else np.nan
     if np.isnan(p):
         return "Untested events"
     return f"{'Significant' if p <= LEVEL else 'No significant'} events in this scan ({p_text(p)})"
 
 
 def _pair_title(ax: Axes, curve: xr.DataArray, *more: str) -> None:
-    title(ax, ", ".join(filter(None, [str(curve["pair"].item()), naming(curve, *SCANS)])), *more)
+    canvas.set_title(ax, ", ".join(filter(None, [str(curve["pair"].item()), picking.selection(curve, *SCANS)])), *more)
 
 
 def area_curve(result: StepResult, *, scan: object = None, pair: str | None = None, ax: Axes | None = None) -> Axes:
@@ -60,9 +51,9 @@ def area_curve(result: StepResult, *, scan: object = None, pair: str | None = No
     result
         The result of `area_dynamics` with `pairs`.
     scan
-        The label of the scan to show. Default: the first.
+        The label of the scan to draw. Default: the first.
     pair
-        The pair to show, named as in `V1 → M1`. Default: the first.
+        The pair to draw, named as in `"V1 → M1"`. Default: the first.
     ax
         The axes to draw on. Default: those of a new pyplot figure.
 
@@ -73,21 +64,22 @@ def area_curve(result: StepResult, *, scan: object = None, pair: str | None = No
     """
     curve = _of_pair(result, "curve", "time", scan, pair)
     events = [_of_pair(result, f"event_{part}", "event", scan, pair).values for part in ("start", "end", "direction")]
-    ax, (times, label) = axes(ax, WIDE), clock(curve, result)
+    ax = canvas.ensure_axes(ax, WIDE)
+    (times, label) = clock(curve, result)
     ax.plot(times, curve.values, color="black", linewidth=1.2)
     for start, end, direction in zip(*events, strict=True):
         if np.isfinite(start):
             ax.axvspan(start, end, color=LEADS if direction > 0 else FOLLOWS, alpha=0.3, linewidth=0)
     sides = (LEADS, "First channel leads"), (FOLLOWS, "Second channel leads")
-    legend(ax, [(Patch(color=colour, alpha=0.3, linewidth=0), text) for colour, text in sides])
+    canvas.legend(ax, [(Patch(color=colour, alpha=0.3, linewidth=0), text) for colour, text in sides])
     ax.margins(x=0)
-    ax.set(xlabel=label, ylabel=with_units("Running signed area", curve))
+    ax.set(xlabel=label, ylabel=canvas.with_units("Running signed area", curve))
     _pair_title(ax, curve, _test_of_events(result, scan))
     return ax
 
 
 def _persistence(curve: np.ndarray) -> np.ndarray:
-    """The (birth, death) levels of the detrended curve's sublevel sets, then of its superlevel sets."""
+    """Return the (birth, death) levels of the detrended curve's sublevel sets, then of its superlevel sets."""
     from cyclicdask.steps.cyclicity.events.persistence_events import sublevel_pairs  # few reports need numba
 
     times = np.flatnonzero(np.isfinite(curve))
@@ -113,11 +105,12 @@ def persistence_diagram(
     result
         The result of `area_dynamics` with `pairs`.
     scan
-        The label of the scan to show. Default: the first.
+        The label of the scan to draw. Default: the first.
     pair
-        The pair to show, named as in `V1 → M1`. Default: the first.
+        The pair to draw, named as in `"V1 → M1"`. Default: the first.
     threshold
-        A share of the largest persistence. Default: the job's, or 0.5 after a direct call.
+        The share of the largest persistence beyond which points are coloured. Default: the job's, or 0.5 after a direct
+        call.
     ax
         The axes to draw on. Default: those of a new pyplot figure.
 
@@ -128,31 +121,25 @@ def persistence_diagram(
     """
     curve = _of_pair(result, "curve", "time", scan, pair)
     births, deaths = _persistence(curve.values).T
-    share = parameter(result, "threshold", 0.5) if threshold is None else threshold
+    share = picking.parameter(result, "threshold", 0.5) if threshold is None else threshold
     swings = deaths - births
     cut = share * swings.max(initial=0)
-    ax = axes(ax, (6.5, 4.4))
+    ax = canvas.ensure_axes(ax, (6.5, 4.4))
     colours = np.select([swings > cut, swings < -cut], [LEADS, FOLLOWS], GREY)
     ax.scatter(births, deaths, 22, colours, zorder=3, rasterized=len(births) > 1000)
     limit = 1.1 * np.abs([births, deaths]).max(initial=0) or 1
     ends = np.array([-limit, limit])
     ax.plot(ends, ends, color="black", linewidth=0.8)
     line, _ = ax.plot(ends, ends[:, None] + [cut, -cut], color="black", linewidth=0.8, linestyle="--")
-    entries = [(key(LEADS, "o"), "Deep valley"), (key(FOLLOWS, "o"), "High peak")]
-    legend(ax, [*entries, (line, f"{100 * share:g}% of the largest")])
+    entries = [(canvas.key(LEADS, "o"), "Deep valley"), (canvas.key(FOLLOWS, "o"), "High peak")]
+    canvas.legend(ax, [*entries, (line, f"{100 * share:g}% of the largest")])
     ax.locator_params(nbins=5)
     ax.set(xlim=ends, ylim=ends, aspect="equal", xlabel="Birth (detrended area)", ylabel="Death (detrended area)")
     _pair_title(ax, curve)
     return ax
 
 
-def bursts(
-    result: StepResult,
-    *,
-    scan: object = None,
-    events: Sequence[Event] = (),
-    ax: Axes | None = None,
-) -> Axes:
+def bursts(result: StepResult, *, scan: object = None, events: Sequence[Event] = (), ax: Axes | None = None) -> Axes:
     """Draw how many pairs are in an event at each time of one scan.
 
     Parameters
@@ -160,9 +147,9 @@ def bursts(
     result
         The result of `area_dynamics`.
     scan
-        The label of the scan to show. Default: the first.
+        The label of the scan to draw. Default: the first.
     events
-        Task events to shade, each as (onset, duration, type) in seconds.
+        Task blocks to shade, each as (onset, duration, type) in seconds.
     ax
         The axes to draw on. Default: those of a new pyplot figure.
 
@@ -171,24 +158,24 @@ def bursts(
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    array = only(one(first_of(result, "bursts"), "scan", scan), ["time"], ()).compute()
+    array = picking.values_of(result, "bursts", ["time"], scan=scan)
     times, label = clock(array, result)
     if len(events) and label != SECONDS:
         raise UsageError("events are in seconds, and this scan has no sampling rate. Give it one, or leave them out.")
-    ax = axes(ax, WIDE)
+    ax = canvas.ensure_axes(ax, WIDE)
     ax.plot(times, array.values, color="black", linewidth=1, drawstyle="steps-post")
     ax.margins(x=0)
     ax.set(xlim=ax.get_xlim(), ylim=(0, max(ax.get_ylim()[1], 1)), xlabel=label, ylabel="Pairs in an event")
     ax.locator_params(axis="y", integer=True)
     if len(events):
-        legend(ax, shade_events(ax, events))
-    title(ax, naming(array, *SCANS), _test_of_events(result, scan))
+        canvas.legend(ax, shade_events(ax, events))
+    canvas.set_title(ax, picking.selection(array, *SCANS), _test_of_events(result, scan))
     return ax
 
 
 @panels_of("area_dynamics")
-def _dynamics_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
-    share = cohort_mean(result["directed_fraction"])
+def _dynamics_panels(result: xr.Dataset, job: JobData) -> Iterator[Panel]:
+    share = picking.cohort_mean(result["directed_fraction"])
     net = share.copy(data=share.values - share.values.T).assign_attrs(long_name="Net share of time in which a leads b")
     caption = (
         "The share of time in events in which the row's channel leads the column's, less the share in which it "
@@ -200,18 +187,19 @@ def _dynamics_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel
         caption += "The events are each pair's strongest, and are untested: noise has as many."
     if (share > 0).any():
         yield from matrix_panel("direction", caption, net)
-    scan = first_scan(result.drop_dims(PAIR)).compute()
-    if known(scan["bursts"]):
+    scan = picking.first_scan(result.drop_dims(PAIR)).compute()
+    if picking.has_values(scan["bursts"]):
         timed = "scan" in scan.coords and clock(scan["bursts"], scan)[1] == SECONDS
-        events = around.events(str(scan["scan"].item())) if timed else []
+        events = job.events(str(scan["scan"].item())) if timed else []
         caption = "How many pairs are in an event at each moment of the first scan; peaks are bursts that many share."
-        yield panel_of("bursts", caption + " Task blocks are shaded." * bool(events), WIDE, bursts, scan, events=events)
+        caption += " Task blocks are shaded." if events else ""
+        yield panel_of("bursts", caption, WIDE, bursts, scan, events=events)
     for i, pair in enumerate(scan["pair"].values[:MOST_PAIRS].tolist() if "curve" in scan else [], 1):
-        if not known(scan["curve"].sel(pair=pair)):
+        if not picking.has_values(scan["curve"].sel(pair=pair)):
             continue
         caption = "The area that a pair has enclosed so far. It rises while the first channel leads; events are shaded."
         yield panel_of(f"curve-{i}", caption, WIDE, area_curve, scan, pair=pair)
-        if parameter(result, "method", "slope") == "persistence":
+        if picking.parameter(result, "method", "slope") == "persistence":
             caption = (
                 "Each point is a valley of the detrended area curve (above the diagonal) or a peak (below). "
                 "Those beyond the dashed lines are swings large enough to be events."

@@ -1,4 +1,4 @@
-"""Transitions between modes or states, and a hidden Markov model's paths and emissions."""
+"""Draw transitions between modes or states, and a hidden Markov model's paths and emissions."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,10 +7,10 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.colors import SymLogNorm
 
-from cyclicdask.plot.canvas import axes, heatmap, name_ticks, title, write_cells
+from cyclicdask.plot import canvas, picking
 from cyclicdask.plot.categories import distinct_colours, mode_labels, sequence_image
-from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
-from cyclicdask.plot.picking import SCANS, StepResult, choose, example, having, mean_over, naming
+from cyclicdask.plot.panel import JobData, Panel, panel_of, panels_of
+from cyclicdask.plot.picking import SCANS, StepResult
 
 
 def transitions(
@@ -24,18 +24,18 @@ def transitions(
     """Draw the chance of going from each coupling mode, or hidden state, to each.
 
     Modes are averaged over the scans, segments and channels that are not chosen. States are numbered afresh in each
-    model, so by default those of the first are shown.
+    model, so only one model is shown: the first, unless another is chosen.
 
     Parameters
     ----------
     result
         The result of `coupling_modes` or `hmm`.
     scan
-        The label of the scan to show.
+        The label of one scan.
     segment
-        The number of the segment to show.
+        The number of one segment.
     channel
-        The name of the channel to show.
+        The name of one channel.
     ax
         The axes to draw on. Default: those of a new pyplot figure.
 
@@ -44,18 +44,21 @@ def transitions(
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    data = having(result, "transition", ("channel", "coupling", "next_coupling", "state", "next_state"))
-    hidden, wanted = "state" in data.dims, {"scan": scan, "segment": segment, "channel": channel}
-    data = choose(data, "transition", **{dim: own for dim, own in wanted.items() if hidden or own is not None})
+    data = picking.require(result, "transition", ("channel", "coupling", "next_coupling", "state", "next_state"))
+    hidden = "state" in data.dims
+    wanted = {"scan": scan, "segment": segment, "channel": channel}
+    chosen = {dim: label for dim, label in wanted.items() if hidden or label is not None}
+    data = picking.choose(data, "transition", **chosen)
     dim, word = ("state", "state") if hidden else ("coupling", "mode")
-    names, ax = data["state"].values if hidden else mode_labels(data), axes(ax, (7, 6))
-    chances = mean_over(data["transition"], wanted).transpose(dim, f"next_{dim}").values
+    names = data["state"].values if hidden else mode_labels(data)
+    ax = canvas.ensure_axes(ax, (7, 6))
+    chances = picking.mean_over(data["transition"], wanted).transpose(dim, f"next_{dim}").values
     scale: dict[str, Any] = {"vmin": 0, "vmax": 1} if hidden else {"norm": SymLogNorm(1e-3, 0.5, 0, 1)}
-    write_cells(ax, heatmap(ax, chances, "Probability", signed=False, **scale), chances, ".2f")
-    name_ticks(ax, "x", names)
-    name_ticks(ax, "y", names)
+    canvas.write_cells(ax, canvas.heatmap(ax, chances, "Probability", **scale), chances, ".2f")
+    canvas.name_ticks(ax, "x", names)
+    canvas.name_ticks(ax, "y", names)
     ax.set(xlabel=f"Next {word}", ylabel=word.capitalize())
-    title(ax, naming(data, *SCANS, "channel"))
+    canvas.set_title(ax, picking.selection(data, *SCANS, "channel"))
     return ax
 
 
@@ -69,9 +72,9 @@ def hidden_states(
     result
         The result of `hmm`.
     scan
-        The label of the scan to show. Default: the first.
+        The label of the scan to draw. Default: the first.
     segment
-        The number of the segment to show. Default: the first.
+        The number of the segment to draw, if the result has segments. Default: the first.
     ax
         The axes to draw on. Default: those of a new pyplot figure.
 
@@ -80,9 +83,9 @@ def hidden_states(
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    data = choose(having(result, "path", ("time", "channel")), "path", scan=scan, segment=segment)
+    data = picking.pick(result, "path", ("time", "channel"), scan=scan, segment=segment)
     states = [(colour, str(state)) for state, colour in enumerate(distinct_colours(data.sizes["state"]))]
-    return sequence_image(axes(ax, (8, 4.5)), data, "path", states, "State")
+    return sequence_image(canvas.ensure_axes(ax, (8, 4.5)), data, "path", states, "State")
 
 
 def emissions(
@@ -100,11 +103,11 @@ def emissions(
     result
         The result of `hmm`.
     scan
-        The label of the scan to show. Default: the first.
+        The label of the scan to draw. Default: the first.
     segment
-        The number of the segment to show. Default: the first.
+        The number of the segment to draw, if the result has segments. Default: the first.
     channel
-        The name of the channel to show. Default: the first.
+        The name of the channel. Default: the first.
     ax
         The axes to draw on. Default: those of a new pyplot figure.
 
@@ -113,20 +116,17 @@ def emissions(
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    data = having(result, "emission", ("channel", "state", "symbol"))
-    data, ax = choose(data, "emission", scan=scan, segment=segment, channel=channel), axes(ax, (7, 3))
-    chances = data["emission"].transpose("state", "symbol").values
-    heatmap(ax, chances, "Probability", signed=False, vmin=0, vmax=1, aspect="auto")
-    name_ticks(ax, "x", data["symbol"].values)
-    name_ticks(ax, "y", data["state"].values)
-    ax.set(xlabel="Symbol", ylabel="State")
-    title(ax, naming(data, *SCANS, "channel"))
+    data = picking.pick(result, "emission", ("channel", "state", "symbol"), scan=scan, segment=segment, channel=channel)
+    ax = canvas.ensure_axes(ax, (7, 3))
+    chances = data["emission"].transpose("state", "symbol")
+    canvas.named_heatmap(ax, chances, "Probability", vmin=0, vmax=1, aspect="auto")
+    canvas.set_title(ax, picking.selection(data, *SCANS, "channel"))
     return ax
 
 
 @panels_of("hmm")
-def _hmm_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
-    if (scan := example(result, "path")) is None:
+def _hmm_panels(result: xr.Dataset, job: JobData) -> Iterator[Panel]:
+    if (scan := picking.example_scan(result, "path")) is None:
         return
     caption = "The likeliest hidden states. Each channel has its own model, so compare colours only along a row."
     yield panel_of("states", caption, (8, 4.5), hidden_states, scan)

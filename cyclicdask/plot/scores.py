@@ -1,5 +1,6 @@
-"""How well subjects are identified and labels predicted."""
+"""Draw how well subjects are identified and labels predicted."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,23 +9,10 @@ from matplotlib.axes import Axes
 
 from cyclicdask.errors import UsageError, count
 from cyclicdask.model.output import PAIR
-from cyclicdask.plot.canvas import (
-    BLUE,
-    ORANGE,
-    axes,
-    count_heatmap,
-    heatmap,
-    legend,
-    literal,
-    matrix_size,
-    name_ticks,
-    named_heatmap,
-    title,
-    words,
-    write_cells,
-)
-from cyclicdask.plot.panel import Panel, Surroundings, panel_of, panels_of
-from cyclicdask.plot.picking import StepResult, first_of, having, known, only
+from cyclicdask.plot import canvas, picking
+from cyclicdask.plot.canvas import BLUE, ORANGE
+from cyclicdask.plot.panel import JobData, Panel, panel_of, panels_of
+from cyclicdask.plot.picking import StepResult
 from cyclicdask.plot.salience import salience_panels
 
 CONFUSION = ("true", "predicted")
@@ -32,8 +20,10 @@ HEADLINES = ("balanced_accuracy", "accuracy")
 
 
 def _against_chance(result: StepResult) -> str:
-    score, chance = first_of(result, *HEADLINES), first_of(result, "chance")
-    return f"{words(score.name)} {float(score):.3f} (chance {float(chance):.2g})"
+    """Return a title with the step's score and the level of chance."""
+    score = picking.variable(result, *HEADLINES)
+    chance = picking.variable(result, "chance")
+    return f"{canvas.readable(score.name)} {float(score):.3f} (chance {float(chance):.2g})"
 
 
 def identification_matrix(result: StepResult, *, ax: Axes | None = None) -> Axes:
@@ -42,7 +32,7 @@ def identification_matrix(result: StepResult, *, ax: Axes | None = None) -> Axes
     Parameters
     ----------
     result
-        The result of `fingerprint` or `hmm_fingerprint`.
+        The result of `fingerprint`.
     ax
         The axes to draw on. Default: those of a new pyplot figure.
 
@@ -51,11 +41,11 @@ def identification_matrix(result: StepResult, *, ax: Axes | None = None) -> Axes
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    counts = only(first_of(result, "confusion"), CONFUSION, ()).compute()
-    ax = axes(ax, matrix_size(len(counts)))
-    count_heatmap(ax, counts, "Identifications")
+    counts = picking.values_of(result, "confusion", CONFUSION)
+    ax = canvas.ensure_axes(ax, canvas.matrix_size(len(counts)))
+    canvas.count_heatmap(ax, counts, "Identifications")
     ax.set(ylabel="True subject", xlabel="Taken for")
-    title(ax, _against_chance(result))
+    canvas.set_title(ax, _against_chance(result))
     return ax
 
 
@@ -67,7 +57,7 @@ def identification_accuracy(result: StepResult, *, per: str = "channel", ax: Axe
     result
         The result of `hmm_fingerprint`.
     per
-        "channel" or "network".
+        What a bar stands for: "channel" or "network".
     ax
         The axes to draw on. Default: those of a new pyplot figure.
 
@@ -77,15 +67,15 @@ def identification_accuracy(result: StepResult, *, per: str = "channel", ax: Axe
         The axes that were drawn on.
     """
     name = f"{per}_accuracy"
-    data, ax = having(result, name, (per,)), axes(ax, (8, 4))
+    data = picking.require(result, name, (per,))
+    ax = canvas.ensure_axes(ax, (8, 4))
     ax.bar(np.arange(data.sizes[per]), data[name].values, 0.8 if data.sizes[per] <= 64 else 1, color=BLUE)
-    levels = (("accuracy", "together", ORANGE, "-"), ("chance", "chance", "black", "--"))
-    entries = [
-        (ax.axhline(float(data[own]), color=colour, linestyle=dashes), f"{label} ({float(data[own]):.2f})")
-        for own, label, colour, dashes in levels
-    ]
-    legend(ax, entries)
-    name_ticks(ax, "x", data[per].values)
+    accuracy = float(data["accuracy"])
+    chance = float(data["chance"])
+    together = ax.axhline(accuracy, color=ORANGE)
+    guessing = ax.axhline(chance, color="black", linestyle="--")
+    canvas.legend(ax, [(together, f"together ({accuracy:.2f})"), (guessing, f"chance ({chance:.2f})")])
+    canvas.name_ticks(ax, "x", data[per].values)
     ax.set(xlabel=per.capitalize(), ylabel="Identification accuracy", ylim=(0, 1.03))
     return ax
 
@@ -105,13 +95,14 @@ def confusion_matrix(result: StepResult, *, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    counts = only(first_of(result, "confusion"), CONFUSION, ()).compute()
+    counts = picking.values_of(result, "confusion", CONFUSION)
     totals = counts.sum("predicted")
-    shares, ax = counts / totals.where(totals > 0), axes(ax, (5, 4))
-    image = named_heatmap(ax, shares, "Share of the true class", signed=False, cmap="Blues", vmin=0, vmax=1)
-    write_cells(ax, image, shares.values, ".2f")
+    shares = counts / totals.where(totals > 0)
+    ax = canvas.ensure_axes(ax, (5, 4))
+    image = canvas.named_heatmap(ax, shares, "Share of the true class", cmap="Blues", vmin=0, vmax=1)
+    canvas.write_cells(ax, image, shares.values, ".2f")
     ax.set(ylabel="True class", xlabel="Predicted class")
-    title(ax, _against_chance(result))
+    canvas.set_title(ax, _against_chance(result))
     return ax
 
 
@@ -125,9 +116,9 @@ def sweep_table(result: StepResult, *, variable: str | None = None, ax: Axes | N
     Parameters
     ----------
     result
-        The result of a swept `fingerprint` or `classify`.
+        The result of `fingerprint` or `classify`, with all the settings of its sweep.
     variable
-        The score to show. Default: the step's main accuracy.
+        The score to draw. Default: the balanced accuracy if there is one, and else the accuracy.
     ax
         The axes to draw on. Default: those of a new pyplot figure.
 
@@ -136,59 +127,65 @@ def sweep_table(result: StepResult, *, variable: str | None = None, ax: Axes | N
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    score = first_of(result, *([variable] if variable else HEADLINES)).compute()
-    swept = first_of(result, "chance").dims
+    score = picking.variable(result, *([variable] if variable else HEADLINES)).compute()
+    swept = picking.variable(result, "chance").dims
     if not swept:
         raise UsageError("the result has no swept dimension. Give the step or its input a `sweep`, and select nothing.")
-    score = only(score, swept, ())
-    values, (*outer, last) = score.values.reshape(-1, score.shape[-1]).astype(float), swept
-    ax = axes(ax, _table_size(score))
+    score = picking.require_dims(score, swept, ())
+    values = score.values.reshape(-1, score.shape[-1]).astype(float)
+    *outer, last = swept
+    ax = canvas.ensure_axes(ax, _table_size(score))
     lowest = -1 if (values < 0).any() else 0
     scale = {"vmin": lowest, "vmax": 1} if not (values > 1).any() else {}
-    image = heatmap(ax, values, literal(words(score.name)), signed=lowest < 0, aspect="auto", **scale)
-    write_cells(ax, image, values, ".3f")
-    name_ticks(ax, "x", score[last].values.tolist())
-    places = np.ndindex(score.shape[:-1])
-    name_ticks(ax, "y", (", ".join(str(score[d].values[i]) for d, i in zip(outer, at, strict=True)) for at in places))
+    image = canvas.heatmap(
+        ax, values, canvas.escape(canvas.readable(score.name)), signed=lowest < 0, aspect="auto", **scale
+    )
+    canvas.write_cells(ax, image, values, ".3f")
+    canvas.name_ticks(ax, "x", score[last].values.tolist())
+    settings = itertools.product(*(score[dim].values for dim in outer))
+    canvas.name_ticks(ax, "y", (", ".join(map(str, setting)) for setting in settings))
     ax.tick_params(length=0)
-    ax.set(xlabel=literal(last), ylabel=literal(", ".join(map(str, outer)), 60))
-    chance = np.unique(first_of(result, "chance").values.round(3))
+    ax.set(xlabel=canvas.escape(last), ylabel=canvas.escape(", ".join(map(str, outer)), 60))
+    chance = np.unique(picking.variable(result, "chance").values.round(3))
     beside = f"; chance is {chance[0]:.2g}" if len(chance) == 1 and score.name in HEADLINES else ""
-    title(ax, count(score.size, "setting") + beside)
+    canvas.set_title(ax, count(score.size, "setting") + beside)
     return ax
 
 
 def sweep_panels(result: xr.Dataset) -> Iterator[Panel]:
-    """The table over all settings, for the kinds of step that have a score."""
+    """Yield the table over all settings of a sweep, for the kinds of step that have a score."""
     if result.attrs.get("kind") in ("fingerprint", "classify"):
-        score = first_of(result, *HEADLINES).compute()
+        score = picking.variable(result, *HEADLINES).compute()
         caption = (
-            f"{words(score.name)} at every setting of the sweep. The best cell was picked after the fact, so it "
-            "overstates what new data would give."
+            f"{canvas.readable(score.name)} at every setting of the sweep. The best cell was picked after the fact, "
+            "so it overstates what new data would give."
         )
-        if known(score):
+        if picking.has_values(score):
             yield panel_of("sweep", caption, _table_size(score), sweep_table, result[[score.name, "chance"]].compute())
 
 
 @panels_of("fingerprint", "hmm_fingerprint")
-def _identification_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
+def _identification_panels(result: xr.Dataset, job: JobData) -> Iterator[Panel]:
     for per in ("network", "channel"):
-        if f"{per}_accuracy" in result and known(result[f"{per}_accuracy"]):
+        if f"{per}_accuracy" in result and picking.has_values(result[f"{per}_accuracy"]):
             caption = (
                 f"The share of people whom each {per} identifies by itself. The solid line is the step's accuracy."
             )
             yield panel_of(f"by-{per}", caption, (8, 4), identification_accuracy, result, per=per)
     if "confusion" in result and result["confusion"].values.any():
         caption = "Each row is a subject, and each column whom their scan was taken for. The diagonal is correct."
-        yield panel_of("identification", caption, matrix_size(result.sizes["true"]), identification_matrix, result)
+        yield panel_of(
+            "identification", caption, canvas.matrix_size(result.sizes["true"]), identification_matrix, result
+        )
 
 
 def _network_weights(weights: xr.DataArray, ax: Axes) -> None:
-    named_heatmap(ax, weights, "Sum of absolute weights", signed=False, cmap="Blues", vmin=0)
+    """Draw a classifier's weights, summed between networks."""
+    canvas.named_heatmap(ax, weights, "Sum of absolute weights", cmap="Blues", vmin=0)
 
 
 @panels_of("classify")
-def _classify_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel]:
+def _classify_panels(result: xr.Dataset, job: JobData) -> Iterator[Panel]:
     small = result[["confusion", "balanced_accuracy", "chance", "network_weight"]].compute()
     if (small["confusion"] > 0).any():
         caption = (
@@ -196,8 +193,9 @@ def _classify_panels(result: xr.Dataset, around: Surroundings) -> Iterator[Panel
             "The diagonal holds each class's recall."
         )
         yield panel_of("confusion", caption, (5, 4), confusion_matrix, small)
-    if (weights := small["network_weight"]).size > 1 and (weights > 0).any():
+    weights = small["network_weight"]
+    if weights.size > 1 and (weights > 0).any():
         caption = "The classifier's absolute weights, summed between networks. Larger networks have more terms."
-        yield panel_of("network-weights", caption, matrix_size(len(weights)), _network_weights, weights)
+        yield panel_of("network-weights", caption, canvas.matrix_size(len(weights)), _network_weights, weights)
     if result["weight"].dims == PAIR:
-        yield from salience_panels(result, "weight", "with the largest weights", around)
+        yield from salience_panels(result, "weight", "with the largest weights", job)

@@ -6,7 +6,7 @@ import xarray as xr
 
 from cyclicdask.model.scan import Event
 from cyclicdask.plot.gallery import panels
-from cyclicdask.plot.panel import Panel, Surroundings
+from cyclicdask.plot.panel import JobData, Panel
 from cyclicdask.reporting.publication import Publication, swept
 from cyclicdask.store.cohort_view import open_scans, read_events
 from cyclicdask.store.series import series_reader
@@ -35,6 +35,6 @@ def step_panels(publication: Publication, step: str) -> list[Panel]:
     channels = xr.Dataset(coords={name: tuple(column) for name, column in columns.items()} | {"channel": names})
     events = functools.partial(_events, publication)
     force = functools.partial(_force, publication)
-    around = Surroundings(publication.results, channels, events, force)
+    job = JobData(publication.results, channels, events, force)
     result = publication.results[step]
-    return panels(result, around, swept(result))
+    return panels(result, job, swept(result))

@@ -3,18 +3,18 @@
 import numpy as np
 import xarray as xr
 
-CLOCK_KNOTS_A_CYCLE = 2
+SPEED_CHANGES_PER_CYCLE = 2
 
 
-def _clock(rng: np.random.Generator, samples: int, cycles: float, jitter: float) -> np.ndarray:
-    """A phase that always advances, at a speed that wanders, through `cycles` turns."""
-    knots = rng.normal(size=int(CLOCK_KNOTS_A_CYCLE * cycles) + 2)
+def _phase(rng: np.random.Generator, samples: int, cycles: float, jitter: float) -> np.ndarray:
+    """Return a phase that advances through `cycles` turns, at a speed that wanders but is always positive."""
+    knots = rng.normal(size=int(SPEED_CHANGES_PER_CYCLE * cycles) + 2)
     speed = np.exp(jitter * np.interp(np.linspace(0, len(knots) - 1, samples), np.arange(len(knots)), knots))
     return rng.uniform(0, 2 * np.pi) + 2 * np.pi * cycles * np.cumsum(speed) / speed.sum()
 
 
 def _offsets(rng: np.random.Generator, channels: int, span: float, shuffle: bool) -> np.ndarray:
-    """Evenly spaced over `span` turns; a whole turn does not repeat its start."""
+    """Return offsets that are evenly spaced over `span` turns. A whole turn does not repeat its start."""
     offsets = np.linspace(0, 2 * np.pi * span, channels, endpoint=span < 1)
     return rng.permutation(offsets) if shuffle else offsets
 
@@ -41,47 +41,49 @@ def chain(
     rate: float = 1.0,
     seed: int = 0,
 ) -> xr.Dataset:
-    """Simulate channels that follow one wave, each at its own offset, under a random clock.
+    """Simulate channels that follow one wave, each at its own offset, at a speed that wanders.
 
     Parameters
     ----------
     channels
         The number of channels.
     samples
-        The length of the series.
+        The number of time points.
     cycles
-        How many turns the wave makes.
+        The number of turns that the wave makes.
     span
-        The share of a turn that the offsets cover.
+        The share of a turn over which the offsets are evenly spread.
     noise
-        The standard deviation of each channel's own noise.
+        The standard deviation of each channel's own noise. The wave has an amplitude of 1.
     jitter
-        How much the clock's speed wanders, on a logarithmic scale.
+        How much the wave's speed wanders, on a logarithmic scale. At 0 the wave is a pure cosine.
     second_harmonic
-        The amplitude of the wave's second harmonic, which has doubled offsets.
+        The amplitude of the wave's second harmonic, whose offsets are doubled.
     shared
-        The standard deviation of a signal that all the channels share.
+        The standard deviation of a noise that all channels share.
     shuffle
-        Give the offsets to the channels in a random order.
+        Deal the offsets out at random, so that the stored order of the channels tells nothing.
     rate
-        Samples a second.
+        The sampling rate, in Hz.
     seed
         The seed of the random numbers.
 
     Returns
     -------
     xarray.Dataset
-        The `series`, each channel's `offset`, and the `order` from leader to follower. With a second harmonic, also its
-        `second_offset` and `second_order`.
+        `series` is `(time, channel)`. `offset` is each channel's lag in radians, and `order` lists the channels from
+        leader to follower. A second harmonic adds its own `second_offset` and `second_order`.
     """
-    rng, names = np.random.default_rng(seed), _names(channels)
-    clock, offsets = _clock(rng, samples, cycles, jitter)[:, None], _offsets(rng, channels, span, shuffle)
-    x = np.cos(clock - offsets) + noise * rng.normal(size=(samples, channels))
+    rng = np.random.default_rng(seed)
+    names = _names(channels)
+    phase = _phase(rng, samples, cycles, jitter)[:, None]
+    offsets = _offsets(rng, channels, span, shuffle)
+    x = np.cos(phase - offsets) + noise * rng.normal(size=(samples, channels))
     x += shared * rng.normal(size=(samples, 1))
     truth = {"offset": ("channel", offsets), "order": ("position", names[np.argsort(offsets)])}
     if second_harmonic:
         second = 2 * offsets % (2 * np.pi)
-        x += second_harmonic * np.cos(2 * clock - second)
+        x += second_harmonic * np.cos(2 * phase - second)
         truth |= {"second_offset": ("channel", second), "second_order": ("position", names[np.argsort(second)])}
     coordinates = {"time": _time(samples, rate), "channel": names}
     return xr.Dataset({"series": (("time", "channel"), x), **truth}, coordinates, {"rate": rate})
@@ -101,48 +103,49 @@ def cohort(
     effect: float = 0.1,
     seed: int = 0,
 ) -> xr.Dataset:
-    """Simulate two groups of subjects, in whom some channels follow one wave and the rest are noise.
+    """Simulate subjects in two groups, in whom some channels follow one wave and the rest are noise.
 
     Parameters
     ----------
     subjects
-        The number of subjects. Every second one is in the group `patient`, and the others in `control`.
+        The number of subjects. They alternate between the groups `control` and `patient`.
     visits
         The number of scans of each subject.
     channels
         The number of channels.
     chained
-        How many of them follow the wave.
+        How many of the channels follow the wave.
     samples
-        The length of each scan.
+        The number of time points in a scan.
     rate
-        Samples a second.
+        The sampling rate, in Hz.
     frequency
         The wave's mean frequency, in Hz.
     noise
-        The standard deviation of each channel's noise.
+        The standard deviation of each channel's own noise. The wave has an amplitude of 1.
     individuality
-        By how many radians a subject's offsets differ from the cohort's, alike at each visit.
+        The standard deviation, in radians, of a subject's offsets about the cohort's. They are alike at each visit.
     effect
-        By how many radians the second channel of `effect_pair` lags further behind in patients.
+        The radians by which the last chained channel lags further behind in patients.
     seed
         The seed of the random numbers.
 
     Returns
     -------
     xarray.Dataset
-        The `series` as `(scan, time, channel)`, the `order` of the chained channels from leader to follower, and the
-        `effect_pair`. The scans have the coordinates `subject`, `session` and `group`.
+        `series` is `(scan, time, channel)`, with the coordinates `subject`, `session` and `group`. `order` lists the
+        chained channels from leader to follower, and `effect_pair` names the first and the last of them.
     """
-    rng, names = np.random.default_rng(seed), _names(channels)
+    rng = np.random.default_rng(seed)
+    names = _names(channels)
     members = rng.permutation(channels)[:chained]
     offsets = _offsets(rng, chained, 0.35, shuffle=False)
     x = noise * rng.normal(size=(subjects, visits, samples, channels))
     for subject in range(subjects):
-        own = offsets + individuality * rng.normal(size=chained)
-        own[-1] += effect * (subject % 2)
+        personal = offsets + individuality * rng.normal(size=chained)
+        personal[-1] += effect * (subject % 2)
         for scan in x[subject]:
-            scan[:, members] += np.cos(_clock(rng, samples, frequency * samples / rate, 0.4)[:, None] - own)
+            scan[:, members] += np.cos(_phase(rng, samples, frequency * samples / rate, 0.4)[:, None] - personal)
     labels = np.array([f"{subject + 1:02d}" for subject in range(subjects)], object)
     return xr.Dataset(
         {

@@ -2,17 +2,18 @@
 
 import numpy as np
 import xarray as xr
+from scipy.sparse.csgraph import shortest_path
 
-LINKS_A_NODE = 3
+LINKS_PER_NODE = 3
 
 
 def _network(rng: np.random.Generator, nodes: int) -> np.ndarray:
-    """Link delays of a graph grown from a triangle by preferential attachment; infinite where there is no link."""
+    """Grow a graph from a triangle by preferential attachment. Return its delays, infinite where there is no link."""
     linked = np.zeros((nodes, nodes), bool)
     linked[:3, :3] = ~np.eye(3, dtype=bool)
     for node in range(3, nodes):
         degree = linked[:node].sum(axis=1)
-        others = rng.choice(node, LINKS_A_NODE, replace=False, p=degree / degree.sum())
+        others = rng.choice(node, LINKS_PER_NODE, replace=False, p=degree / degree.sum())
         linked[node, others] = linked[others, node] = True
     delay = np.triu(rng.uniform(0.1, 0.6, (nodes, nodes)), 1)
     return np.where(linked, delay + delay.T, np.inf)
@@ -21,34 +22,32 @@ def _network(rng: np.random.Generator, nodes: int) -> np.ndarray:
 def gossip(
     nodes: int = 12, samples: int = 2000, *, pulses: int = 20, source: int = 0, noise: float = 0.01, seed: int = 0
 ) -> xr.Dataset:
-    """Simulate irregular pulses that spread through a network, and reach each node by its shortest path.
+    """Simulate irregular pulses that spread through a random network along its shortest paths.
 
     Parameters
     ----------
     nodes
         The number of nodes, each of which is a channel.
     samples
-        The length of the series.
+        The number of time points.
     pulses
         The number of pulses.
     source
-        The number of the node at which they start.
+        The number of the node at which the pulses start.
     noise
-        The standard deviation of each channel's noise.
+        The standard deviation of each channel's own noise. Pulses are 0.5 to 1 high.
     seed
         The seed of the random numbers.
 
     Returns
     -------
     xarray.Dataset
-        The `series`, each node's `distance` from the source, the nodes in `order` of distance, and each link's `delay`,
-        which is NaN where there is no link.
+        `series` is `(time, channel)`. `distance` is the time that a pulse takes to reach each node, and `order` lists
+        the nodes by it. `delay` holds the time along each link, with NaN where there is none.
     """
     rng = np.random.default_rng(seed)
     delay = _network(rng, nodes)
-    distance = np.where(np.arange(nodes) == source, 0, np.inf)
-    for _ in range(nodes):
-        distance = np.minimum(distance, (distance[:, None] + delay).min(axis=0))
+    distance = shortest_path(delay, indices=source)
     centres = np.pi * np.arange(1, pulses + 1) + rng.uniform(-0.5, 0.5, pulses)
     time = np.linspace(0, np.pi * (pulses + 2), samples)
     x = np.exp(-(((time[:, None] - distance)[..., None] - centres) ** 2)) @ rng.uniform(0.5, 1, pulses)

@@ -16,7 +16,7 @@ from cyclicdask.errors import UsageError
 from cyclicdask.model.output import PAIR
 from cyclicdask.plot.canvas import PALETTE
 from cyclicdask.plot.gallery import panels, render
-from cyclicdask.plot.panel import Surroundings
+from cyclicdask.plot.panel import JobData
 from tests.samples import walk
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
@@ -252,7 +252,7 @@ def test_salient_pairs_by_name_network_and_position():
     ],
 )
 def test_panels_show_names_as_text(results, step, names, shown):
-    found = panels(results[step].to_dataset(), Surroundings(channels=TABLE, events=lambda scan: [(0, 9, ODD[2])]))
+    found = panels(results[step].to_dataset(), JobData(channels=TABLE, events=lambda scan: [(0, 9, ODD[2])]))
     assert [panel.name for panel in found] == names
     written = "\n".join(text for panel in found for text in texts(panel) if text)
     assert [name for name in shown if name not in written] == []
@@ -260,7 +260,7 @@ def test_panels_show_names_as_text(results, step, names, shown):
 
 
 def test_a_sweep_shows_its_table_and_its_first_setting(results):
-    table, first = panels(results["identity"].to_dataset(), Surroundings(), ["whiten"])
+    table, first = panels(results["identity"].to_dataset(), JobData(), ["whiten"])
     assert {"False", "True"} <= set(texts(table))
     assert first.caption.endswith("first setting: whiten = False.")
 
@@ -268,9 +268,9 @@ def test_a_sweep_shows_its_table_and_its_first_setting(results):
 @pytest.mark.parametrize("step", ["clean", "lead", "modes", "areas", "window_modes", "signature"])
 def test_missing_empty_and_single_scans(results, step):
     result = results[step].to_dataset()
-    assert panels(result.where(False), Surroundings()) == []
-    assert panels(result.isel(scan=[]), Surroundings()) == []
-    found = panels(result.isel(scan=[0]), Surroundings())
+    assert panels(result.where(False), JobData()) == []
+    assert panels(result.isel(scan=[]), JobData()) == []
+    found = panels(result.isel(scan=[0]), JobData())
     assert found
     assert all(render(panel, "png", 20).startswith(b"\x89PNG") for panel in found)
 
@@ -279,13 +279,13 @@ def test_missing_empty_and_single_scans(results, step):
 def test_cohort_results_without_values_have_no_panels(results, step):
     result = results[step].to_dataset()
     blank = result.assign({name: array.where(False) for name, array in result.items() if array.dtype.kind == "f"})
-    assert panels(blank, Surroundings(channels=TABLE)) == []
+    assert panels(blank, JobData(channels=TABLE)) == []
 
 
 def test_a_panel_is_reduced_once_and_renders_alike_each_time(results):
     computed = []
     with Callback(start=computed.append):
-        [panel] = panels(results["lead"].to_dataset(), Surroundings())
+        [panel] = panels(results["lead"].to_dataset(), JobData())
         pdf, svg = render(panel, "pdf"), render(panel, "svg")
     assert len(computed) == 1
     assert (pdf, svg) == (render(panel, "pdf"), render(panel, "svg"))

@@ -10,7 +10,7 @@ import cyclicdask as cd
 from cyclicdask import plot
 from cyclicdask.errors import UsageError
 from cyclicdask.plot.canvas import MISSING, PALETTE
-from cyclicdask.plot.panel import MAKERS, Surroundings
+from cyclicdask.plot.panel import MAKERS, JobData
 
 AWKWARD = ["<b>x</b>", "=1+1", r"$\x$", "_a", "../up"]
 SHOWN = [name.replace("$", r"\$") for name in AWKWARD]
@@ -33,7 +33,7 @@ def legend(ax):
 
 def panels(kind, result, around=None):
     figures = {}
-    for panel in MAKERS[kind](result, around or Surroundings()):
+    for panel in MAKERS[kind](result, around or JobData()):
         figures[panel.name] = Figure(panel.size, layout="constrained", dpi=40)
         panel.draw(figures[panel.name])
     return figures
@@ -185,7 +185,7 @@ def test_correspondence_counts_the_ramps_that_beat_chance():
 def test_complexity_shades_the_scans_task_blocks(results):
     result = results["complexity"].assign_coords(scan=list("abcdefghij"))
     events = {"a": [(2, 3, "_a"), (6, 1, r"$\x$"), (9, 90, "_a")]}
-    (ax,) = panels("complexity", result, Surroundings(events=events.get))["over-time"].axes
+    (ax,) = panels("complexity", result, JobData(events=events.get))["over-time"].axes
     np.testing.assert_allclose(ax.lines[0].get_ydata()[:16], result["bdm"][0].mean("channel"))
     assert [(span.get_x(), span.get_width()) for span in ax.patches] == [(2, 3), (6, 1), (9, 90)]
     assert ax.patches[0].get_facecolor() == ax.patches[2].get_facecolor() != ax.patches[1].get_facecolor()
@@ -309,7 +309,7 @@ def test_panels_are_drawn_only_where_there_are_values(kind, results):
 
 def test_synergies_show_the_embedding_that_they_read(results):
     found = results["synergies"].assign_attrs(parameters='{"input": "pca"}')
-    (ax,) = panels("synergies", found, Surroundings({"pca": results["embedding"]}))["embedding"].axes
+    (ax,) = panels("synergies", found, JobData({"pca": results["embedding"]}))["embedding"].axes
     assert legend(ax) == ["0", "1"]
 
 

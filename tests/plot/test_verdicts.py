@@ -13,7 +13,7 @@ from cyclicdask.model.findings import p_text
 from cyclicdask.model.output import PAIR
 from cyclicdask.plot.canvas import PALETTE
 from cyclicdask.plot.gallery import panels
-from cyclicdask.plot.panel import Surroundings
+from cyclicdask.plot.panel import JobData
 from tests.samples import spectra
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
@@ -34,7 +34,7 @@ def published(store, series, steps):
 def figures(result, steps=None, swept=()):
     """Each panel's axes and caption, by name."""
     found = {}
-    for panel in panels(result, Surroundings(steps or {}), swept):
+    for panel in panels(result, JobData(steps or {}), swept):
         figure = Figure()
         panel.draw(figure)
         found[panel.name] = figure.axes[0], panel.caption
