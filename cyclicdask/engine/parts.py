@@ -9,7 +9,7 @@ import numpy as np
 
 from cyclicdask.engine.finished_work import FinishedWork
 from cyclicdask.jobs.graph import Node
-from cyclicdask.labels.dataset_spec import Coordinate, attributes, dataset_spec, scan_coordinates
+from cyclicdask.labels.coordinates import LabelledArray, attributes, label_axes, scan_coordinates
 from cyclicdask.labels.segments import by_segment
 from cyclicdask.labels.sweeps import SWEPT
 from cyclicdask.model.axes import Axes
@@ -17,10 +17,10 @@ from cyclicdask.model.docstrings import summary
 from cyclicdask.model.hashing import digest
 from cyclicdask.model.output import CHANNEL_DIMS
 from cyclicdask.model.table import ScanTable, column_array
-from cyclicdask.store.arrays import encode_rows
+from cyclicdask.store.arrays import StoredArray, encode_rows
 from cyclicdask.store.chunks import chunk_keys
 from cyclicdask.store.folder import File, Folder
-from cyclicdask.store.snapshot import StepGroup, StoredArray
+from cyclicdask.store.snapshot import StepGroup
 from cyclicdask.store.tables import channel_coordinates
 from cyclicdask.store.work import Address, Entry, read_results
 
@@ -45,39 +45,36 @@ class Part(NamedTuple):
     def chunk_paths(self) -> list[str]:
         """List the part's files, relative to the snapshot."""
         row = self.number if self.per_scan else None
-        return [
-            f"{path}/{key}"
-            for path, spec, _ in self.arrays.values()
-            for key in chunk_keys(spec.shape, spec.chunks, row)
-        ]
+        arrays = self.arrays.values()
+        return [f"{array.path}/{key}" for array in arrays for key in chunk_keys(array.shape, array.chunks, row)]
 
     def files(self, folder: Folder, snapshot: str) -> Iterator[File]:
         """Read the part's results, and encode them as chunk files."""
         results = zip(self.places.tolist(), read_results(folder, self.addresses), strict=True)
         dense = self.axes.gather(self.arrays, math.prod(self.leading), results)
-        for name, (path, spec, _) in self.arrays.items():
+        for name, array in self.arrays.items():
             values = dense[name].reshape(self.leading + self.axes.shape(name))
             first = 0
             if self.per_scan:
                 first = self.number * len(values)
-                values = values[: spec.shape[0] - first]
-            yield from encode_rows(f"{snapshot}/{path}", spec, values, first)
+                values = values[: array.shape[0] - first]
+            yield from encode_rows(array.below(snapshot), values, first)
 
 
-def _segment_coordinates(work: FinishedWork, nodes: list[Node], count: int) -> dict[str, Coordinate]:
+def _segment_coordinates(work: FinishedWork, nodes: list[Node], count: int) -> dict[str, LabelledArray]:
     """Gather the labels of the segments, such as their starts. They vary with the scan, and may with a sweep."""
     cutters = list(dict.fromkeys(node.cut_by for node in nodes if node.cut_by))
     sweeps = cutters[0].setting
     dims = ("scan", *(work.plan.dims[swept] for swept in sweeps), "segment")
     shape = (len(work.rows), *(len(work.plan.labels(swept)) for swept in sweeps), count)
-    coordinates: dict[str, Coordinate] = {}
+    coordinates: dict[str, LabelledArray] = {}
     for cutter in cutters:
         counts = np.array([len(entry) for entry in work.scan_entries(cutter)])
         filled = np.arange(count) < counts[:, None]
         for name, values in work.segment_labels(cutter).items():
             if name not in coordinates:
                 blank = np.full(shape, None if values.dtype.kind == "O" else np.nan)
-                coordinates[name] = Coordinate(dims, blank, attributes(cutter.outputs[name]))
+                coordinates[name] = LabelledArray(dims, blank, attributes(cutter.outputs[name]))
             setting: Any = (slice(None), *cutter.setting.values())
             coordinates[name].values[setting][filled] = values
     return coordinates
@@ -94,18 +91,18 @@ def _axes(entries: Mapping[Node, list[Entry]]) -> Axes:
     return Axes(outputs, (address.layout for found in entries.values() for entry in found for address in entry))
 
 
-def _leading_coordinates(work: FinishedWork, entries: Mapping[Node, list[Entry]]) -> dict[str, Coordinate]:
+def _leading_coordinates(work: FinishedWork, entries: Mapping[Node, list[Entry]]) -> dict[str, LabelledArray]:
     """Label the dimensions that come before each output's own: the scans, the sweeps and the segments."""
     first = next(iter(entries))
     leading = {}
     if first.per_scan:
-        leading["scan"] = Coordinate(("scan",), np.arange(len(work.rows)))
+        leading["scan"] = LabelledArray(("scan",), np.arange(len(work.rows)))
     for swept in first.setting:
         dim = work.plan.dims[swept]
-        leading[dim] = Coordinate((dim,), column_array(work.plan.labels(swept)), {SWEPT: ".".join(swept)})
+        leading[dim] = LabelledArray((dim,), column_array(work.plan.labels(swept)), {SWEPT: ".".join(swept)})
     if first.per_scan and first.cut_by:
         most = max(len(entry) for found in entries.values() for entry in found)
-        leading["segment"] = Coordinate(("segment",), np.arange(most))
+        leading["segment"] = LabelledArray(("segment",), np.arange(most))
     return leading
 
 
@@ -114,14 +111,14 @@ def _parts(
     entries: Mapping[Node, list[Entry]],
     group: StepGroup,
     axes: Axes,
-    leading: Mapping[str, Coordinate],
+    leading: Mapping[str, LabelledArray],
 ) -> Iterator[Part]:
     first = next(iter(entries))
     size = group.scans_per_part or 1
     shape = tuple(size if dim == "scan" else len(coordinate.values) for dim, coordinate in leading.items())
     flat_indices: Any = np.arange(math.prod(shape)).reshape(size, *shape[first.per_scan :])
     layout_key = digest(
-        {name: array.spec.chunks for name, array in group.variables.items()},
+        {name: array.chunks for name, array in group.variables.items()},
         {dim: labels for dim, (labels, _) in axes.coordinates().items()},
     )
     for number, start in enumerate(range(0, len(entries[first]), size)):
@@ -157,14 +154,13 @@ def lay_out(work: FinishedWork, nodes: list[Node], table: ScanTable, finding: st
     segments = len(leading["segment"].values if "segment" in leading else axes.labels("segment"))
     if first.cut_by and ("segment" in leading or segments):
         others.insert(0, _segment_coordinates(work, nodes, segments))
-    dataset = dataset_spec(axes, leading, others)
+    variables, coordinates = label_axes(axes, leading, others)
+    describing = [name for name, output in axes.outputs.items() if output.coordinate]
+    group = StepGroup(first.name, variables, coordinates, describing, first.per_scan)
 
     # Reports and exports describe the step from these attributes alone, as its code may not be installed there.
-    dataset.attrs["kind"] = first.step.kind
-    dataset.attrs["summary"] = summary(type(first.step))
-    dataset.attrs["parameters"] = work.plan.job.steps[first.name].model_dump_json()
-    if finding:
-        dataset.attrs["finding"] = finding
-    group = StepGroup(first.name, dataset, first.per_scan)
-    parts = list(_parts(work, entries, group, axes, leading)) if dataset.variables else []
-    return group, parts
+    group.attrs["kind"] = first.step.kind
+    group.attrs["summary"] = summary(type(first.step))
+    group.attrs["parameters"] = work.plan.job.steps[first.name].model_dump_json()
+    group.attrs |= {name: value for name, value in [("rate", axes.rate), ("finding", finding)] if value}
+    return group, list(_parts(work, entries, group, axes, leading)) if variables else []

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from cyclicdask.errors import UsageError, listing
-from cyclicdask.labels.dataset_spec import Coordinate
+from cyclicdask.labels.coordinates import LabelledArray
 from cyclicdask.labels.timing import rate_and_start
 from cyclicdask.model.extent import AFTER_BREAK, CLOSING_AREA, EXTENT
 from cyclicdask.model.output import ANY_ARRAY, CHANNEL_DIMS, PAIR, SERIES, Dependence, Shape
@@ -43,7 +43,7 @@ class Unlabelled:
     scans: list[list[Result]]
     variables: dict[str, tuple[str, ...]]
     dims: tuple[str, ...] = ()
-    coordinates: dict[str, Coordinate] = field(default_factory=dict)
+    coordinates: dict[str, LabelledArray] = field(default_factory=dict)
     channels: dict[str, Any] = field(default_factory=dict)
     channel_columns: dict[str, dict[str, Cell]] = field(default_factory=dict)
     duration: Dependence = "other"
@@ -199,7 +199,7 @@ def _from_dataset(data: xr.Dataset, shape: Shape, rate: float | None) -> Unlabel
         if dim in data.coords and dim not in (*CHANNEL_DIMS, "time"):
             labels[dim] = tuple(cells(data.variables[dim].values))
     coordinates = {
-        str(name): Coordinate(tuple(map(str, variable.dims)), variable.values)
+        str(name): LabelledArray(tuple(map(str, variable.dims)), variable.values)
         for name, variable in data.coords.variables.items()
         if variable.dims and set(variable.dims) <= set(row_dims)
     }

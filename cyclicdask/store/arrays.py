@@ -27,43 +27,49 @@ _FILL_VALUES = {"f": np.nan, "c": complex(np.nan, np.nan)}
 _CONFIG: Any = {"write_empty_chunks": True, "order": "C"}
 
 
-class ArraySpec(NamedTuple):
-    """An array without its values. Text has the dtype `object`."""
+class StoredArray(NamedTuple):
+    """A Zarr array without its values. Text has the dtype `object`."""
 
+    path: str
     shape: tuple[int, ...]
     chunks: tuple[int, ...]
     dtype: np.dtype
     dims: tuple[str, ...] | None = None
+    attrs: Mapping[str, Any] = {}
 
     @classmethod
-    def in_one_chunk(cls, values: np.ndarray, dims: tuple[str, ...]) -> "ArraySpec":
-        return cls(values.shape, tuple(max(size, 1) for size in values.shape), values.dtype, dims)
+    def in_one_chunk(cls, path: str, values: np.ndarray, dims: tuple[str, ...], **attrs: str) -> "StoredArray":
+        return cls(path, values.shape, tuple(max(size, 1) for size in values.shape), values.dtype, dims, attrs)
+
+    def below(self, folder: str) -> "StoredArray":
+        return self._replace(path=f"{folder}/{self.path}")
 
 
-def _create_array(files: dict[str, Buffer], spec: ArraySpec, attrs: Mapping[str, Any]) -> zarr.Array:
+def _create(files: dict[str, Buffer], array: StoredArray) -> zarr.Array:
     """Create an array in memory, with a CRC-32C on each chunk and no compression."""
     return zarr.create_array(
         MemoryStore(files),
-        shape=spec.shape,
-        chunks=spec.chunks,
-        dtype=str if spec.dtype.kind == "O" else spec.dtype,
-        fill_value=_FILL_VALUES.get(spec.dtype.kind),
+        shape=array.shape,
+        chunks=array.chunks,
+        dtype=str if array.dtype.kind == "O" else array.dtype,
+        fill_value=_FILL_VALUES.get(array.dtype.kind),
         compressors=Crc32cCodec(),
-        dimension_names=spec.dims,
-        attributes=dict(attrs),
+        dimension_names=array.dims,
+        attributes=dict(array.attrs),
         zarr_format=3,
         config=_CONFIG,
     )
 
 
 @functools.lru_cache(maxsize=1024)
-def _metadata(spec: ArraySpec) -> Any:
-    return _create_array({}, spec, {}).metadata
+def _metadata(shape: tuple[int, ...], chunks: tuple[int, ...], dtype: np.dtype) -> Any:
+    return _create({}, StoredArray("", shape, chunks, dtype)).metadata
 
 
-def _array_over(chunks: dict[str, Buffer], spec: ArraySpec) -> zarr.Array:
+def _open(chunks: dict[str, Buffer], array: StoredArray) -> zarr.Array:
     """Open an array whose chunk files are in memory."""
-    return zarr.Array(zarr.AsyncArray(_metadata(spec), StorePath(MemoryStore(chunks)), _CONFIG))
+    metadata = _metadata(array.shape, array.chunks, array.dtype)
+    return zarr.Array(zarr.AsyncArray(metadata, StorePath(MemoryStore(chunks)), _CONFIG))
 
 
 def _storable(values: np.ndarray) -> np.ndarray:
@@ -79,30 +85,32 @@ def _below(path: str, files: Mapping[str, Buffer]) -> list[File]:
     return [(f"{path}/{key}", content.as_numpy_array().data) for key, content in files.items()]
 
 
-def encode_rows(path: str, spec: ArraySpec, values: np.ndarray, first: int = 0) -> list[File]:
+def encode_rows(array: StoredArray, values: np.ndarray, first: int = 0) -> list[File]:
     """Encode the array's rows from `first` on as chunk files. They must fill whole chunks, or reach the array's end."""
     chunks: dict[str, Buffer] = {}
-    rows = slice(first, first + len(values)) if spec.shape else ...
-    _array_over(chunks, spec)[rows] = _storable(values)
-    return _below(path, chunks)
+    rows = slice(first, first + len(values)) if array.shape else ...
+    _open(chunks, array)[rows] = _storable(values)
+    return _below(array.path, chunks)
 
 
-def read_rows(folder: Folder, path: str, spec: ArraySpec, index: int, remedy: str) -> np.ndarray:
-    """Read the chunk at `index` of an array that is chunked along its first axis alone."""
-    [key] = chunk_keys(spec.shape, spec.chunks, index)
-    content = cpu.Buffer.from_bytes(read_chunk(folder, f"{path}/{key}", remedy))
-    rows = np.empty((min(spec.chunks[0], spec.shape[0] - index * spec.chunks[0]), *spec.shape[1:]), spec.dtype)
-    _array_over({key: content}, spec).get_block_selection(index, out=cpu.NDBuffer.from_numpy_array(rows))
+def read_rows(folder: Folder, array: StoredArray, index: int, remedy: str) -> np.ndarray:
+    """Read the chunk at `index` of an array that is chunked along its first axis alone. The rows are read-only."""
+    [key] = chunk_keys(array.shape, array.chunks, index)
+    content = cpu.Buffer.from_bytes(read_chunk(folder, f"{array.path}/{key}", remedy))
+    count = min(array.chunks[0], array.shape[0] - index * array.chunks[0])
+    rows = np.empty((count, *array.shape[1:]), array.dtype)
+    _open({key: content}, array).get_block_selection(index, out=cpu.NDBuffer.from_numpy_array(rows))
+    rows.flags.writeable = False
     return rows
 
 
-def encode_array(path: str, spec: ArraySpec, attrs: Mapping[str, Any], values: np.ndarray | None = None) -> list[File]:
+def encode_array(array: StoredArray, values: np.ndarray | None = None) -> list[File]:
     """Encode an array as files. Without `values`, that is only its metadata, and `encode_rows` gives the chunks."""
     files: dict[str, Buffer] = {}
-    array = _create_array(files, spec, attrs)
+    created = _create(files, array)
     if values is not None:
-        array[...] = _storable(values)
-    return _below(path, files)
+        created[...] = _storable(values)
+    return _below(array.path, files)
 
 
 def encode_group(path: str, attrs: Mapping[str, Any]) -> list[File]:

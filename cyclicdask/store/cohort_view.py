@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cyclicdask.labels.dataset_spec import Coordinate, attributes, merge_coordinates, scan_coordinates
+from cyclicdask.labels.coordinates import LabelledArray, attributes, merge_coordinates, scan_coordinates
 from cyclicdask.model.extent import AFTER_BREAK, BREAKS
 from cyclicdask.model.scan import Events, Sensor
 from cyclicdask.store.folder import Folder
@@ -56,7 +56,7 @@ def _padded(folder: Folder, scans: list[list[Placed]], time: str, channel: str, 
     return padded
 
 
-def _role(folder: Folder, cohort: CohortRecord, role: str) -> tuple[dict[str, xr.Variable], dict[str, Coordinate]]:
+def _role(folder: Folder, cohort: CohortRecord, role: str) -> tuple[dict[str, xr.Variable], dict[str, LabelledArray]]:
     """Give the variable and the coordinates for the channels of one role."""
     scans = [[block for block in scan.blocks if block.role == role] for scan in cohort.scans]
     keys = [block.names for blocks in scans for block in blocks]
@@ -72,15 +72,15 @@ def _role(folder: Folder, cohort: CohortRecord, role: str) -> tuple[dict[str, xr
     rates = {block.rate for blocks in scans for block in blocks}
     rate = rates.pop() if len(rates) == 1 else None
     coordinates = {
-        time: Coordinate((time,), samples / rate if rate else samples, {"units": "s" if rate else "samples"}),
-        channel: Coordinate((channel,), np.array(channels, object)),
+        time: LabelledArray((time,), samples / rate if rate else samples, {"units": "s" if rate else "samples"}),
+        channel: LabelledArray((channel,), np.array(channels, object)),
     }
     if role != "signal":
         own = np.full((len(scans), len(channels)), np.nan)
         for row, blocks in enumerate(scans):
             for block in blocks:
                 own[row, columns[block.names]] = block.rate or np.nan
-        coordinates[f"{role}_rate"] = Coordinate(("scan", channel), own, {"units": "Hz"})
+        coordinates[f"{role}_rate"] = LabelledArray(("scan", channel), own, {"units": "Hz"})
     return {"series" if role == "signal" else role: variable}, coordinates
 
 
@@ -105,21 +105,21 @@ def _events(folder: Folder, cohort: CohortRecord) -> dict[str, xr.Variable]:
     }
 
 
-def _clocks(cohort: CohortRecord) -> dict[str, Coordinate]:
+def _clocks(cohort: CohortRecord) -> dict[str, LabelledArray]:
     """Give the scans' breaks and the times of their first samples, if any scan has them."""
     coordinates = {}
     if any(scan.breaks for scan in cohort.scans):
         after_break = np.zeros((len(cohort.scans), max(scan.blocks[0].rows for scan in cohort.scans)), bool)
         for row, scan in enumerate(cohort.scans):
             after_break[row, list(scan.breaks)] = True
-        coordinates[AFTER_BREAK] = Coordinate(("scan", "time"), after_break, attributes(BREAKS[AFTER_BREAK]))
+        coordinates[AFTER_BREAK] = LabelledArray(("scan", "time"), after_break, attributes(BREAKS[AFTER_BREAK]))
     if any(scan.start_time for scan in cohort.scans):
         times = np.array([scan.start_time for scan in cohort.scans])
-        coordinates["start_time"] = Coordinate(("scan",), times, {"units": "s"})
+        coordinates["start_time"] = LabelledArray(("scan",), times, {"units": "s"})
     return coordinates
 
 
-def _sensors(cohort: CohortRecord, channels: Sequence[str]) -> dict[str, Coordinate]:
+def _sensors(cohort: CohortRecord, channels: Sequence[str]) -> dict[str, LabelledArray]:
     """Give what the files say about each scan's signals: `sensor_type`, `sensor_unit` and `sensor_x` to `sensor_z`."""
     if not any(montage.sensors for montage in cohort.montages.values()):
         return {}
@@ -135,7 +135,7 @@ def _sensors(cohort: CohortRecord, channels: Sequence[str]) -> dict[str, Coordin
     own = [rows.get(scan.montage or "", -1) for scan in cohort.scans]
     described = dict(zip(("type", "unit", "x", "y", "z"), [*words, *places], strict=True))
     return {
-        f"sensor_{name}": Coordinate(("scan", "channel"), values[own], {"units": "mm"} if name in "xyz" else {})
+        f"sensor_{name}": LabelledArray(("scan", "channel"), values[own], {"units": "mm"} if name in "xyz" else {})
         for name, values in described.items()
         if pd.notna(values).any()
     }
@@ -144,7 +144,7 @@ def _sensors(cohort: CohortRecord, channels: Sequence[str]) -> dict[str, Coordin
 def open_scans(folder: Folder, cohort: CohortRecord) -> xr.Dataset:
     """Open a cohort's series, auxiliary channels and events, with the scan and channel tables as coordinates."""
     variables = _events(folder, cohort)
-    coordinates: dict[str, Coordinate] = {}
+    coordinates: dict[str, LabelledArray] = {}
     for role in ("other", "confound", "force", "signal"):
         variable, labels = _role(folder, cohort, role)
         variables = variable | variables

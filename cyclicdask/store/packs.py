@@ -1,13 +1,14 @@
 """Packs: many scans or results in one chunked array, which is far cheaper than an array for each."""
 
 import bisect
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cyclicdask.store.arrays import ArraySpec, encode_array, encode_rows, read_rows
+from cyclicdask.store.arrays import StoredArray, encode_array, encode_rows, read_rows
 from cyclicdask.store.folder import File, Folder
 from cyclicdask.store.records import Pack
 
@@ -15,9 +16,8 @@ CHUNK_BYTES = 2**21
 CACHED_CHUNKS = 4
 
 
-def pack_spec(pack: Pack, dims: tuple[str, ...] | None = None) -> ArraySpec:
-    """Describe the Zarr array that holds a pack."""
-    return ArraySpec(pack.shape, (pack.chunk_rows, *pack.shape[1:]), np.dtype(pack.dtype), dims)
+def _array(pack: Pack) -> StoredArray:
+    return StoredArray(pack.path, pack.shape, (pack.chunk_rows, *pack.shape[1:]), np.dtype(pack.dtype))
 
 
 def plan_pack(path: str, items: Sequence[np.ndarray], unit: int = 1) -> Pack:
@@ -36,7 +36,7 @@ def plan_pack(path: str, items: Sequence[np.ndarray], unit: int = 1) -> Pack:
 
 def pack_files(pack: Pack, items: Sequence[np.ndarray], dims: tuple[str, ...]) -> Iterator[File]:
     """Encode a pack one chunk at a time, so that the items are never copied all at once."""
-    yield from encode_array(pack.path, pack_spec(pack, dims), {})
+    yield from encode_array(_array(pack)._replace(dims=dims))
     starts = [0, *itertools.accumulate(map(len, items))]
     for first in range(0, pack.shape[0], pack.chunk_rows):
         stop = first + pack.chunk_rows
@@ -45,25 +45,18 @@ def pack_files(pack: Pack, items: Sequence[np.ndarray], dims: tuple[str, ...]) -
         pieces = list(items[low:high])
         pieces[-1] = pieces[-1][: stop - starts[high - 1]]
         pieces[0] = pieces[0][first - starts[low] :]
-        yield from encode_rows(pack.path, pack_spec(pack), np.concatenate(pieces), first)
+        yield from encode_rows(_array(pack), np.concatenate(pieces), first)
 
 
 class PackReader:
     """Reads rows of packs, and remembers the last few chunks. Each thread needs its own."""
 
     def __init__(self, folder: Folder, remedy: str) -> None:
-        self._folder = folder
-        self._remedy = remedy
-        self._chunks: dict[tuple[str, int], np.ndarray] = {}
+        @functools.lru_cache(CACHED_CHUNKS)
+        def chunk(pack: Pack, index: int) -> np.ndarray:
+            return read_rows(folder, _array(pack), index, remedy)
 
-    def _chunk(self, pack: Pack, index: int) -> np.ndarray:
-        if (pack.path, index) not in self._chunks:
-            if len(self._chunks) >= CACHED_CHUNKS:
-                del self._chunks[next(iter(self._chunks))]
-            chunk = read_rows(self._folder, pack.path, pack_spec(pack), index, self._remedy)
-            chunk.flags.writeable = False  # its rows are handed out as views
-            self._chunks[pack.path, index] = chunk
-        return self._chunks[pack.path, index]
+        self._chunk = chunk
 
     def rows(self, pack: Pack, first: int, count: int) -> np.ndarray:
         """Return `count` rows from `first` on. The array may be read-only."""

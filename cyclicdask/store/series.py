@@ -7,7 +7,7 @@ import numpy as np
 
 from cyclicdask.model.hashing import digest
 from cyclicdask.model.scan import Block, Events, Montage, Scan
-from cyclicdask.store.arrays import ArraySpec, encode_array, encode_group
+from cyclicdask.store.arrays import StoredArray, encode_array, encode_group
 from cyclicdask.store.folder import File, Folder, new_token
 from cyclicdask.store.packs import PackReader, pack_files, plan_pack
 from cyclicdask.store.records import CohortRecord, Pack, ScanRecord, StoredBlock
@@ -84,11 +84,11 @@ class _RaggedGroup:
 
     def files(self) -> Iterator[File]:
         yield from encode_group(self.path, {"Conventions": "CF-1.11"})
-        spec = ArraySpec.in_one_chunk(self.columns, ("channel",))
-        yield from encode_array(f"{self.path}/channel", spec, {}, self.columns)
+        channels = StoredArray.in_one_chunk(f"{self.path}/channel", self.columns, ("channel",))
+        yield from encode_array(channels, self.columns)
         sizes = np.array([len(block) for block in self.blocks])
-        spec = ArraySpec.in_one_chunk(sizes, ("scan",))
-        yield from encode_array(f"{self.path}/row_size", spec, {"sample_dimension": "sample"}, sizes)
+        row_size = StoredArray.in_one_chunk(f"{self.path}/row_size", sizes, ("scan",), sample_dimension="sample")
+        yield from encode_array(row_size, sizes)
         yield from pack_files(self.pack(), self.blocks, ("sample", "channel"))
 
 

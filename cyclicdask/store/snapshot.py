@@ -4,14 +4,14 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import google_crc32c
 import numpy as np
 
 from cyclicdask.errors import DamagedError
-from cyclicdask.labels.dataset_spec import DatasetSpec, VariableSpec
-from cyclicdask.store.arrays import MISSING_TEXT, ArraySpec, consolidated_metadata, encode_array, encode_group
+from cyclicdask.labels.coordinates import LabelledArray
+from cyclicdask.store.arrays import MISSING_TEXT, StoredArray, consolidated_metadata, encode_array, encode_group
 from cyclicdask.store.chunks import METADATA, chunk_keys
 from cyclicdask.store.folder import File, Folder
 from cyclicdask.store.records import ResultsRecord
@@ -21,14 +21,6 @@ ORIGINAL_NAME = "original_name"
 """The attribute that holds an array's name, if that name is not safe for a folder."""
 PART_BYTES = 2**22
 LARGEST_CHUNK_BYTES = 2**25
-
-
-class StoredArray(NamedTuple):
-    """An array in a snapshot. `path` is `STEP/NAME`."""
-
-    path: str
-    spec: ArraySpec
-    attrs: Mapping[str, Any]
 
 
 def _safe_names(names: Iterable[str]) -> dict[str, str]:
@@ -44,19 +36,14 @@ def _safe_names(names: Iterable[str]) -> dict[str, str]:
     return safe
 
 
-def _scans_per_part(dataset: DatasetSpec) -> int:
-    scan_bytes = sum(math.prod(variable.shape[1:]) * variable.dtype.itemsize for variable in dataset.variables.values())
-    return max(1, min(PART_BYTES // max(scan_bytes, 1), len(dataset.coordinates["scan"].values)))
-
-
-def _chunk_shape(variable: VariableSpec, scans_per_part: int | None) -> tuple[int, ...]:
+def _chunk_shape(values: np.ndarray, scans_per_part: int | None) -> tuple[int, ...]:
     """Keep every axis but `scan` whole, then halve the longest until the chunk is small enough."""
-    chunks = [max(size, 1) for size in variable.shape]
+    chunks = [max(size, 1) for size in values.shape]
     divisible = range(len(chunks))
     if scans_per_part:
         chunks[0] = scans_per_part
         divisible = divisible[1:]
-    while math.prod(chunks) * variable.dtype.itemsize > LARGEST_CHUNK_BYTES:
+    while math.prod(chunks) * values.itemsize > LARGEST_CHUNK_BYTES:
         longest = max(divisible, key=chunks.__getitem__)
         chunks[longest] = math.ceil(chunks[longest] / 2)
     return tuple(chunks)
@@ -66,48 +53,51 @@ class StepGroup:
     """One step's group in a snapshot: its attributes, its coordinates and the chunking of its variables.
 
     The variables' values are written separately, in parts of `scans_per_part` scans. For a cohort step that number
-    is None, and there is one part.
+    is None, and there is one part. The variables named in `describing` are listed among the coordinates.
     """
 
-    def __init__(self, step: str, dataset: DatasetSpec, per_scan: bool) -> None:
+    def __init__(
+        self,
+        step: str,
+        variables: Mapping[str, LabelledArray],
+        coordinates: Mapping[str, LabelledArray],
+        describing: list[str],
+        per_scan: bool,
+    ) -> None:
         self.step = step
-        self.scans_per_part = _scans_per_part(dataset) if per_scan else None
-        self._names = _safe_names([*dataset.variables, *dataset.coordinates])
+        self._names = _safe_names([*variables, *coordinates])
+        listed = [name for name, coordinate in coordinates.items() if coordinate.dims != (name,)] + describing
+        self.attrs: dict[str, Any] = {"coordinates": " ".join(self._names[name] for name in listed)} if listed else {}
 
-        listed = [name for name, coordinate in dataset.coordinates.items() if coordinate.dims != (name,)]
-        listed += [name for name, variable in dataset.variables.items() if variable.is_coordinate]
-        self.attrs = dict(dataset.attrs)
-        if listed:
-            self.attrs["coordinates"] = " ".join(self._names[name] for name in listed)
+        self.scans_per_part = None
+        if per_scan:
+            scan_bytes = sum(variable.values[:1].nbytes for variable in variables.values())
+            self.scans_per_part = max(1, min(PART_BYTES // max(scan_bytes, 1), len(coordinates["scan"].values)))
+        self.variables = {}
+        for name, variable in variables.items():
+            array = self._stored(name, variable, variable.values.dtype.kind == "O")
+            self.variables[name] = array._replace(chunks=_chunk_shape(variable.values, self.scans_per_part))
 
-        self.variables: dict[str, StoredArray] = {}
-        for name, variable in dataset.variables.items():
-            spec = ArraySpec(variable.shape, _chunk_shape(variable, self.scans_per_part), variable.dtype, variable.dims)
-            self.variables[name] = self._stored(name, spec, variable.attrs, spec.dtype.kind == "O")
-
-        self.coordinates: list[tuple[StoredArray, np.ndarray]] = []
-        for name, (dims, values, attrs) in dataset.coordinates.items():
+        self.coordinates = []
+        for name, coordinate in coordinates.items():
             # xarray reads text with a `missing_value` as objects, which scikit-learn accepts, unlike StringDType.
-            texts = values.ravel().tolist() if values.dtype.kind == "O" else [MISSING_TEXT]
-            may_lack_text = None in texts or MISSING_TEXT not in texts
-            array = self._stored(name, ArraySpec.in_one_chunk(values, dims), attrs, may_lack_text)
-            self.coordinates.append((array, values))
+            values = coordinate.values
+            may_lack_text = values.dtype.kind == "O" and (None in values.flat or MISSING_TEXT not in values.flat)
+            self.coordinates.append((self._stored(name, coordinate, may_lack_text), values))
 
-    def _stored(self, name: str, spec: ArraySpec, attrs: Mapping[str, Any], may_lack_text: bool) -> StoredArray:
-        attrs = dict(attrs)
+    def _stored(self, name: str, array: LabelledArray, may_lack_text: bool) -> StoredArray:
+        attrs = dict(array.attrs)
         if may_lack_text:
             attrs["missing_value"] = MISSING_TEXT
         if self._names[name] != name:
             attrs[ORIGINAL_NAME] = name
-        dims = tuple(self._names[dim] for dim in spec.dims or ())
-        return StoredArray(f"{self.step}/{self._names[name]}", spec._replace(dims=dims), attrs)
+        dims = tuple(self._names[dim] for dim in array.dims)
+        return StoredArray.in_one_chunk(f"{self.step}/{self._names[name]}", array.values, dims, **attrs)
 
     def content(self) -> list[Any]:
         """List all that the group holds but its variables' values, in a form that can be hashed."""
-        variables = [
-            (path, spec.shape, spec.dtype.name, spec.dims, attrs) for path, spec, attrs in self.variables.values()
-        ]
-        coordinates = [(path, spec.dims, attrs, values) for (path, spec, attrs), values in self.coordinates]
+        variables = [(own.path, own.shape, own.dtype.name, own.dims, own.attrs) for own in self.variables.values()]
+        coordinates = [(own.path, own.dims, own.attrs, values) for own, values in self.coordinates]
         return [self.step, self.attrs, variables, coordinates]
 
 
@@ -117,9 +107,9 @@ def encode_groups(snapshot: str, groups: Iterable[StepGroup], attrs: Mapping[str
     for group in groups:
         members += encode_group(f"{snapshot}/{group.step}", group.attrs)
         for array in group.variables.values():
-            members += encode_array(f"{snapshot}/{array.path}", array.spec, array.attrs)
+            members += encode_array(array.below(snapshot))
         for array, values in group.coordinates:
-            members += encode_array(f"{snapshot}/{array.path}", array.spec, array.attrs, values)
+            members += encode_array(array.below(snapshot), values)
     metadata = consolidated_metadata(snapshot, encode_group(snapshot, attrs) + members)
     return [(f"{snapshot}/{METADATA}", metadata), *members], google_crc32c.value(metadata)
 

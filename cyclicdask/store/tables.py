@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cyclicdask.labels.dataset_spec import Coordinate
+from cyclicdask.labels.coordinates import LabelledArray
 from cyclicdask.model.table import IDENTITY, Cell, ScanTable, column_array
 from cyclicdask.store.participants import match_identifiers
 from cyclicdask.store.records import CohortRecord, Quality, Table
@@ -66,13 +66,15 @@ def channel_union(cohort: CohortRecord, keys: list[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for key in dict.fromkeys(keys) for name in cohort.names[key]))
 
 
-def channel_coordinates(cohort: CohortRecord, dim: str, channels: Sequence[str] | np.ndarray) -> dict[str, Coordinate]:
+def channel_coordinates(
+    cohort: CohortRecord, dim: str, channels: Sequence[str] | np.ndarray
+) -> dict[str, LabelledArray]:
     """Give the channel table's columns as coordinates along `dim`. Along `channel_a` their names end in `_a`."""
     if cohort.channels is None:
         return {}
     rows = {key: row for row, key in enumerate(cohort.channels.keys)}
     return {
-        name + dim.removeprefix("channel"): Coordinate(
+        name + dim.removeprefix("channel"): LabelledArray(
             (dim,), column_array([cells[rows[channel]] if channel in rows else None for channel in channels])
         )
         for name, cells in cohort.channels.columns.items()

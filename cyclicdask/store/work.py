@@ -16,6 +16,7 @@ from cyclicdask.store.records import Pack, Receipt, create_record, read_record
 
 ALIGNMENT = 16
 """Each variable in a pack starts at a multiple of this many bytes."""
+_PADDING = np.zeros(ALIGNMENT, np.uint8)
 
 
 class Address(NamedTuple):
@@ -40,14 +41,14 @@ def _offsets(variables: tuple[tuple[str, str, tuple[int, ...]], ...]) -> list[in
     return offsets
 
 
-def _as_bytes(results: Sequence[Result]) -> np.ndarray:
-    """Lay the results' variables end to end, each padded to the alignment."""
-    pieces = []
+def _as_bytes(results: Sequence[Result]) -> Iterator[np.ndarray]:
+    """Give the bytes of each of the results' variables, each followed by the padding that aligns the next."""
     for result in results:
         for value in result.values.values():
-            data = np.asarray(value).tobytes()
-            pieces += [data, bytes(-len(data) % ALIGNMENT)]
-    return np.frombuffer(b"".join(pieces), np.uint8)
+            data = np.asarray(value).ravel().view(np.uint8)
+            yield data
+            if len(data) % ALIGNMENT:
+                yield _PADDING[len(data) % ALIGNMENT :]
 
 
 def entries_of(receipt: Receipt) -> dict[str, Entry]:
@@ -125,10 +126,11 @@ class WorkWriter:
             entries = {}
             for key, results in by_key.items():
                 entries[key] = (offset, [layouts.setdefault(result.layout(), len(layouts)) for result in results])
-                items.append(_as_bytes(results))
-                offset += len(items[-1])
+                for item in _as_bytes(results):
+                    items.append(item)
+                    offset += len(item)
             contents[signature] = (list(layouts), entries)
-        items.append(np.zeros(ALIGNMENT, np.uint8))  # a pack is never empty
+        items.append(_PADDING)  # a pack is never empty
         pack = plan_pack(f"work/{new_token()}", items, ALIGNMENT)
         self._folder.put(pack_files(pack, items, ("byte",)))
         receipts = []
