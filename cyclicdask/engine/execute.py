@@ -101,12 +101,12 @@ def _missing_work(work: FinishedWork, nodes: list[Node], chain: list[ChainStep])
                 run.add(source)
             else:
                 have[source] = work.entries(nodes[source])[plan.keys[nodes[source]][row]]
-        companions = {
-            i: {name: [plan.stored(scan) for scan in scans] for name, scans in plan.companions[nodes[i]][row].items()}
+        other_scans = {
+            i: {name: [plan.stored(scan) for scan in scans] for name, scans in plan.other_scans[nodes[i]][row].items()}
             for i in run
-            if nodes[i] in plan.companions
+            if nodes[i] in plan.other_scans
         }
-        yield ScanWork(row, plan.stored(plan.scans[row]), sorted(run), keys, have, companions)
+        yield ScanWork(row, plan.stored(plan.scans[row]), sorted(run), keys, have, other_scans)
 
 
 def _seconds(nodes: Sequence[Node], todo: ScanWork) -> tuple[float, float]:

@@ -22,7 +22,8 @@ from cyclicdask.store.series import StoredScan
 from cyclicdask.store.store import Store
 from cyclicdask.store.tables import channel_union, scan_table
 
-Companions = dict[str, list[ScanRecord]]
+OtherScans = dict[str, list[ScanRecord]]
+"""The scans of the same subject that a step uses, by name."""
 
 
 class Plan:
@@ -48,7 +49,7 @@ class Plan:
         self.table = everyone.take(rows)
         self.nodes = job.nodes()
         self.dims = sweep_dims(self.nodes)
-        self.companions: dict[Node, list[Companions]] = {}
+        self.other_scans: dict[Node, list[OtherScans]] = {}
         self.keys: dict[Node | None, list[str]] = {None: [scan.key for scan in self.scans]}
         outlines: dict[Node | None, Outline] = {None: self._outline()}
         self.source_keys: dict[Node, str] = {}
@@ -114,8 +115,8 @@ class Plan:
             for row in rows:
                 by_subject.setdefault(everyone.columns["subject"][row], []).append(self.cohort.scans[row])
             found = [by_subject.get(subject, []) for subject in self.table.columns["subject"]]
-            for companions, scans in zip(self.companions.setdefault(node, [{} for _ in found]), found, strict=True):
-                companions[parameter] = scans
+            for of_row, scans in zip(self.other_scans.setdefault(node, [{} for _ in found]), found, strict=True):
+                of_row[parameter] = scans
             pairs = zip(self.keys[node], found, strict=True)
             self.keys[node] = [digest(key, [scan.key for scan in scans]) for key, scans in pairs]
 

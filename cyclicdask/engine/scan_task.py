@@ -37,7 +37,7 @@ class ScanWork(NamedTuple):
     """What to do for one scan. Steps go by their position in the chain.
 
     `run` lists the steps to run, each after its source. Those in `keys` are stored under that key. `have` finds the
-    results of earlier runs that they read, and `companions` the other scans of the subject.
+    results of earlier runs that they read, and `other_scans` the subject's scans that they use.
     """
 
     row: int
@@ -45,7 +45,7 @@ class ScanWork(NamedTuple):
     run: Sequence[int]
     keys: Mapping[int, str]
     have: Mapping[int, Entry]
-    companions: Mapping[int, Mapping[str, Sequence[StoredScan]]]
+    other_scans: Mapping[int, Mapping[str, Sequence[StoredScan]]]
 
 
 @dataclass(slots=True)
@@ -100,7 +100,7 @@ def compute_scans(
                 link = chain[i]
                 where = f"step {link.name!r}: "
                 given = dict(link.given)
-                for name, others in todo.companions.get(i, {}).items():
+                for name, others in todo.other_scans.get(i, {}).items():
                     given[name] = [other.read(series) for other in others]
                 pieces = [piece.renamed(link.names) for piece in results[link.source]]
                 if last_reader[link.source] == i:
