@@ -41,6 +41,11 @@ def local_cluster(workers: int) -> distributed.LocalCluster:
     )
 
 
+def _hide_lost_heartbeats() -> None:
+    """Keep a local worker from printing a traceback when the cluster closes in the middle of its heartbeat."""
+    logging.getLogger("distributed.worker").addFilter(lambda record: "during heartbeat" not in str(record.msg))
+
+
 def _version() -> str:
     return __version__
 
@@ -96,6 +101,7 @@ class Cluster:
             assert self._workers is not None
             cluster = self._stack.enter_context(local_cluster(self._workers))
             self._connected = self._stack.enter_context(distributed.Client(cluster, set_as_default=False))
+            self._connected.run(_hide_lost_heartbeats)
         return self._connected
 
     def _check_workers(self, client: distributed.Client) -> None:
