@@ -43,7 +43,9 @@ def local_cluster(workers: int) -> distributed.LocalCluster:
 
 def _hide_lost_heartbeats() -> None:
     """Keep a local worker from printing a traceback when the cluster closes in the middle of its heartbeat."""
-    logging.getLogger("distributed.worker").addFilter(lambda record: "during heartbeat" not in str(record.msg))
+    logging.getLogger("distributed.worker").addFilter(
+        lambda record: "scheduler during heartbeat" not in str(record.msg)
+    )
 
 
 def _version() -> str:
