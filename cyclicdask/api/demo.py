@@ -10,7 +10,7 @@ from cyclicdask.api.ingesting import ingest
 from cyclicdask.api.opening import open_results
 from cyclicdask.api.presenting import report
 from cyclicdask.api.running import run
-from cyclicdask.engine.batching import Progress
+from cyclicdask.engine.tasks import Progress
 from cyclicdask.errors import UsageError
 
 PRESET = "cortical-waves"

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from cyclicdask.api.messages import announce_wait, log_notes
-from cyclicdask.engine.batching import Progress, silent
 from cyclicdask.engine.choosing import check_choice, executor_for
 from cyclicdask.engine.ingest import Ingest, IngestSummary
 from cyclicdask.engine.table_changes import TableChanges, as_columns
+from cyclicdask.engine.tasks import Progress, silent
 from cyclicdask.errors import ReadError, UsageError, suggestion
 from cyclicdask.readers import mne_objects
 from cyclicdask.readers.channel_table import built_in, read_channel_table
@@ -200,8 +200,8 @@ def ingest(
             give_rates(found.sources, rates)
             if not (found.sources or found.ambiguous or (cohort.scans and job.tables != TableChanges())):
                 raise UsageError("there is nothing to ingest. Name files, folders or a manifest.")
-            with executor_for(opened.folder, client, workers, scheduler) as executor:
-                job.read_files(found.sources, executor, progress)
+            with executor_for(opened.folder, client, workers, scheduler, progress) as executor:
+                job.read_files(found.sources, executor)
         summary = job.commit()
     log_notes(summary.left_out, summary.notes)
     return summary

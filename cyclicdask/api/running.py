@@ -5,11 +5,11 @@ from typing import Any
 
 from cyclicdask.api.messages import announce_wait, log_notes
 from cyclicdask.engine import run as engine
-from cyclicdask.engine.batching import Progress, silent
 from cyclicdask.engine.choosing import executor_for
 from cyclicdask.engine.parcel import send_code_of
 from cyclicdask.engine.plan import Plan
 from cyclicdask.engine.run import RunSummary
+from cyclicdask.engine.tasks import Progress, silent
 from cyclicdask.jobs.catalogue import Plugins
 from cyclicdask.jobs.files import JobLike, loaded
 from cyclicdask.jobs.settings import Overrides
@@ -71,13 +71,13 @@ def run(
             log_notes({}, [f"skipped the step {name!r}: {reason}" for name, reason in plan.skipped.items()])
             log_notes({}, [f"step {name!r}: {remark}" for name, remark in plan.remarks.items()])
             if dry_run:
-                return engine.dry_run(plan)
+                return engine.dry_run(plan, workers)
             for model in {type(node.step) for node in plan.source_keys}:
                 send_code_of(model)
-            executor = stack.enter_context(executor_for(opened.folder, client, workers, scheduler))
+            executor = stack.enter_context(executor_for(opened.folder, client, workers, scheduler, progress))
             stack.enter_context(opened.writing(announce_wait, f"job {checked.name}"))
             if numbers(opened.folder, "cohort")[-1] != plan.cohort_number:
                 plan = Plan(opened, checked)
-        summary = engine.run(plan, executor, progress)
+        summary = engine.run(plan, executor)
     log_notes(summary.left_out)
     return summary

@@ -1,67 +1,65 @@
 """Grouping small items into tasks, and isolating an item that kills its worker."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
-from cyclicdask.engine.executors import Executor, WorkerDiedError
+from cyclicdask.engine.tasks import Executor, Progress, Task, WorkerDiedError, silent
 
-Item = TypeVar("Item")
-Progress = Callable[[str, int, int], None]
-"""Called with what is being done, how many of its items are finished, and how many there are."""
-
-SHORTEST_SECONDS = 0.02
-LONGEST_SECONDS = 0.5
+SHORTEST = 0.02
+LONGEST = 0.8
+"""The seconds of work in a batch, as the steps estimate them."""
 TASKS_PER_SLOT = 6
 
 
-def silent(what: str, done: int, total: int) -> None:
-    """Show no progress."""
-
-
-def batches(items: Sequence[Item], seconds: Sequence[float], slots: int) -> list[list[Item]]:
-    """Cut items into runs that are long enough to repay a task and its writes, and short enough to share evenly."""
+def batch_places(seconds: Sequence[float], slots: int) -> list[list[int]]:
+    """Cut items into consecutive runs: long enough to repay a task and its writes, and short enough to share evenly."""
     total = sum(seconds)
-    if total <= SHORTEST_SECONDS:
-        return [list(items)]
-    to_share = min(slots * TASKS_PER_SLOT if slots > 1 else 1, int(total / SHORTEST_SECONDS))
-    count = max(to_share, int(total / LONGEST_SECONDS))
-    count += -count % slots
-    grouped: dict[int, list[Item]] = {}
+    count = max(min(slots * TASKS_PER_SLOT if slots > 1 else 1, int(total / SHORTEST)), int(total / LONGEST), 1)
+    count = -(-count // slots) * slots if total > SHORTEST else 1
+    grouped: dict[int, list[int]] = {}
     spent = 0.0
-    for item, cost in zip(items, seconds, strict=True):
-        grouped.setdefault(int((spent + cost / 2) * count / total), []).append(item)
+    for place, cost in enumerate(seconds):
+        grouped.setdefault(int((spent + cost / 2) * count / total), []).append(place)
         spent += cost
     return list(grouped.values())
 
 
-def run_batches(
-    executor: Executor, function: Callable[[list[Item]], Any], items: Sequence[Item], seconds: Sequence[float],
-    finished: Callable[[Any], object], progress: Callable[[int, int], None],
-) -> list[tuple[Item, str]]:  # fmt: skip
-    """Call `function` on batches of items, given the `seconds` that each takes, and pass its results to `finished`.
+def batch_tasks(
+    name: str, function: Callable[..., Any], items: Sequence[Any], seconds: Sequence[float], slots: int
+) -> list[Task]:
+    """Make tasks that each call `function` on a list of consecutive items."""
+    return [
+        Task(name, operator.call, function, ([items[place] for place in places],), size=len(places))
+        for places in batch_places(seconds, slots)
+    ]
 
-    A worker's death takes innocent items with it, so each of them is tried again alone. Return the items that kill
-    their worker even then, each with a message.
+
+def retry_alone(
+    executor: Executor, batches: Sequence[Task], found: Mapping[Task, Any]
+) -> tuple[list[Any], list[tuple[Any, str]]]:
+    """Run each item of the batches that killed their workers by itself, since a death takes innocent items with it.
+
+    Return the results of those that succeed, and each item that still kills its worker with the reason.
     """
-    if not items:
-        return []
-    done = 0
-
-    def attempt(groups: list[list[Item]]) -> list[tuple[Item, str]]:
-        dead: list[tuple[Item, str]] = []
-
-        def one_finished(index: int, result: Any) -> None:
-            nonlocal done
+    results = []
+    fatal = []
+    for batch in batches:
+        for item in batch.arguments[0] if isinstance(found.get(batch), WorkerDiedError) else ():
+            alone = replace(batch, arguments=([item],), size=1)
+            result = executor.compute([alone], silent)[alone]
             if isinstance(result, WorkerDiedError):
-                dead.extend((item, str(result)) for item in groups[index])
+                fatal.append((item, str(result)))
             else:
-                finished(result)
-                done += len(groups[index])
-                progress(done, len(items))
+                results.append(result)
+    return results, fatal
 
-        executor.each(function, groups, one_finished)
-        return dead
 
-    progress(0, len(items))
-    suspects = attempt(batches(items, seconds, executor.slots()))
-    return [killer for item, _ in suspects for killer in attempt([[item]])]
+def run_batches(
+    executor: Executor, batches: Sequence[Task], progress: Progress | None = None
+) -> tuple[list[Any], list[tuple[Any, str]]]:
+    """Return the results of batches, and each item that kills its worker with the reason."""
+    found = executor.compute(batches, progress) if batches else {}
+    retried, fatal = retry_alone(executor, batches, found)
+    return [result for result in found.values() if not isinstance(result, WorkerDiedError)] + retried, fatal

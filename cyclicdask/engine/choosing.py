@@ -4,7 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from cyclicdask.engine.executors import Executor, Threads
+from cyclicdask.engine.tasks import Executor, Progress
+from cyclicdask.engine.threads import Threads
 from cyclicdask.errors import UsageError
 from cyclicdask.store.folder import Folder
 
@@ -22,14 +23,15 @@ def check_choice(client: "Client | None", workers: int | None, scheduler: str | 
 
 @contextlib.contextmanager
 def executor_for(
-    folder: Folder, client: "Client | None", workers: int | None, scheduler: str | None
+    folder: Folder, client: "Client | None", workers: int | None, scheduler: str | None, progress: Progress
 ) -> Iterator[Executor]:
     """Give the executor that the user chose. A local cluster starts only when a task needs it."""
     check_choice(client, workers, scheduler)
     if client is None and workers is None and scheduler is None:
-        yield Threads()
+        with contextlib.closing(Threads(progress)) as threads:
+            yield threads
         return
     from cyclicdask.engine.cluster import Cluster
 
     with contextlib.ExitStack() as stack:
-        yield Cluster(stack, folder, client, workers, scheduler)
+        yield Cluster(stack, folder, client, workers, scheduler, progress)

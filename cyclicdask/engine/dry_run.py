@@ -1,8 +1,8 @@
 """A dry run: what would be computed, and why."""
 
-from cyclicdask.engine.execute import stages
 from cyclicdask.engine.finished_work import FinishedWork
 from cyclicdask.engine.publish import newest
+from cyclicdask.engine.scan_stage import stages
 from cyclicdask.errors import listing
 from cyclicdask.jobs.graph import Node
 from cyclicdask.store.records import ResultsRecord

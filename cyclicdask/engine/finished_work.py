@@ -1,7 +1,8 @@
 """What the store already holds of a plan. Resuming, dry runs and reprocessing all read this."""
 
+import copy
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from cyclicdask.engine.plan import Plan
@@ -12,7 +13,7 @@ from cyclicdask.model.result import Result
 from cyclicdask.model.stack import Cohort, Stack
 from cyclicdask.model.step import CohortStep
 from cyclicdask.model.table import Cell
-from cyclicdask.store.records import Receipt
+from cyclicdask.store.records import CohortRecord, Receipt
 from cyclicdask.store.work import Entry, entries_of, finished, read_results
 
 
@@ -48,10 +49,32 @@ class FinishedWork:
             self.rows = rows
             self._cohort_keys = {}
 
-    def record(self, receipts: Sequence[tuple[str, Receipt]]) -> None:
-        """Take note of new receipts, each of which comes with its signature."""
+    def extended(
+        self, rows: list[int], receipts: Sequence[tuple[str, Receipt]], nodes: Iterable[Node]
+    ) -> "FinishedWork":
+        """Give a copy for these `rows` in which the `nodes` are open, and which knows of their new `receipts`."""
+        work = FinishedWork(self.plan, rows)
+        work._entries = dict(self._entries)
+        unused: dict[str, list[Receipt]] = {}
         for signature, receipt in receipts:
-            self._entries[signature] |= entries_of(receipt)
+            unused.setdefault(signature, []).append(receipt)
+        for node in nodes:
+            work.open(node)
+            signature = work.signatures[node]
+            if signature in unused:
+                work._entries[signature] = entries = dict(work._entries[signature])
+                for receipt in unused.pop(signature):
+                    entries |= entries_of(receipt)
+        return work
+
+    def without_scans(self) -> "FinishedWork":
+        """Give a copy whose plan lacks the records of the scans, which take long to send to a worker."""
+        work = copy.copy(self)
+        work.plan = copy.copy(self.plan)
+        work.plan.scans = []
+        work.plan.companions = {}
+        work.plan.cohort = CohortRecord(channels=self.plan.cohort.channels)
+        return work
 
     def entries(self, node: Node) -> dict[str, Entry]:
         """Return all of a node's stored results, by key."""

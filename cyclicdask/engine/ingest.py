@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cyclicdask.engine import ingest_notes
-from cyclicdask.engine.batching import Progress, run_batches
-from cyclicdask.engine.executors import Executor
+from cyclicdask.engine.batching import batch_tasks, run_batches
 from cyclicdask.engine.merge import differs, merge, with_scans
 from cyclicdask.engine.read_task import FileTask, NewScans, ScanWriter, read_files, stamps
 from cyclicdask.engine.relabel import relabel
 from cyclicdask.engine.table_changes import TableChanges
+from cyclicdask.engine.tasks import Executor
 from cyclicdask.errors import UsageError, count
 from cyclicdask.model.outline import describe_rate
 from cyclicdask.readers.formats import format_of
@@ -94,7 +94,7 @@ class Ingest:
     _unchanged: list[ScanRecord] = field(default_factory=list)
     _absorbed: dict[str, str] = field(default_factory=dict)
 
-    def read_files(self, sources: list[Source], executor: Executor, progress: Progress) -> None:
+    def read_files(self, sources: list[Source], executor: Executor) -> None:
         """Read the sources that are new or changed. The list is emptied, to free its memory."""
         by_path: dict[str, list[ScanRecord]] = {}
         for scan in self.cohort.scans:
@@ -116,12 +116,15 @@ class Ingest:
         total = len(tasks)
         for first in range(0, total, FILES_AT_ONCE):
 
-            def shown(done: int, _: int, first: int = first) -> None:
-                progress("reading", first + done, total)
+            def shown(what: str, done: int, _: int, first: int = first) -> None:
+                executor.progress(what, first + done, total)
 
             costs = seconds[first : first + FILES_AT_ONCE]
-            for task, reason in run_batches(executor, read, tasks[:FILES_AT_ONCE], costs, self.new.add, shown):
-                self.new.failures[task.origin.path] = reason
+            batches = batch_tasks("reading", read, tasks[:FILES_AT_ONCE], costs, executor.slots)
+            finished, fatal = run_batches(executor, batches, shown)
+            for scans in finished:
+                self.new.add(scans)
+            self.new.failures |= {task.origin.path: reason for task, reason in fatal}
             del tasks[:FILES_AT_ONCE]
 
     def read_memory(self, source: Source, recordings: Iterable[Recording], labelled: bool) -> None:

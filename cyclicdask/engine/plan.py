@@ -120,6 +120,10 @@ class Plan:
             pairs = zip(self.keys[node], found, strict=True)
             self.keys[node] = [digest(key, [scan.key for scan in scans]) for key, scans in pairs]
 
+    def reasons_by_label(self, failures: Mapping[int, str]) -> dict[str, str]:
+        """Give the reason for each scan that is left out, in the order of the scans."""
+        return {self.table.labels[row]: reason for row, reason in sorted(failures.items())}
+
     def stored(self, scan: ScanRecord) -> StoredScan:
         """Give what a task needs to read a scan."""
         return StoredScan.of(scan, self.cohort)

@@ -10,11 +10,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from typing import NamedTuple
 
-from cyclicdask.engine.batching import Progress, run_batches
-from cyclicdask.engine.executors import Executor, WorkerDiedError
+from cyclicdask.engine.batching import batch_tasks, run_batches
 from cyclicdask.engine.findings import Findings
 from cyclicdask.engine.finished_work import FinishedWork
 from cyclicdask.engine.parts import Part, lay_out
+from cyclicdask.engine.tasks import Executor, WorkerDiedError
 from cyclicdask.errors import DamagedError, UsageError, count
 from cyclicdask.model.hashing import digest
 from cyclicdask.model.table import MOTION, ScanTable
@@ -36,6 +36,14 @@ class PublishedVersion(NamedTuple):
     """The version that holds a run's results. `is_new` says whether this run published it."""
 
     version: int
+    record: ResultsRecord
+    is_new: bool
+
+
+class Snapshot(NamedTuple):
+    """A written snapshot. `seen` was the job's newest version at the time, and is this one unless it `is_new`."""
+
+    seen: int
     record: ResultsRecord
     is_new: bool
 
@@ -114,8 +122,11 @@ def _scan_table(work: FinishedWork) -> ScanTable:
     return ScanTable(table.labels, {name: cells for name, cells in table.columns.items() if name not in hidden})
 
 
-def _commit(store: Store, name: str, seen: int, record: ResultsRecord) -> PublishedVersion:
-    """Commit a version, unless a rival has published the same results, or newer ones, since version `seen`."""
+def commit(store: Store, name: str, snapshot: Snapshot) -> PublishedVersion:
+    """Commit a snapshot as a version, unless it is one already, or a rival has since published it or a newer one."""
+    seen, record, is_new = snapshot
+    if not is_new:
+        return PublishedVersion(seen, record, False)
     while True:
         latest, rival = newest(store, name)
         if rival and latest > seen:
@@ -126,10 +137,8 @@ def _commit(store: Store, name: str, seen: int, record: ResultsRecord) -> Publis
             return PublishedVersion(latest + 1, record, True)
 
 
-def publish(
-    work: FinishedWork, found: Findings, left_out: dict[str, str], executor: Executor, progress: Progress
-) -> PublishedVersion:
-    """Publish a job's finished work, unless the newest version already has this content."""
+def write_snapshot(work: FinishedWork, found: Findings, left_out: dict[str, str], executor: Executor) -> Snapshot:
+    """Write a job's finished work as a snapshot, unless the newest version already has this content."""
     plan = work.plan
     folder = plan.store.folder
     table = _scan_table(work)
@@ -153,7 +162,7 @@ def publish(
     key = content.key()
     number, previous = newest(plan.store, plan.job.name)
     if previous and previous.key == key and _mend(folder, previous, content):
-        return PublishedVersion(number, previous, False)
+        return Snapshot(number, previous, False)
 
     snapshot = f"results/{plan.job.name}/{new_token()}.zarr"
     files, checksum = encode_groups(snapshot, groups, content.attrs)
@@ -161,7 +170,8 @@ def publish(
     task = functools.partial(write_parts, folder, snapshot)
     items = [(part, _snapshot_with(part, previous)) for part in parts]
     seconds = [SECONDS_PER_PART] * len(parts)
-    for _, reason in run_batches(executor, task, items, seconds, bool, functools.partial(progress, "publishing")):
+    _, fatal = run_batches(executor, batch_tasks("publishing", task, items, seconds, executor.slots))
+    for _, reason in fatal:
         raise WorkerDiedError(f"publishing failed: {reason}")
     record = ResultsRecord(
         snapshot=snapshot,
@@ -169,7 +179,7 @@ def publish(
         metadata_crc32c=checksum,
         job=job,
         cohort=plan.cohort_number,
-        scans={plan.scans[row].label: plan.scans[row].key for row in work.rows},
+        scans={plan.table.labels[row]: plan.keys[None][row] for row in work.rows},
         left_out=left_out,
         steps=steps,
         columns={column: digest(cells)[:16] for column, cells in table.columns.items()},
@@ -177,7 +187,7 @@ def publish(
         work=sorted({entry[0].pack.path for node in plan.nodes for entry in work.all_entries(node)}),
         libraries={"cyclicdask": __version__, "python": platform.python_version(), **_library_versions()},
     )
-    return _commit(plan.store, plan.job.name, number, record)
+    return Snapshot(number, record, True)
 
 
 @functools.cache

@@ -1,15 +1,15 @@
 """Running a job from plan to published results."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from cyclicdask.engine.batching import Progress
+from cyclicdask.engine.batching import retry_alone
 from cyclicdask.engine.dry_run import Reasons, reasons_to_compute
-from cyclicdask.engine.execute import RunStatus, execute
-from cyclicdask.engine.executors import Executor
-from cyclicdask.engine.findings import findings, printed
 from cyclicdask.engine.finished_work import FinishedWork
 from cyclicdask.engine.plan import Plan
-from cyclicdask.engine.publish import newest, publish
+from cyclicdask.engine.publish import commit, newest
+from cyclicdask.engine.run_graph import Ending, finish, run_graph
+from cyclicdask.engine.scan_task import Report, merge_reports
+from cyclicdask.engine.tasks import Executor, WorkerDiedError
 from cyclicdask.errors import ClusterLostError, DamagedError, count
 from cyclicdask.store.work import forget
 
@@ -68,22 +68,32 @@ def dry_run(plan: Plan) -> RunSummary:
     return RunSummary(plan.job.name, len(computed), len(plan.scans) - len(computed), 0, url, version, reasons=reasons)
 
 
-def run(plan: Plan, executor: Executor, progress: Progress) -> RunSummary:
-    """Compute what the plan lacks, and publish the results.
+def _attempt(plan: Plan, executor: Executor, so_far: Report) -> Ending:
+    """Run one graph for all that is lacking, without the scans that have failed so far."""
+    work = FinishedWork(plan, [row for row in range(len(plan.scans)) if row not in so_far.failures])
+    start, batches, last = run_graph(work, executor, so_far)
+    if last is None:
+        return finish(start, executor=executor)
+    found = executor.compute([last])
+    if not isinstance(found[last], WorkerDiedError):
+        return found[last]
+    retried, fatal = retry_alone(executor, batches, found)
+    if not retried and not fatal:
+        raise found[last]
+    return Ending(merge_reports(Report(failures={order.row: reason for order, reason in fatal}), *retried))
 
-    It starts again from the receipts when a scan drops out late, stored work is damaged or the cluster is lost.
-    """
-    status = RunStatus()
+
+def run(plan: Plan, executor: Executor) -> RunSummary:
+    """Compute and publish a plan. It starts again from the receipts if scans drop out late, or work is lost."""
+    so_far = Report()
     withdrawn = set()
-    published = None
-    lines = []
-    while published is None and len(status.failures) < len(plan.scans):
-        work = FinishedWork(plan, [row for row in range(len(plan.scans)) if row not in status.failures])
+    ending = Ending(so_far)
+    while ending.snapshot is None and len(so_far.failures) < len(plan.scans):
         try:
-            if execute(work, executor, status, progress):
-                found = findings(work)
-                lines = printed(work, found)
-                published = publish(work, found, _left_out(plan, status), executor, progress)
+            ending = _attempt(plan, executor, so_far)
+            so_far.add(replace(ending.report, receipts=[], damaged=set()))
+            if ending.report.damaged:
+                raise DamagedError("results of an earlier run are damaged.", min(ending.report.damaged))
         except ClusterLostError:
             if not executor.reconnect():
                 raise
@@ -92,20 +102,17 @@ def run(plan: Plan, executor: Executor, progress: Progress) -> RunSummary:
                 raise
             withdrawn.add(error.path)
             forget(plan.store.folder, error.path)
-    computed = len(status.computed - status.failures.keys())
+    published = ending.snapshot and commit(plan.store, plan.job.name, ending.snapshot)
+    computed = len(so_far.computed - so_far.failures.keys())
     return RunSummary(
         plan.job.name,
-        computed=computed,
-        reused=len(plan.scans) - computed - len(status.failures),
-        failed=len(status.failures),
+        computed,
+        reused=len(plan.scans) - computed - len(so_far.failures),
+        failed=len(so_far.failures),
         url=plan.store.folder.url(published.record.snapshot) if published else None,
         version=published.version if published else None,
         published=bool(published and published.is_new),
-        left_out=_left_out(plan, status),
-        cohort_steps=[name for name in plan.steps if name in status.cohort_steps],
-        findings=lines,
+        left_out=plan.reasons_by_label(so_far.failures),
+        cohort_steps=[name for name in plan.steps if name in so_far.cohort_steps],
+        findings=list(ending.findings),
     )
-
-
-def _left_out(plan: Plan, status: RunStatus) -> dict[str, str]:
-    return {plan.scans[row].label: reason for row, reason in sorted(status.failures.items())}

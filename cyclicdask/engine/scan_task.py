@@ -1,9 +1,11 @@
 """The task that runs a job's per-scan steps on a batch of scans."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from cyclicdask.engine.tasks import Executor, spread_over
 from cyclicdask.errors import ClusterLostError, CyclicdaskError, DamagedError, StoreError
 from cyclicdask.model.result import Result
 from cyclicdask.model.step import Context, ScanStep
@@ -49,16 +51,50 @@ class ScanWork(NamedTuple):
 
 
 @dataclass(slots=True)
-class BatchReport:
-    """A task's receipts by signature, the reason for each row that failed, and the damaged chunks of earlier work."""
+class Report:
+    """What one or more tasks did.
+
+    Attributes
+    ----------
+    receipts
+        Where their results are, each with its step's signature.
+    failures
+        The reason for each row that is left out.
+    damaged
+        Chunks of earlier work that could not be read.
+    computed, cohort_steps
+        The rows in which a step ran, and the names of the cohort steps that ran.
+    is_late_failure
+        Whether a scan failed after a cohort step had used it.
+    """
 
     receipts: list[tuple[str, Receipt]] = field(default_factory=list)
     failures: dict[int, str] = field(default_factory=dict)
     damaged: set[str] = field(default_factory=set)
+    computed: set[int] = field(default_factory=set)
+    cohort_steps: set[str] = field(default_factory=set)
+    is_late_failure: bool = False
+
+    def add(self, other: "Report") -> None:
+        self.receipts += other.receipts
+        self.failures |= other.failures
+        self.damaged |= other.damaged
+        self.computed |= other.computed
+        self.cohort_steps |= other.cohort_steps
+        self.is_late_failure |= other.is_late_failure
+
+
+def merge_reports(*reports: Report) -> Report:
+    merged = Report()
+    for report in reports:
+        merged.add(report)
+    return merged
 
 
 def describe(error: Exception) -> str:
-    """Put an error in words. One that is not ours is named by its type."""
+    """Give the reason for which a scan is left out."""
+    if isinstance(error, MemoryError):
+        return "it ran out of memory. Use fewer, larger workers, or split the scan."
     return str(error) if isinstance(error, CyclicdaskError) else f"{type(error).__name__}: {error}"
 
 
@@ -68,14 +104,14 @@ def compute_scans(
     seed: int,
     stage: str,
     batch: Sequence[ScanWork],
-    spread: Callable[..., Any] = map,
-) -> BatchReport:
+    executor: Executor | None = None,
+) -> Report:
     """Run a chain on some scans, and store the results. A scan that fails does not stop the others.
 
-    `stage` is a token that the tasks of one stage share. `spread` becomes the steps' `context.map`.
+    `stage` is a token that the tasks of one stage share. With an `executor`, steps spread their parts over it.
     """
     writer = WorkWriter(folder, f"{stage}-{batch[0].row}")
-    report = BatchReport(writer.recover({chain[i].signature for todo in batch for i in todo.keys}))
+    report = Report(writer.recover({chain[i].signature for todo in batch for i in todo.keys}))
     done = {(signature, key) for signature, receipt in report.receipts for key in receipt.entries}
     series = series_reader(folder)
     earlier = work_reader(folder)
@@ -105,12 +141,13 @@ def compute_scans(
                 pieces = [piece.renamed(link.names) for piece in results[link.source]]
                 if last_reader[link.source] == i:
                     del results[link.source]
-                pieces = link.step.apply(pieces, Context(seed, scan, given, spread))
+                spread = spread_over(executor, link.name.partition(" (")[0], link.name) if executor else {}
+                pieces = link.step.apply(pieces, Context(seed, scan, given, **spread))
                 if i in last_reader:
                     results[i] = pieces
                 if i in todo.keys:
                     writer.add(link.signature, todo.keys[i], [_to_store(piece, link) for piece in pieces])
-        except (StoreError, ClusterLostError):
+        except (StoreError, ClusterLostError, CancelledError):
             raise
         except Exception as error:
             report.failures[todo.row] = where + describe(error)

@@ -28,6 +28,7 @@ from cyclicdask.model.output import SERIES, Dependence, Output, Shape
 from cyclicdask.model.result import Result
 from cyclicdask.model.scan import Scan
 from cyclicdask.model.stack import Cohort
+from cyclicdask.model.sums import sum_here
 from cyclicdask.model.validation import explain, plain, takes_list
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ class Context:
     scan: Scan | None = None
     given: Mapping[str, Any] = field(default_factory=dict)
     map: Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]] = map
+    sum: Callable[[Callable[[Any], Any], Sequence[Any]], Any] = sum_here
 
     def rng(self, *stream: str | int) -> "np.random.Generator":
         """Return a random generator that depends on the job's seed and the name `stream`, and on nothing else."""
@@ -247,6 +249,10 @@ class ScanStep(Step):
     def seconds(self, samples: int, channels: int) -> float:
         """Return the rough time for a scan of so many `samples` and `channels`. It decides the size of batches."""
         return 5e-5 + 2e-9 * samples * channels
+
+    def memory(self, samples: int, channels: int) -> int:
+        """Return the bytes that `compute` needs beside its input, for so many `samples` and `channels`."""
+        return 16 * samples * channels
 
     def finding(self, read: Callable[[str], np.ndarray], unit: str) -> str | None:
         """Return a line about all the results for `run` to print. `read` gives an output for each `unit`, as a scan."""

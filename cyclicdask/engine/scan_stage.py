@@ -1,0 +1,152 @@
+"""The tasks of a stage: per-scan steps that can run one after another on a batch of scans."""
+
+import functools
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from cyclicdask.engine.batching import batch_places
+from cyclicdask.engine.estimates import ScanCost, scan_cost, too_large
+from cyclicdask.engine.finished_work import FinishedWork
+from cyclicdask.engine.scan_task import ChainStep, Order, Report, compute_scans
+from cyclicdask.engine.tasks import Executor, Task
+from cyclicdask.jobs.graph import Node
+from cyclicdask.model.step import ScanStep
+from cyclicdask.store.folder import new_token
+from cyclicdask.store.work import Entry
+
+
+def stages(nodes: Sequence[Node]) -> Iterator[list[Node]]:
+    """Put nodes in order: as many per-scan nodes together as one task can chain, and each cohort node alone."""
+    done: set[Node] = set()
+    while len(done) < len(nodes):
+        chain = []
+        for node in nodes:
+            if node.per_scan and node not in done and done.issuperset(node.needs()):
+                chain.append(node)
+                done.add(node)
+        if chain:
+            yield chain
+        for node in nodes:
+            if not node.per_scan and node not in done and done.issuperset(node.needs()):
+                done.add(node)
+                yield [node]
+
+
+def stage_name(stage: Sequence[Node]) -> str:
+    """Name a stage after the job's steps in it."""
+    return "+".join(dict.fromkeys(node.owner for node in stage))
+
+
+def _depth_first(nodes: Sequence[Node]) -> list[Node]:
+    """List the nodes and their sources, each followed by its readers, so that a series is soon released."""
+    readers: dict[Node | None, dict[Node, None]] = {}
+    for start in nodes:
+        node: Node | None = start
+        while node:
+            readers.setdefault(node.inputs[0].node, {})[node] = None
+            node = node.inputs[0].node
+
+    def below(parent: Node | None) -> list[Node]:
+        return [node for reader in readers.get(parent, ()) for node in (reader, *below(reader))]
+
+    return below(None)
+
+
+def _chain(work: FinishedWork, nodes: list[Node]) -> list[ChainStep]:
+    chain = []
+    for node in nodes:
+        assert isinstance(node.step, ScanStep)
+        link = node.inputs[0]
+        chain.append(
+            ChainStep(
+                name=work.plan.title(node),
+                step=node.step,
+                source=nodes.index(link.node) if link.node else None,
+                names=link.names,
+                given=work.given[node],
+                signature=work.signatures[node],
+                stored=tuple(node.outputs),
+                segmented=node.cut_by is not None,
+            )
+        )
+    return chain
+
+
+def _run_and_read(chain: list[ChainStep], missing: tuple[int, ...]) -> tuple[list[int], list[int]]:
+    """Find the steps to run in order to make the `missing` ones, and those whose stored results they read."""
+    run = set(missing)
+    read = set()
+    for i in reversed(range(len(chain))):
+        source = chain[i].source
+        if i in run and source is not None and source not in run:
+            # A series is cheaper to make again than to read, even where it is kept.
+            is_series = any(output.bulky for output in chain[source].step.outputs.values())
+            (run if is_series else read).add(source)
+    return sorted(run), sorted(read)
+
+
+def _orders(work: FinishedWork, nodes: list[Node], chain: list[ChainStep]) -> Iterator[tuple[Order, ScanCost]]:
+    """Say what is to be done for each scan that lacks a result, and what that will take."""
+    plan = work.plan
+    missing: dict[int, dict[int, str]] = {}
+    for i, node in enumerate(nodes):
+        keys = plan.keys[node]
+        for row in work.missing(node):
+            missing.setdefault(row, {})[i] = keys[row]
+    with_companions = [i for i, node in enumerate(nodes) if node in plan.companions]
+
+    @functools.cache
+    def needs(lacking: tuple[int, ...], *shape: int | float | None) -> tuple[list[int], list[int], ScanCost]:
+        run, read = _run_and_read(chain, lacking)
+        return run, read, scan_cost([nodes[i] for i in run], *shape)  # type: ignore[arg-type]
+
+    for row, lacking in sorted(missing.items()):
+        scan = plan.stored(plan.scans[row])
+        block, _, channels = scan.blocks[0]
+        run, read, cost = needs(tuple(lacking), block.rows, len(channels), block.rate)
+        have: dict[int, Entry] = {i: work.entries(nodes[i])[plan.keys[nodes[i]][row]] for i in read}
+        companions = {
+            i: {name: list(map(plan.stored, scans)) for name, scans in plan.companions[nodes[i]][row].items()}
+            for i in with_companions
+            if i in run
+        }
+        yield Order(row, scan, run, lacking, have, companions), cost
+
+
+class StageTasks(NamedTuple):
+    """A stage's batches. `report` has the rows that they compute, and the scans that are too large to try."""
+
+    batches: list[Task]
+    report: Report
+
+
+def stage_tasks(work: FinishedWork, stage: list[Node], executor: Executor, may_spread: bool) -> StageTasks:
+    """Make the tasks that compute what a stage lacks. With `may_spread`, a heavy scan makes tasks of its own."""
+    nodes = _depth_first(stage)
+    chain = _chain(work, nodes)
+    report = Report()
+    fitting = []
+    for order, cost in _orders(work, nodes, chain):
+        block, _, channels = order.scan.blocks[0]
+        if reason := too_large(cost, block.rows, len(channels), executor.memory):
+            report.failures[order.row] = reason
+        else:
+            fitting.append((order, cost))
+            report.computed.add(order.row)
+    name = stage_name(stage)
+    compute = functools.partial(compute_scans, work.plan.store.folder, chain, work.plan.job.seed, new_token())
+    template = Task(name, operator.call, compute)
+    share = sum(cost.seconds for _, cost in fitting) / executor.slots / 2 if may_spread else float("inf")
+    batches = [
+        replace(template, arguments=([order],), size=1, memory=cost.memory, spreads=True)
+        for order, cost in fitting
+        if cost.divisible > share
+    ]
+    light = [(order, cost) for order, cost in fitting if cost.divisible <= share]
+    for places in batch_places([cost.seconds for _, cost in light], executor.slots):
+        orders, costs = zip(*map(light.__getitem__, places), strict=True)
+        memory = max(cost.memory for cost in costs)
+        batches.append(replace(template, arguments=(orders,), size=len(orders), memory=memory))
+    return StageTasks(batches, report)
