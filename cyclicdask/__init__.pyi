@@ -18,6 +18,7 @@ from .api.presenting import export as export
 from .api.presenting import report as report
 from .api.removing import remove as remove
 from .api.running import run as run
+from .engine.forecast import Estimate as Estimate
 from .engine.ingest import IngestSummary as IngestSummary
 from .engine.run import RunSummary as RunSummary
 from .errors import CyclicdaskError as CyclicdaskError

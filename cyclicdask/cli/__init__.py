@@ -11,6 +11,9 @@ from cyclicdask.cli import cohort, jobs, presenting, service, upkeep
 from cyclicdask.errors import CyclicdaskError
 from cyclicdask.version import __version__
 
+INTERRUPTED = 130
+"""The exit status after Ctrl-C."""
+
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for commands in (
     (jobs.demo, cohort.ingest, jobs.run, jobs.path, cohort.info, cohort.remove, jobs.steps, jobs.preset),
@@ -62,3 +65,11 @@ def main() -> None:
     except (CyclicdaskError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(getattr(error, "exit_status", 1))
+    except MemoryError:
+        print("error: out of memory. Finished work is kept. Select fewer scans, or add memory.", file=sys.stderr)
+        sys.exit(1)
+    except SystemExit as exit:
+        if exit.code != INTERRUPTED:
+            raise
+        print("stopped; finished work is kept", file=sys.stderr, flush=True)
+        os._exit(INTERRUPTED)  # This does not wait for the tasks that are still running.

@@ -33,7 +33,9 @@ def run(
     plugins: Plugins = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be computed, and why.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would be computed, why, and at what cost.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Compute what the store lacks of a job, and publish the results."""
@@ -57,6 +59,8 @@ def run(
             for step, own in summary.reasons.items()
         }
         print_table([(step, text or "up to date") for step, text in reasons.items()], "  ")
+        assert summary.estimate
+        print(summary.estimate.sentence())
     else:
         for line in summary.findings:
             print(line)

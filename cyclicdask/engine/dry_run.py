@@ -42,12 +42,11 @@ def _scan_reason(work: FinishedWork, row: int, previous: ResultsRecord | None) -
     return "changed scan" if previous.scans[scan.label] != scan.key else "no stored result"
 
 
-def reasons_to_compute(work: FinishedWork) -> tuple[set[int], Reasons]:
-    """Find the rows in which a step would or might run, and each step's reasons."""
+def reasons_to_compute(work: FinishedWork) -> tuple[dict[Node, list[int]], Reasons]:
+    """Find the rows for which each node would or might run, and the reasons."""
     _, previous = newest(work.plan.store, work.plan.job.name)
     reasons: dict[str, dict[str, set[int]]] = {name: {} for name in work.plan.steps}
-    pending: set[Node] = set()
-    computed: set[int] = set()
+    pending: dict[Node, list[int]] = {}
     for node in (node for stage in stages(work.plan.nodes) for node in stage):
         waits = [
             other for other in node.needs() if other in pending and (not other.per_scan or other not in work.signatures)
@@ -64,9 +63,7 @@ def reasons_to_compute(work: FinishedWork) -> tuple[set[int], Reasons]:
             else:
                 found = {}
         if found:
-            pending.add(node)
-        if node.per_scan:
-            computed.update(found)
+            pending[node] = list(found)
         for row, text in found.items():
             reasons[node.owner].setdefault(text, set()).add(row)
-    return computed, {name: {text: len(rows) for text, rows in own.items()} for name, own in reasons.items()}
+    return pending, {name: {text: len(rows) for text, rows in own.items()} for name, own in reasons.items()}

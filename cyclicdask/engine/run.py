@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
+from dask.system import CPU_COUNT
+
 from cyclicdask.engine.batching import retry_alone
 from cyclicdask.engine.dry_run import Reasons, reasons_to_compute
 from cyclicdask.engine.finished_work import FinishedWork
+from cyclicdask.engine.forecast import Estimate, estimate
 from cyclicdask.engine.plan import Plan
 from cyclicdask.engine.publish import commit, newest
 from cyclicdask.engine.run_graph import Ending, finish, run_graph
@@ -36,7 +39,9 @@ class RunSummary:
     findings
         What the steps found, as text.
     reasons
-        After a dry run: for each step, every reason to compute it, with the number of scans that it applies to.
+        After a dry run, each step's reasons to compute, with the number of scans to which each applies.
+    estimate
+        After a dry run, the time, memory and disk that the run would take.
     """
 
     name: str
@@ -50,6 +55,7 @@ class RunSummary:
     cohort_steps: list[str] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
     reasons: Reasons | None = None
+    estimate: Estimate | None = None
 
     def sentence(self) -> str:
         """Return the counts and the URL in words."""
@@ -60,12 +66,21 @@ class RunSummary:
         return f"{self.name}: {scans}. {state} version {self.version}: {self.url}"
 
 
-def dry_run(plan: Plan) -> RunSummary:
-    """Say what a run would compute, and why."""
-    computed, reasons = reasons_to_compute(FinishedWork(plan, range(len(plan.scans))))
+def dry_run(plan: Plan, workers: int | None) -> RunSummary:
+    """Find what a run would compute, and estimate it for so many `workers`, or else for this machine's cores."""
+    pending, reasons = reasons_to_compute(FinishedWork(plan, range(len(plan.scans))))
+    computed = {row for node, rows in pending.items() if node.per_scan for row in rows}
     number, record = newest(plan.store, plan.job.name)
-    url, version = (plan.store.folder.url(record.snapshot), number) if record else (None, None)
-    return RunSummary(plan.job.name, len(computed), len(plan.scans) - len(computed), 0, url, version, reasons=reasons)
+    return RunSummary(
+        plan.job.name,
+        len(computed),
+        reused=len(plan.scans) - len(computed),
+        failed=0,
+        url=plan.store.folder.url(record.snapshot) if record else None,
+        version=number if record else None,
+        reasons=reasons,
+        estimate=estimate(plan, pending, workers or CPU_COUNT),
+    )
 
 
 def _attempt(plan: Plan, executor: Executor, so_far: Report) -> Ending:

@@ -77,7 +77,7 @@ def _chain(work: FinishedWork, nodes: list[Node]) -> list[ChainStep]:
 def _run_and_read(chain: list[ChainStep], missing: tuple[int, ...]) -> tuple[list[int], list[int]]:
     """Find the steps to run in order to make the `missing` ones, and those whose stored results they read."""
     run = set(missing)
-    read = set()
+    read: set[int] = set()
     for i in reversed(range(len(chain))):
         source = chain[i].source
         if i in run and source is not None and source not in run:

@@ -7,6 +7,7 @@ import pickle
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -180,8 +181,8 @@ def _placement(client: distributed.Client, keys: dict[Task, Key]) -> dict[str, A
     """Deal out the tasks that spread among the workers. Dask would put them all where the results they need are."""
     spreading = [key for task, key in keys.items() if task.spreads]
     workers = list(client.nthreads()) if spreading else []
-    places = {key: [worker] for key, worker in zip(spreading, itertools.cycle(workers))}
-    return {"workers": places.get, "allow_other_workers": True} if places else {}
+    places = defaultdict(list, {key: [worker] for key, worker in zip(spreading, itertools.cycle(workers))})
+    return {"workers": places.__getitem__, "allow_other_workers": True} if places else {}
 
 
 @contextlib.contextmanager

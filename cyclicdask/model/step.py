@@ -51,6 +51,8 @@ class Context:
         The values of what the step's `uses` lists, by name.
     map : callable, optional
         It calls a function on each of some items, on the workers if there are any, and keeps their order.
+    sum : callable, optional
+        It does the same, and adds up the results in a tree of tasks. They may be numbers, arrays or tuples of them.
     """
 
     seed: int = 0
@@ -356,6 +358,14 @@ class CohortStep(Step):
             if self.is_built_in() or (isinstance(error, CyclicdaskError) and not isinstance(error, StepError)):
                 raise
             raise StepError(f"{self.kind} failed: {failure(error, self.compute.__code__.co_filename)}") from error
+
+    def seconds(self, scans: int, values: int) -> float:
+        """Return the rough processor time for so many `scans`, of which it reads so many `values` each."""
+        return 0.01 + scans * (1e-4 + 2e-8 * values)
+
+    def memory(self, scans: int, values: int) -> int:
+        """Return the rough peak memory in bytes for so many `scans`, of which it reads so many `values` each."""
+        return min(16 * scans * values, 2**29)
 
     def columns(self) -> list[str]:
         """Return the columns of the scan table that the result depends on."""

@@ -54,7 +54,7 @@ def test_one_heavy_scan_is_split_into_tasks(scheduler, rng, tmp_path):
     with distributed.Client(scheduler) as client:
         assert not cd.run(tmp_path / "store", job, client=client).left_out
         logs = client.run(lambda dask_worker: [str(entry[0]) for entry in dask_worker.state.log])
-    assert len({key for log in logs.values() for key in log if key.startswith("LockingTest")}) == 3
+    assert len({key for log in logs.values() for key in log if key.startswith("('modes-part")}) == 3
     stored = cd.open_results(tmp_path / "store", "job")["modes"]["mode"][0]
     np.testing.assert_array_equal(stored, cd.CouplingModes()(x, rate=250)["mode"])
 
