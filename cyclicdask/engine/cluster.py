@@ -11,31 +11,16 @@ import distributed
 from distributed.system import MEMORY_LIMIT
 
 from cyclicdask.engine import submitting
+from cyclicdask.engine.local_cluster import local_cluster
 from cyclicdask.engine.submitting import Expectations, SmallerWorkerError
 from cyclicdask.engine.tasks import Progress, Task
 from cyclicdask.errors import UnreachableError
 from cyclicdask.store.folder import Folder
 from cyclicdask.version import __version__
 
-LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 10
 RECONNECT_SECONDS = 600
 logger = logging.getLogger("cyclicdask")
-
-
-def local_cluster(workers: int) -> distributed.LocalCluster:
-    """Start single-threaded worker processes. Each HTTP port would bind every interface unless told otherwise."""
-    return distributed.LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        memory_limit=MEMORY_LIMIT // workers,
-        host=LOOPBACK,
-        protocol="tcp://",
-        dashboard_address=f"{LOOPBACK}:0",
-        worker_dashboard_address=f"{LOOPBACK}:0",
-        scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.ERROR,
-    )
 
 
 class Cluster:

@@ -4,9 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from cyclicdask.engine.plan import Plan
 from cyclicdask.jobs.graph import Node
 from cyclicdask.model.output import CHANNEL_DIMS, Output
 from cyclicdask.model.step import ScanStep, SegmentStep
+from cyclicdask.store.series import StoredScan
 
 HEAVY_SECONDS = 1.0
 """A step that can split its work on one scan does so from this many seconds on."""
@@ -14,6 +16,9 @@ LIBRARY_BYTES = 200_000_000
 """What a process needs for Python and its libraries."""
 OTHER_DIMENSION = 4
 """The length that is assumed for a dimension, such as `mode`, that runs over neither time nor channels."""
+CHOSEN_CHANNELS = 20
+"""The number of channels that another step is assumed to choose."""
+_BYTES = {"complex": 16, "bool": 1}
 COPIES_OF_RESULTS = 3
 """A stored result is held as itself, as chunks, and on the common axes on which it is published."""
 
@@ -27,45 +32,72 @@ class ScanCost(NamedTuple):
     disk: int
 
 
-def output_bytes(outputs: Mapping[str, Output], samples: int, channels: int) -> int:
-    """Estimate the size of one result."""
-    sizes = dict.fromkeys(CHANNEL_DIMS, channels) | {"time": samples}
-    return sum(
-        {"complex": 16, "bool": 1}.get(output.kind, 8)
-        * math.prod(sizes.get(dim, OTHER_DIMENSION) for dim in output.dims)
+class Size(NamedTuple):
+    """The size of a scan, or of a step's results for it: so many `segments` of so many `samples` each."""
+
+    samples: int
+    channels: int
+    rate: float | None
+    segments: int = 1
+
+
+def stored_size(scan: StoredScan) -> Size:
+    block, _, channels = scan.blocks[0]
+    return Size(block.rows, len(channels), block.rate)
+
+
+def size_after(plan: Plan, node: Node | None, stored: Size) -> Size:
+    """Estimate the size of a per-scan node's results for a stored scan."""
+    if node is None:
+        return stored
+    samples, channels, rate, segments = size_after(plan, node.inputs[0].node, stored)
+    outline = plan.outlines[node]
+    if isinstance(node.step, SegmentStep):
+        segments, samples = node.step.pieces(samples, rate)
+    if rate and len(outline.rates) == 1 and (new_rate := next(iter(outline.rates))):
+        samples = math.ceil(samples * new_rate / rate)
+        rate = new_rate
+    if rate and isinstance(seconds := getattr(node.step, "duration", None), float):
+        samples = min(samples, math.ceil(seconds * rate))
+    channels = min(channels, CHOSEN_CHANNELS if "channels" in node.used else len(outline.channels))
+    return Size(samples, channels, rate, segments)
+
+
+def output_bytes(outputs: Mapping[str, Output], size: Size) -> int:
+    """Estimate the bytes of one scan's results."""
+    lengths = dict.fromkeys(CHANNEL_DIMS, size.channels) | {"time": size.samples}
+    return size.segments * sum(
+        _BYTES.get(output.kind, 8) * math.prod(lengths.get(dim, OTHER_DIMENSION) for dim in output.dims)
         for output in outputs.values()
     )
 
 
-def pieces_of(node: Node, samples: int, rate: float | None) -> tuple[int, int]:
-    """Estimate how many segments a node has for each scan, and their length. A whole scan is one."""
-    cutter = node.cut_by and node.cut_by.step
-    return cutter.pieces(samples, rate) if isinstance(cutter, SegmentStep) else (1, samples)
-
-
-def scan_cost(nodes: Sequence[Node], samples: int, channels: int, rate: float | None) -> ScanCost:
+def scan_cost(plan: Plan, nodes: Sequence[Node], stored: Size) -> ScanCost:
     """Estimate what it takes to run these nodes on a scan, and to store their results."""
     seconds = divisible = 0.0
     working = disk = 0
     for node in nodes:
         assert isinstance(node.step, ScanStep)
-        count, length = pieces_of(node, samples, rate)
-        own = node.step.seconds(length, channels)
-        seconds += count * own
+        read = size_after(plan, node.inputs[0].node, stored)
+        made = size_after(plan, node, stored)
+        own = node.step.seconds(read.samples, read.channels)
+        seconds += read.segments * own
         if node.step.splits and own > HEAVY_SECONDS:
-            divisible += count * own
-        disk += count * output_bytes(node.outputs, length, channels)
-        # All of a scan's segments go through one step before the next, but a cutter's are views of its input.
-        passing = 0 if node.cut_by in (None, node) else count * output_bytes(node.step.declared(), length, channels)
-        working = max(working, node.step.memory(length, channels) + passing)
-    return ScanCost(seconds, divisible, 8 * samples * channels + max(working, COPIES_OF_RESULTS * disk), disk)
+            divisible += read.segments * own
+        disk += output_bytes(node.outputs, made)
+        # All of a scan's segments go through one step before any goes through the next.
+        passing = output_bytes(node.step.declared(), made) if read.segments > 1 else 0
+        working = max(working, node.step.memory(read.samples, read.channels) + passing)
+    memory = 8 * stored.samples * stored.channels + max(working, COPIES_OF_RESULTS * disk)
+    return ScanCost(seconds, divisible, memory, disk)
 
 
-def too_large(cost: ScanCost, samples: int, channels: int, memory: int) -> str | None:
+def too_large(cost: ScanCost, scan: StoredScan, memory: int) -> str | None:
     """Say why a scan cannot run on a thread with so much `memory`, if it cannot."""
     reserved = min(LIBRARY_BYTES, memory // 2)
     if cost.memory <= memory - reserved:
         return None
+    samples, channels, *_ = stored_size(scan)
     results = f", with {cost.disk / 1e9:.2g} GB of results," if cost.disk > 8 * samples * channels else ""
     return (
         f"its {samples:,} samples of {channels} channels{results} need about {cost.memory / 1e9:.2g} GB, and a worker "

@@ -73,6 +73,7 @@ class FinishedWork:
         work.plan = copy.copy(self.plan)
         work.plan.scans = []
         work.plan.companions = {}
+        work.plan.outlines = {}
         work.plan.cohort = CohortRecord(channels=self.plan.cohort.channels)
         return work
 

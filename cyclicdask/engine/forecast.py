@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from cyclicdask.engine.estimates import LIBRARY_BYTES, ScanCost, output_bytes, pieces_of, scan_cost
+from cyclicdask.engine.estimates import LIBRARY_BYTES, ScanCost, Size, output_bytes, scan_cost, size_after, stored_size
 from cyclicdask.engine.plan import Plan
 from cyclicdask.errors import count
 from cyclicdask.jobs.graph import Node
@@ -60,31 +60,30 @@ def _with_series(nodes: Sequence[Node]) -> list[Node]:
     return list(found)
 
 
-def _cohort_cost(node: Node, scans: int, samples: int, channels: int, rate: float | None) -> ScanCost:
+def _cohort_cost(plan: Plan, node: Node, typical: Size) -> ScanCost:
     assert isinstance(node.step, CohortStep)
-    segments, length = pieces_of(node, samples, rate)
-    read = {f"{i} {name}": link.offered[name] for i, link in enumerate(node.inputs) for name in link.names.values()}
-    values = output_bytes(read, length, channels) // 8
-    seconds = node.step.seconds(scans * segments, values)
-    memory = node.step.memory(scans * segments, values)
-    return ScanCost(seconds, 0, memory, output_bytes(node.outputs, length, channels))
+    size = size_after(plan, node.inputs[0].node, typical)
+    rows = len(plan.scans) * size.segments
+    size = size._replace(segments=1)
+    read = [{name: link.offered[name] for name in link.names.values()} for link in node.inputs]
+    values = sum(output_bytes(outputs, size) for outputs in read) // 8
+    return ScanCost(
+        node.step.seconds(rows, values), 0, node.step.memory(rows, values), output_bytes(node.outputs, size)
+    )
 
 
 def estimate(plan: Plan, pending: Mapping[Node, Sequence[int]], cores: int) -> Estimate:
     """Add up the steps' own estimates for the `pending` rows of each node."""
-    shapes = [
-        (block.rows, len(plan.cohort.names[block.names]), block.rate)
-        for block in (scan.blocks[0] for scan in plan.scans)
-    ]
+    sizes = [stored_size(plan.stored(scan)) for scan in plan.scans]
     by_row: dict[int, list[Node]] = {}
     for node, rows in pending.items():
         for row in rows if node.per_scan else ():
             by_row.setdefault(row, []).append(node)
-    cost_of = functools.cache(lambda nodes, shape: scan_cost(_with_series(nodes), *shape))
-    costs = [cost_of(tuple(nodes), shapes[row]) for row, nodes in by_row.items()]
-    read = sum(8 * shapes[row][0] * shapes[row][1] for row in by_row)
-    typical = statistics.mode(shapes)
-    costs += [_cohort_cost(node, len(shapes), *typical) for node in pending if not node.per_scan]
+    cost_of = functools.cache(lambda nodes, size: scan_cost(plan, _with_series(nodes), size))
+    costs = [cost_of(tuple(nodes), sizes[row]) for row, nodes in by_row.items()]
+    read = sum(8 * sizes[row].samples * sizes[row].channels for row in by_row)
+    typical = statistics.mode(sizes)
+    costs += [_cohort_cost(plan, node, typical) for node in pending if not node.per_scan]
     disk = 2 * sum(cost.disk for cost in costs)  # as finished work, and again as published results
     seconds = sum(cost.seconds for cost in costs) + (read + disk) / BYTES_A_SECOND
     longest = max((cost.seconds - cost.divisible for cost in costs[: len(by_row)]), default=0)

@@ -51,17 +51,17 @@ class Plan:
         self.dims = sweep_dims(self.nodes)
         self.other_scans: dict[Node, list[OtherScans]] = {}
         self.keys: dict[Node | None, list[str]] = {None: [scan.key for scan in self.scans]}
-        outlines: dict[Node | None, Outline] = {None: self._outline()}
+        self.outlines: dict[Node | None, Outline] = {None: self._outline()}
         self.source_keys: dict[Node, str] = {}
         self.skipped: dict[str, str] = {}
         self.remarks: dict[str, str] = {}
         for node in self.nodes:
             name = node.owner
             try:
-                if lacking := [other.name for other in node.needs() if other not in outlines]:
+                if lacking := [other.name for other in node.needs() if other not in self.outlines]:
                     self.skipped.setdefault(name, f"it needs {lacking[0]}")
                     continue
-                outlines[node] = self._settle(node, outlines)
+                self.outlines[node] = self._settle(node)
                 if isinstance(node.step, ScanStep):
                     self._key(node, node.step, everyone)
             except JobError as error:
@@ -90,9 +90,9 @@ class Plan:
         names = {role: channel_union(self.cohort, lists[role]) for role in ROLES}
         return Outline(self.table, names.pop("signal"), rates, names, channel_union(self.cohort, lists["events"]))
 
-    def _settle(self, node: Node, outlines: Mapping[Node | None, Outline]) -> Outline:
+    def _settle(self, node: Node) -> Outline:
         """Check a node, note its remark and the key of its code, and return the outline of its results."""
-        outline, remark = node.settle(outlines)
+        outline, remark = node.settle(self.outlines)
         if remark:
             self.remarks[node.owner] = remark
         step = node.step

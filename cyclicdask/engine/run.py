@@ -95,7 +95,7 @@ def _attempt(plan: Plan, executor: Executor, so_far: Report) -> Ending:
     retried, fatal = retry_alone(executor, batches, found)
     if not retried and not fatal:
         raise found[last]
-    return Ending(merge_reports(Report(failures={order.row: reason for order, reason in fatal}), *retried))
+    return Ending(merge_reports(Report(failures={todo.row: reason for todo, reason in fatal}), *retried))
 
 
 def run(plan: Plan, executor: Executor) -> RunSummary:

@@ -96,7 +96,7 @@ def compute_later_stage(start: Start, places: list[int], *reports: Report, execu
         return Report()
     batches, planned = stage_tasks(work, stage, executor, may_spread=False)
     finished, fatal = run_batches(executor, batches)
-    report = merge_reports(planned, Report(failures={order.row: reason for order, reason in fatal}), *finished)
+    report = merge_reports(planned, Report(failures={todo.row: reason for todo, reason in fatal}), *finished)
     report.is_late_failure = bool(report.failures)
     return report
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from cyclicdask.engine.batching import batch_places
-from cyclicdask.engine.estimates import ScanCost, scan_cost, too_large
+from cyclicdask.engine.estimates import ScanCost, Size, scan_cost, stored_size, too_large
 from cyclicdask.engine.finished_work import FinishedWork
-from cyclicdask.engine.scan_task import ChainStep, Order, Report, compute_scans
+from cyclicdask.engine.scan_task import ChainStep, Report, ScanWork, compute_scans
 from cyclicdask.engine.tasks import Executor, Task
 from cyclicdask.jobs.graph import Node
 from cyclicdask.model.step import ScanStep
@@ -87,7 +87,7 @@ def _run_and_read(chain: list[ChainStep], missing: tuple[int, ...]) -> tuple[lis
     return sorted(run), sorted(read)
 
 
-def _orders(work: FinishedWork, nodes: list[Node], chain: list[ChainStep]) -> Iterator[tuple[Order, ScanCost]]:
+def _missing_work(work: FinishedWork, nodes: list[Node], chain: list[ChainStep]) -> Iterator[tuple[ScanWork, ScanCost]]:
     """Say what is to be done for each scan that lacks a result, and what that will take."""
     plan = work.plan
     missing: dict[int, dict[int, str]] = {}
@@ -98,21 +98,20 @@ def _orders(work: FinishedWork, nodes: list[Node], chain: list[ChainStep]) -> It
     with_companions = [i for i, node in enumerate(nodes) if node in plan.companions]
 
     @functools.cache
-    def needs(lacking: tuple[int, ...], *shape: int | float | None) -> tuple[list[int], list[int], ScanCost]:
+    def needs(lacking: tuple[int, ...], size: Size) -> tuple[list[int], list[int], ScanCost]:
         run, read = _run_and_read(chain, lacking)
-        return run, read, scan_cost([nodes[i] for i in run], *shape)  # type: ignore[arg-type]
+        return run, read, scan_cost(plan, [nodes[i] for i in run], size)
 
     for row, lacking in sorted(missing.items()):
         scan = plan.stored(plan.scans[row])
-        block, _, channels = scan.blocks[0]
-        run, read, cost = needs(tuple(lacking), block.rows, len(channels), block.rate)
+        run, read, cost = needs(tuple(lacking), stored_size(scan))
         have: dict[int, Entry] = {i: work.entries(nodes[i])[plan.keys[nodes[i]][row]] for i in read}
         companions = {
             i: {name: list(map(plan.stored, scans)) for name, scans in plan.companions[nodes[i]][row].items()}
             for i in with_companions
             if i in run
         }
-        yield Order(row, scan, run, lacking, have, companions), cost
+        yield ScanWork(row, scan, run, lacking, have, companions), cost
 
 
 class StageTasks(NamedTuple):
@@ -128,25 +127,24 @@ def stage_tasks(work: FinishedWork, stage: list[Node], executor: Executor, may_s
     chain = _chain(work, nodes)
     report = Report()
     fitting = []
-    for order, cost in _orders(work, nodes, chain):
-        block, _, channels = order.scan.blocks[0]
-        if reason := too_large(cost, block.rows, len(channels), executor.memory):
-            report.failures[order.row] = reason
+    for todo, cost in _missing_work(work, nodes, chain):
+        if reason := too_large(cost, todo.scan, executor.memory):
+            report.failures[todo.row] = reason
         else:
-            fitting.append((order, cost))
-            report.computed.add(order.row)
+            fitting.append((todo, cost))
+            report.computed.add(todo.row)
     name = stage_name(stage)
     compute = functools.partial(compute_scans, work.plan.store.folder, chain, work.plan.job.seed, new_token())
     template = Task(name, operator.call, compute)
     share = sum(cost.seconds for _, cost in fitting) / executor.slots / 2 if may_spread else float("inf")
     batches = [
-        replace(template, arguments=([order],), size=1, memory=cost.memory, spreads=True)
-        for order, cost in fitting
+        replace(template, arguments=([todo],), size=1, memory=cost.memory, spreads=True)
+        for todo, cost in fitting
         if cost.divisible > share
     ]
-    light = [(order, cost) for order, cost in fitting if cost.divisible <= share]
+    light = [(todo, cost) for todo, cost in fitting if cost.divisible <= share]
     for places in batch_places([cost.seconds for _, cost in light], executor.slots):
-        orders, costs = zip(*map(light.__getitem__, places), strict=True)
+        batch, costs = zip(*map(light.__getitem__, places), strict=True)
         memory = max(cost.memory for cost in costs)
-        batches.append(replace(template, arguments=(orders,), size=len(orders), memory=memory))
+        batches.append(replace(template, arguments=(batch,), size=len(batch), memory=memory))
     return StageTasks(batches, report)

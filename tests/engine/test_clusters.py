@@ -15,7 +15,7 @@ import pytest
 import xarray as xr
 
 import cyclicdask as cd
-from cyclicdask.engine.cluster import local_cluster
+from cyclicdask.engine.local_cluster import local_cluster
 from cyclicdask.errors import UsageError
 from tests.processes import Dask
 from tests.samples import waves
@@ -54,7 +54,7 @@ def test_one_heavy_scan_is_split_into_tasks(scheduler, rng, tmp_path):
     with distributed.Client(scheduler) as client:
         assert not cd.run(tmp_path / "store", job, client=client).left_out
         logs = client.run(lambda dask_worker: [str(entry[0]) for entry in dask_worker.state.log])
-    assert len({key for log in logs.values() for key in log if key.startswith("('modes-part")}) == 3
+    assert len({key for log in logs.values() for key in log if "modes-part" in key and "setup" not in key}) == 3
     stored = cd.open_results(tmp_path / "store", "job")["modes"]["mode"][0]
     np.testing.assert_array_equal(stored, cd.CouplingModes()(x, rate=250)["mode"])
 
@@ -77,7 +77,7 @@ def test_a_scan_too_big_for_a_worker_is_refused_with_both_figures(tmp_path, rng)
     cd.ingest(tmp_path, xr.DataArray(rng.normal(size=(3_000_000, 8)).astype("f4"), dims=("time", "channel")))
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with (
-        distributed.LocalCluster(n_workers=1, memory_limit="400MB", **loopback) as cluster,
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, memory_limit="400MB", **loopback) as cluster,
         distributed.Client(cluster) as client,
     ):
         summary = cd.run(tmp_path, cd.Job(steps={"lead": cd.LeadMatrix()}), client=client)

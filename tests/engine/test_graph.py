@@ -81,7 +81,7 @@ def test_the_graph_has_edges_and_its_keys_name_the_steps(client, tmp_path):
     }
     result = cd.open_results(tmp_path, "waves")["sum"]
     assert result["total"] == sum(range(20))
-    assert result["process"].item() in client.run(os.getpid).values()
+    assert int(result["process"]) in client.run(os.getpid).values()
 
 
 @pytest.mark.parametrize("where", ["threads", "cluster"])
@@ -135,7 +135,7 @@ def test_results_count_towards_the_memory_of_the_smallest_worker(tmp_path, rng, 
 
 def test_a_small_worker_that_joins_late_is_not_killed(tmp_path, rng, spawn, caplog):
     job = small_scan_with_large_results(tmp_path, rng)
-    cluster = Dask(spawn, workers=0).ready(0)
+    cluster = Dask(spawn, workers=0)
     workers = []
 
     def join(*_):
@@ -193,10 +193,9 @@ def test_ctrl_c_does_not_wait_for_a_running_step(flags, store, tmp_path, spawn):
     driver = spawn(*command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True)
     until((tmp_path / "began").exists)
     os.killpg(driver.pid, signal.SIGINT)
-    began = time.monotonic()
     _, said = driver.communicate(timeout=60)
-    print("STOPPED IN", time.monotonic() - began)
-    assert (driver.returncode, said.strip()) == (130, "stopped; finished work is kept")
+    assert (driver.returncode, said.splitlines()[-1]) == (130, "stopped; finished work is kept")
+    assert "Traceback" not in said
     assert cd.run(store, cd.Job(steps={"lead": cd.LeadMatrix()})).reused == 6
 
 

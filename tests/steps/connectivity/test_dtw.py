@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cyclicdask as cd
-from cyclicdask.engine.cluster import local_cluster
+from cyclicdask.engine.local_cluster import local_cluster
 from tests.samples import walk
 
 

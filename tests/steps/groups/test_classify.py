@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 import cyclicdask as cd
-from cyclicdask.engine.cluster import local_cluster
+from cyclicdask.engine.local_cluster import local_cluster
 from cyclicdask.errors import JobError, UsageError
 from cyclicdask.steps.groups.classification import classifiers, deep
 from cyclicdask.steps.groups.classification.folds import ModelName, Reduction
