@@ -11,7 +11,7 @@ import distributed
 from distributed.system import MEMORY_LIMIT
 
 from cyclicdask.engine import submitting
-from cyclicdask.engine.local_cluster import local_cluster
+from cyclicdask.engine.local_cluster import hide_lost_heartbeats, local_cluster
 from cyclicdask.engine.submitting import Expectations, SmallerWorkerError
 from cyclicdask.engine.tasks import Progress, Task
 from cyclicdask.errors import UnreachableError
@@ -106,6 +106,7 @@ class Cluster:
         if self._client is None:
             cluster = self._stack.enter_context(local_cluster(self.slots))
             self._client = self._stack.enter_context(distributed.Client(cluster, set_as_default=False))
+            self._client.run(hide_lost_heartbeats)
         expected = self._expectations()
         report = progress or self.progress
         is_heard = self._client.status == "running" and any(task.spreads for task in wanted)

@@ -72,7 +72,7 @@ class FinishedWork:
         work = copy.copy(self)
         work.plan = copy.copy(self.plan)
         work.plan.scans = []
-        work.plan.companions = {}
+        work.plan.other_scans = {}
         work.plan.outlines = {}
         work.plan.cohort = CohortRecord(channels=self.plan.cohort.channels)
         return work

@@ -29,7 +29,14 @@ def _start(workers: int) -> distributed.LocalCluster:
         dashboard_address=f"{LOOPBACK}:0",
         worker_dashboard_address=f"{LOOPBACK}:0",
         scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.CRITICAL,
+        silence_logs=logging.ERROR,
+    )
+
+
+def hide_lost_heartbeats() -> None:
+    """Keep a local worker from printing a traceback when the cluster closes in the middle of its heartbeat."""
+    logging.getLogger("distributed.worker").addFilter(
+        lambda record: "scheduler during heartbeat" not in str(record.msg)
     )
 
 

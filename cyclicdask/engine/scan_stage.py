@@ -95,7 +95,7 @@ def _missing_work(work: FinishedWork, nodes: list[Node], chain: list[ChainStep])
         keys = plan.keys[node]
         for row in work.missing(node):
             missing.setdefault(row, {})[i] = keys[row]
-    with_companions = [i for i, node in enumerate(nodes) if node in plan.companions]
+    with_other_scans = [i for i, node in enumerate(nodes) if node in plan.other_scans]
 
     @functools.cache
     def needs(lacking: tuple[int, ...], size: Size) -> tuple[list[int], list[int], ScanCost]:
@@ -106,12 +106,12 @@ def _missing_work(work: FinishedWork, nodes: list[Node], chain: list[ChainStep])
         scan = plan.stored(plan.scans[row])
         run, read, cost = needs(tuple(lacking), stored_size(scan))
         have: dict[int, Entry] = {i: work.entries(nodes[i])[plan.keys[nodes[i]][row]] for i in read}
-        companions = {
-            i: {name: list(map(plan.stored, scans)) for name, scans in plan.companions[nodes[i]][row].items()}
-            for i in with_companions
+        other_scans = {
+            i: {name: list(map(plan.stored, scans)) for name, scans in plan.other_scans[nodes[i]][row].items()}
+            for i in with_other_scans
             if i in run
         }
-        yield ScanWork(row, scan, run, lacking, have, companions), cost
+        yield ScanWork(row, scan, run, lacking, have, other_scans), cost
 
 
 class StageTasks(NamedTuple):
