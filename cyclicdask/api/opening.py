@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from cyclicdask.model.table import Cell
+from cyclicdask.store.chosen_chunks import Chunks
 from cyclicdask.store.records import ResultsRecord
 from cyclicdask.store.store import Location, Store
 from cyclicdask.store.tables import channel_union, scan_table
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-def open_results(store: Location, name: str, version: int | None = None) -> "xr.DataTree":
+def open_results(store: Location, name: str, version: int | None = None, *, chunks: Chunks = None) -> "xr.DataTree":
     """Open a job's published results.
 
     The tree stays on the version that it was opened on, whatever is published later. Reading a chunk that is missing
@@ -25,6 +26,10 @@ def open_results(store: Location, name: str, version: int | None = None) -> "xr.
         The job's name.
     version : int, optional
         The version of the results. Default: the newest.
+    chunks : dict, int or "auto", optional
+        The Dask chunks, as in xarray: a length for every dimension, or a dict of lengths by dimension. -1 is the whole
+        dimension, and "auto" lets Dask choose. A step ignores the dimensions that it lacks. Default, also for a
+        dimension that the dict leaves out: the chunks in which the results are stored.
 
     Returns
     -------
@@ -34,16 +39,19 @@ def open_results(store: Location, name: str, version: int | None = None) -> "xr.
     from cyclicdask.store.results_view import open_snapshot
 
     opened = Store.open(store)
-    return open_snapshot(opened.folder, opened.results(name, version)[1])
+    return open_snapshot(opened.folder, opened.results(name, version)[1], chunks)
 
 
-def open_cohort(store: Location) -> "xr.Dataset":
+def open_cohort(store: Location, *, chunks: Chunks = None) -> "xr.Dataset":
     """Open a store's scans.
 
     Parameters
     ----------
     store : path or URL
         The store's folder, or its `s3://` URL.
+    chunks : dict, int or "auto", optional
+        The Dask chunks, as in `open_results`, such as `{"scan": 1, "time": -1}`. By default a chunk has all the
+        channels, and about a million values.
 
     Returns
     -------
@@ -53,7 +61,7 @@ def open_cohort(store: Location) -> "xr.Dataset":
     from cyclicdask.store.cohort_view import open_scans
 
     opened = Store.open(store)
-    return open_scans(opened.folder, opened.cohort()[1])
+    return open_scans(opened.folder, opened.cohort()[1], chunks)
 
 
 def results_path(store: Location, name: str, version: int | None = None) -> str:

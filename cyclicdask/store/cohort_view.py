@@ -1,7 +1,8 @@
 """The stored cohort as xarray."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import xarray as xr
 from cyclicdask.labels.coordinates import LabelledArray, attributes, merge_coordinates, scan_coordinates
 from cyclicdask.model.extent import AFTER_BREAK, BREAKS
 from cyclicdask.model.scan import Events, Sensor
+from cyclicdask.store.chosen_chunks import Chunks, chosen_chunks
 from cyclicdask.store.folder import Folder
 from cyclicdask.store.packs import PackReader
 from cyclicdask.store.records import CohortRecord, Pack, StoredBlock
@@ -23,40 +25,55 @@ Placed = tuple[StoredBlock, Pack, np.ndarray]
 
 @dataclass(frozen=True)
 class _PaddedReader:
-    """Reads a run of scans and of times from the packs, as (scan, time, channel). What a scan lacks is NaN."""
+    """Reads a run of scans, times and channels from the packs, as (scan, time, channel). What a scan lacks is NaN."""
 
     folder: Folder
     scans: list[list[Placed]] = field(repr=False)
-    channels: int
 
-    def __call__(self, scans: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def __call__(self, scans: np.ndarray, times: np.ndarray, channels: np.ndarray) -> np.ndarray:
         reader = series_reader(self.folder)
-        values = np.full((scans.size, times.size, self.channels), np.nan)
+        values = np.full((scans.size, times.size, channels.size), np.nan)
+        if not values.size:
+            return values
         first = int(times.flat[0])
         for row, scan in enumerate(scans.flat):
-            for block, pack, columns in self.scans[scan]:
+            for block, pack, places in self.scans[scan]:
                 count = min(max(block.rows - first, 0), times.size)
-                values[row][:count, columns] = reader.rows(pack, block.first + first, count)
+                columns = places - channels.flat[0]
+                inside = (columns >= 0) & (columns < channels.size)
+                # A long run of a few channels must not bring all the others into memory at once.
+                for start in range(0, count, pack.chunk_rows):
+                    rows = reader.rows(pack, block.first + first + start, min(pack.chunk_rows, count - start))
+                    values[row][start : start + len(rows), columns[inside]] = rows[:, inside]
         return values
 
 
-def _padded(folder: Folder, scans: list[list[Placed]], time: str, channel: str, channels: int) -> xr.Variable:
-    """Make a Dask array of the scans, with about `CHUNK_VALUES` values in a chunk."""
+def _padded(
+    folder: Folder, scans: list[list[Placed]], time: str, channel: str, channels: int, chunks: Chunks
+) -> xr.Variable:
+    """Make a Dask array of the scans. By default, a chunk has about `CHUNK_VALUES` values."""
     longest = max(block.rows for blocks in scans for block, _, _ in blocks)
+    sizes = {"scan": len(scans), time: longest, channel: channels}
+
+    def in_chunks(lengths: Mapping[str, Any]) -> xr.Variable:
+        indices = [xr.Variable(dim, np.arange(size)).chunk({dim: lengths[dim]}) for dim, size in sizes.items()]
+        padded: xr.Variable = xr.apply_ufunc(
+            _PaddedReader(folder, scans),
+            *indices,
+            dask="parallelized",
+            dask_gufunc_kwargs={"meta": np.empty((0, 0, 0))},
+        )
+        return padded
+
     times_per_chunk = max(1, min(longest, CHUNK_VALUES // channels))
     scans_per_chunk = max(1, CHUNK_VALUES // (times_per_chunk * channels))
-    padded: xr.Variable = xr.apply_ufunc(
-        _PaddedReader(folder, scans, channels),
-        xr.Variable("scan", np.arange(len(scans))).chunk(scans_per_chunk),
-        xr.Variable(time, np.arange(longest)).chunk(times_per_chunk),
-        output_core_dims=[[channel]],
-        dask="parallelized",
-        dask_gufunc_kwargs={"output_sizes": {channel: channels}, "meta": np.empty((0, 0, 0))},
-    )
-    return padded
+    usual = in_chunks({"scan": scans_per_chunk, time: times_per_chunk, channel: channels})
+    return usual if chunks is None else in_chunks(chosen_chunks(usual, chunks))
 
 
-def _role(folder: Folder, cohort: CohortRecord, role: str) -> tuple[dict[str, xr.Variable], dict[str, LabelledArray]]:
+def _role(
+    folder: Folder, cohort: CohortRecord, role: str, chunks: Chunks
+) -> tuple[dict[str, xr.Variable], dict[str, LabelledArray]]:
     """Give the variable and the coordinates for the channels of one role."""
     scans = [[block for block in scan.blocks if block.role == role] for scan in cohort.scans]
     keys = [block.names for blocks in scans for block in blocks]
@@ -67,7 +84,7 @@ def _role(folder: Folder, cohort: CohortRecord, role: str) -> tuple[dict[str, xr
     columns = {key: np.array([place[name] for name in cohort.names[key]]) for key in set(keys)}
     placed = [[(block, cohort.packs[block.pack], columns[block.names]) for block in blocks] for blocks in scans]
     time, channel = ("time", "channel") if role == "signal" else (f"{role}_time", f"{role}_channel")
-    variable = _padded(folder, placed, time, channel, len(channels))
+    variable = _padded(folder, placed, time, channel, len(channels), chunks)
     samples = np.arange(variable.shape[1])
     rates = {block.rate for blocks in scans for block in blocks}
     rate = rates.pop() if len(rates) == 1 else None
@@ -141,12 +158,12 @@ def _sensors(cohort: CohortRecord, channels: Sequence[str]) -> dict[str, Labelle
     }
 
 
-def open_scans(folder: Folder, cohort: CohortRecord) -> xr.Dataset:
+def open_scans(folder: Folder, cohort: CohortRecord, chunks: Chunks = None) -> xr.Dataset:
     """Open a cohort's series, auxiliary channels and events, with the scan and channel tables as coordinates."""
     variables = _events(folder, cohort)
     coordinates: dict[str, LabelledArray] = {}
     for role in ("other", "confound", "force", "signal"):
-        variable, labels = _role(folder, cohort, role)
+        variable, labels = _role(folder, cohort, role, chunks)
         variables = variable | variables
         coordinates = labels | coordinates
     if "channel" in coordinates:

@@ -1,6 +1,7 @@
 """`open_results` gives what plain xarray gives, and its labels suit other libraries."""
 
 import pickle
+import shutil
 
 import numpy as np
 import pytest
@@ -66,3 +67,36 @@ def test_loaded_results_can_be_changed(chunked):
     order["counts"][:] = -1
     assert (order["counts"] == -1).all()
     assert (cd.open_results(chunked, "waves")["order"]["counts"] >= 0).all()
+
+
+@pytest.mark.parametrize("chunks", [5, -1, "auto", {}, {"scan": 2, "time": -1, "absent": 3}, {"scan": (3, 4)}])
+def test_chunks_change_no_value(chunked, chunks):
+    opened = cd.open_results(chunked, "waves", chunks=chunks)
+    xr.testing.assert_identical(opened.compute(), cd.open_results(chunked, "waves").compute())
+
+
+def test_chunks_are_those_asked_for(chunked):
+    def series(chunks):
+        return cd.open_results(chunked, "waves", chunks=chunks)["windows"]["series"]
+
+    usual = series(None)
+    assert series({"scan": 4}).chunks == ((4, 3), *usual.chunks[1:])
+    assert series(5).chunks == usual.chunk(5).chunks
+    assert series(-1).data.npartitions == series("auto").data.npartitions == 1 < usual.data.npartitions
+    assert len(series(-1).data.dask) <= 2  # the chunk is read at once, and not joined from smaller ones
+    assert np.nanmax(abs(series(5) - series({"scan": 4}))) == 0  # two chunkings in one graph are kept apart
+
+
+@pytest.mark.parametrize("chunks", ["large", 0, -2, {"scan": (1, 2)}, {"scan": "all"}])
+def test_impossible_chunks_are_refused(chunked, chunks):
+    with pytest.raises(cd.errors.UsageError, match="Give a length"):
+        cd.open_results(chunked, "waves", chunks=chunks)
+
+
+def test_damage_is_noticed_only_in_the_chunks_that_hold_it(chunked, tmp_path):
+    store = shutil.copytree(chunked, tmp_path / "store")
+    next(store.glob("**/lead/matrix/c/0/0/0/0")).unlink()
+    matrix = cd.open_results(store, "waves", chunks={"scan": 4})["lead"]["matrix"]
+    assert matrix[4:].notnull().any()
+    with pytest.raises(cd.errors.DamagedError, match="missing"):
+        matrix[:4].compute()
