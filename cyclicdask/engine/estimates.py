@@ -12,6 +12,8 @@ from cyclicdask.store.series import StoredScan
 
 HEAVY_SECONDS = 1.0
 """A step that can split its work on one scan does so from this many seconds on."""
+SECONDS_AROUND_A_STEP = 3e-4
+"""The time to check, store and publish one result, however small."""
 LIBRARY_BYTES = 200_000_000
 """What a process needs for Python and its libraries."""
 OTHER_DIMENSION = 4
@@ -80,7 +82,7 @@ def scan_cost(plan: Plan, nodes: Sequence[Node], stored: Size) -> ScanCost:
         assert isinstance(node.step, ScanStep)
         read = size_after(plan, node.inputs[0].node, stored)
         made = size_after(plan, node, stored)
-        own = node.step.seconds(read.samples, read.channels)
+        own = SECONDS_AROUND_A_STEP + node.step.seconds(read.samples, read.channels)
         seconds += read.segments * own
         if node.step.splits and own > HEAVY_SECONDS:
             divisible += read.segments * own

@@ -83,7 +83,9 @@ class FinishedWork:
 
     def missing(self, node: Node) -> list[int]:
         """List the rows for which a per-scan node has no receipt."""
-        return [row for row in self.rows if self.plan.keys[node][row] not in self.entries(node)]
+        entries = self.entries(node)
+        keys = self.plan.keys[node]
+        return [row for row in self.rows if keys[row] not in entries]
 
     def scan_entries(self, node: Node) -> list[Entry]:
         """Return where a per-scan node's result for each row is."""

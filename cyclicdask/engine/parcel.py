@@ -35,6 +35,8 @@ def _cached(function: Any, options: dict[str, Any]) -> Any:
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         """Pack a function under `functools.cache` whole too, where pickle would give only its name."""
+        if isinstance(value, tuple):  # A large cohort has many of these, and they need no closer look.
+            return NotImplemented
         if isinstance(value, _CachedFunction) and _is_sent_whole(value.__module__):
             return _cached, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)

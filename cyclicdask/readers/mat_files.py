@@ -6,13 +6,14 @@ Arrays are squeezed, a cell array is a list, and a structure's fields are named 
 import math
 import os
 import struct
-import warnings
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+
+from cyclicdask.numerics.quiet import quiet_libraries
 
 LARGE = 2**21
 """A file with more values than this is outlined first, so that it can be refused or loaded in part."""
@@ -58,7 +59,7 @@ def _load_v5(file: BinaryIO, order: str | None, choose: Chooser) -> dict[str, An
 
     names = None
     unpacked = list(_unpacked_sizes(file, order)) if order else []
-    with warnings.catch_warnings(action="ignore"):
+    with quiet_libraries:
         if (sum(unpacked) or os.fstat(file.fileno()).st_size) > 8 * LARGE:
             listed = whosmat(file)
             outline = {name: _stand_in(shape) for name, shape, kind in listed if kind.startswith(_NUMERIC)}

@@ -7,7 +7,6 @@ missing chunk as fill values, so every chunk comes through `read_chunk`, which r
 import asyncio
 import functools
 import json
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
@@ -19,6 +18,7 @@ from zarr.buffer import cpu
 from zarr.codecs import Crc32cCodec
 from zarr.storage import MemoryStore, StorePath
 
+from cyclicdask.numerics.quiet import quiet_libraries
 from cyclicdask.store.chunks import METADATA, chunk_keys, read_chunk
 from cyclicdask.store.folder import File, Folder
 
@@ -127,8 +127,7 @@ def consolidated_metadata(root: str, files: Sequence[File]) -> bytes:
         for path, content in files
         if path.endswith(f"/{METADATA}")
     }
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+    with quiet_libraries:  # It warns that consolidated metadata is not yet in the specification.
         zarr.consolidate_metadata(MemoryStore(own), zarr_format=3)  # type: ignore[arg-type]
     # zarr sorts the members by name, but readers should find a step's outputs in their declared order.
     metadata = json.loads(own.pop(METADATA).to_bytes())

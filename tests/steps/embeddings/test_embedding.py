@@ -12,8 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 import cyclicdask as cd
 from cyclicdask.errors import JobError, ScanError
+from cyclicdask.numerics.quiet import quiet_libraries
 from cyclicdask.steps.embeddings.methods import embeddings, graph_spectrum, neighbors
-from cyclicdask.steps.embeddings.methods.embedded import Method, quiet_solvers
+from cyclicdask.steps.embeddings.methods.embedded import Method
 from tests.reference.embeddings import assert_equal_up_to_sign, diffusion_map, kernel
 
 METHODS, WALKS = get_args(Method), ["diffusion_map", "laplacian_eigenmap"]
@@ -256,8 +257,8 @@ def test_solvers_stay_quiet_until_the_last_of_overlapping_fits_ends(rng):
 
     with warnings.catch_warnings(action="error"):
         first, second = ExitStack(), ExitStack()
-        first.enter_context(quiet_solvers)
-        second.enter_context(quiet_solvers)
+        first.enter_context(quiet_libraries)
+        second.enter_context(quiet_libraries)
         first.close()
         unconverged()
         second.close()

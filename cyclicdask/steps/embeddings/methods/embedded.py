@@ -1,10 +1,8 @@
 """What every method of embedding is given, what it returns, and the conventions that they share."""
 
 import functools
-import threading
-import warnings
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -54,36 +52,6 @@ def unit_rows(x: np.ndarray) -> np.ndarray:
     """Scale each row to unit length. A row of zeros stays as it is."""
     length = np.linalg.norm(x, axis=1, keepdims=True)
     return x / np.where(length > 0, length, 1)
-
-
-class _Silence:
-    """Hides warnings for as long as any thread is inside it.
-
-    The filters of `warnings` belong to the process. If each thread had its own `catch_warnings`, the first to leave
-    would end the silence of the others, and the last would restore a silence that then never ends.
-    """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._threads = 0
-        self._filters = ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._threads:
-                self._filters.enter_context(warnings.catch_warnings())
-                warnings.filterwarnings("ignore", module=r"(sklearn|scipy)\.")
-            self._threads += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._threads -= 1
-            if not self._threads:
-                self._filters.close()
-
-
-quiet_solvers = _Silence()
-"""A context without the warnings of scikit-learn and SciPy. The diagnostics of a fit say how it went."""
 
 
 @functools.cache

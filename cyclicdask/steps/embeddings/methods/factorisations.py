@@ -3,7 +3,8 @@
 import numpy as np
 
 from cyclicdask.errors import ScanError
-from cyclicdask.steps.embeddings.methods.embedded import Embedded, Settings, quiet_solvers, signs
+from cyclicdask.numerics.quiet import quiet_libraries
+from cyclicdask.steps.embeddings.methods.embedded import Embedded, Settings, signs
 
 NEGLIGIBLE = 1e-13
 """A component with a smaller share of the first one's variance is rounding, and is left out."""
@@ -55,7 +56,7 @@ def ica(x: np.ndarray, settings: Settings) -> Embedded:
     subspace = pca(x, settings)
     spread = subspace.coordinates.std(axis=0)
     white = subspace.coordinates / spread
-    with quiet_solvers:
+    with quiet_libraries:
         model = FastICA(whiten=False, max_iter=500, tol=1e-7, random_state=0).fit(white)
     explained = model.components_**2 @ subspace.diagnostics["explained"]
     order = np.argsort(-explained)
@@ -78,14 +79,14 @@ def nmf(x: np.ndarray, settings: Settings) -> Embedded:
     x = x / size
     count = principal_axes(x, settings.components, NEGLIGIBLE)[0].shape[1]
     model = NMF(count, init="nndsvda", max_iter=1000, random_state=0)
-    with quiet_solvers:
+    with quiet_libraries:
         activations = model.fit_transform(x)
     explained = (activations * (x @ model.components_.T)).sum(axis=0) / np.vdot(x, x)
     order = np.argsort(-explained)
     lengths = size * np.linalg.norm(model.components_, axis=1)
 
     def extend(new: np.ndarray) -> np.ndarray:
-        with quiet_solvers:
+        with quiet_libraries:
             return (model.transform(np.maximum(new, 0) / size) * lengths)[:, order]
 
     # A single component starts at its optimum, so the solver never sees the progress that it waits for.

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from cyclicdask.errors import ScanError
-from cyclicdask.steps.embeddings.methods.embedded import Embedded, Settings, one_thread, quiet_solvers, signs
+from cyclicdask.numerics.quiet import quiet_libraries
+from cyclicdask.steps.embeddings.methods.embedded import Embedded, Settings, one_thread, signs
 from cyclicdask.steps.embeddings.methods.factorisations import pca
 from cyclicdask.steps.embeddings.methods.neighbors import nearest_among, squared_distances
 
@@ -105,7 +106,7 @@ def layout(x: np.ndarray, settings: Settings) -> Embedded:
         raise ScanError(f"only {len(x)} of its samples differ, and {settings.method} needs 3. Use pca.")
     centred = x - x.mean(axis=0)
     size = np.sqrt(np.mean(centred**2))
-    with one_thread(), quiet_solvers:
+    with one_thread(), quiet_libraries:
         coordinates, diagnostics = _fit(centred / size, settings)
     if not np.isfinite(coordinates).all():
         raise ScanError(f"{settings.method} has no solution on these samples. Raise neighbors, or use another method.")
