@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import os
 import signal
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,8 +18,9 @@ SECONDS_TO_STOP = 0.2
 
 def _start(workers: int) -> distributed.LocalCluster:
     """Start the workers deaf to Ctrl-C, which a terminal sends to them too. They inherit this thread's mask."""
-    resource_tracker.ensure_running()  # Its start would lift the mask.
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    if os.name == "posix":
+        resource_tracker.ensure_running()  # Its start would lift the mask.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     # Each HTTP port would bind every interface unless told otherwise.
     return distributed.LocalCluster(
         n_workers=workers,
