@@ -14,7 +14,10 @@ from cyclicdask.model.table import Cell, ScanTable
 
 BLOCK_VALUES = 2**18
 SECONDS_A_SHARE = 0.01
-MOST_SHARES = 64
+FEW_SHARES = 64
+SECONDS_A_LONG_SHARE = 0.25
+"""There are more than `FEW_SHARES` only if each takes this long, since every task costs the scheduler some time."""
+MOST_SHARES = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +81,8 @@ class Stack:
 
         The cuts do not depend on the workers, so sums over the shares do not either.
         """
-        size = max(math.ceil(SECONDS_A_SHARE / seconds_a_row), math.ceil(len(self) / MOST_SHARES))
+        most = min(max(len(self) * seconds_a_row // SECONDS_A_LONG_SHARE, FEW_SHARES), MOST_SHARES)
+        size = max(math.ceil(SECONDS_A_SHARE / seconds_a_row), math.ceil(len(self) / most))
         return [replace(self, rows=self.rows[first : first + size]) for first in range(0, len(self), size)]
 
     def blocks(self) -> Iterator["Stack"]:

@@ -10,7 +10,7 @@ Part = TypeVar("Part")
 
 
 def add(*parts: Any) -> Any:
-    """Add numbers or arrays. Tuples of them are added entry by entry."""
+    """Add numbers or arrays, or join lists. Tuples of them are added entry by entry."""
     if isinstance(parts[0], tuple):
         return tuple(add(*entries) for entries in zip(*parts, strict=True))
     return functools.reduce(lambda total, part: total + part, parts)

@@ -1,5 +1,6 @@
 """A cohort's cyclic order and its permutation-count matrix (Abraham 2022, section 4.3.3)."""
 
+import functools
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -13,13 +14,13 @@ from cyclicdask.model.result import Result
 from cyclicdask.model.stack import Cohort
 from cyclicdask.model.step import Context, Use
 from cyclicdask.model.validation import Channels, Off
-from cyclicdask.steps.cleaning.choice import FEWEST_DOMINANT, dominant_channels, take_channels
-from cyclicdask.steps.cyclicity.order.modes import ModeStep, read_mode
-from cyclicdask.steps.cyclicity.order.phases import cut_at_largest_gap, phase, positions
-from cyclicdask.steps.cyclicity.order.templates import reweighted_templates, rotate_onto, template_of
+from cyclicdask.steps.cleaning.choice import FEWEST_DOMINANT, dominant_channels
+from cyclicdask.steps.cyclicity.order.modes import ModeStep, check_mode
+from cyclicdask.steps.cyclicity.order.phases import phase
+from cyclicdask.steps.cyclicity.order.placing import align, count_places, resampled_places
+from cyclicdask.steps.cyclicity.order.vectors import Vectors, shares_of
 
 BOUNDS = (0.025, 0.975)
-ROWS_AT_ONCE = 1024
 NAMED_AT_EACH_END = 3
 MOST_PRINTED = 20
 
@@ -93,94 +94,68 @@ class CyclicOrder(ModeStep):
         return "\n  ".join(lines)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        everything, _ = read_mode(cohort.data, self.mode)
+        check_mode(self.mode, len(cohort.data.axes.labels("mode")))
         chosen = context.given.get("channels", self.channels)
         channels = tuple(dict.fromkeys(chosen or cohort.data.channels))
-        vectors = take_channels(everything, cohort.data.channels, channels) if chosen else everything
         selected = np.ravel(context.given.get("scans", True))
-        used = selected & (np.count_nonzero(~np.isnan(vectors), axis=1) >= 2)
-        subjects = self.families(cohort.table)
-        agreement = np.full(len(vectors), np.nan)
+        families = self.families(cohort.table)
+        agreement = np.full(len(families), np.nan)
         groups, members = cohort.table.groups(self.by)
-        p = [self.test_order(everything[rows & selected], subjects[rows & selected], context) for rows in members]
+        p = []
         parts = []
-        for member, own_p in zip(members, _corrected_over_groups(p), strict=True):
-            rows = member & used
-            part = self._order(vectors if rows.all() else vectors[rows], subjects[rows], np.array(channels), context)
-            agreement[rows] = part.pop("agreement")
-            parts.append(part | {"p": own_p})
+        for member in members:
+            shares = shares_of(cohort.data, self.mode, families, member & selected)
+            p.append(self.test_order(shares, context))
+            parts.append(self._order(shares, channels, context))
+            agreement[np.concatenate([share.rows for share in shares])] = parts[-1].pop("agreement")
+        parts = [part | {"p": own} for part, own in zip(parts, _corrected_over_groups(p), strict=True)]
         size = max(np.count_nonzero(part["order"]) for part in parts)
         if not size:
+            if all(np.isnan(vectors[self.mode]).all() for vectors in cohort.data.each("vector")):
+                raise self.lacking_mode()
             raise UsageError("no scan has two of the chosen channels. Choose others.")
         values = {name: np.array([part[name] for part in parts]) if self.by else parts[0][name] for name in parts[0]}
         values |= {name: values[name][..., :size] for name in ("counts", "order")}
         which = f"{len(channels)} chosen channels" if chosen else f"all {len(channels)} channels"
         if "channels" in context.given and not chosen:
             which += f" (fewer than {FEWEST_DOMINANT} are dominant)"
-        note = f"{which}, in {np.count_nonzero(~np.isnan(agreement))} of {len(vectors)} scans"
+        note = f"{which}, in {np.count_nonzero(~np.isnan(agreement))} of {len(agreement)} scans"
         return Result(values | {"agreement": agreement, "note": note}, {"channel": channels, "bound": BOUNDS, **groups})
 
-    def _order(self, vectors: np.ndarray, subjects: np.ndarray, names: np.ndarray, context: Context) -> dict[str, Any]:
+    def _order(self, shares: list[Vectors], channels: tuple[str, ...], context: Context) -> dict[str, Any]:
         """Compute one group's outputs. A channel that none of its scans has gets no position."""
+        names = np.array(channels)
         size = len(names)
-        live = ~np.isnan(vectors).all(axis=0)
         part: dict[str, Any] = {
             "counts": np.zeros((size, size), np.int64),
             "order": np.zeros_like(names),
             "mean_position": np.full(size, np.nan),
             "position_interval": np.full((size, len(BOUNDS)), np.nan),
             "template": np.full(size, complex(np.nan, np.nan)),
-            "scans": len(vectors),
+            "scans": 0,
             "agreement": np.nan,
         }
-        if not len(vectors):
+        by_template = self.alignment == "template"
+        alignment = align(shares, channels, by_template, context)
+        if alignment is None:
             return part
-        v = vectors.compress(live, axis=1)
-        known = ~np.isnan(v)
-        v[~known] = 0
-        template = template_of(v)
-        if self.alignment == "template":
-            reference = template = cut_at_largest_gap(template[None])[0]
-        else:
-            reference = np.ones(len(template))
-            template = rotate_onto(template[None], rotate_onto(v, reference).sum(axis=0))[0]
-        places = np.empty(v.shape, np.int32)
-        agreement = np.empty(len(v))
-        for first in range(0, len(v), ROWS_AT_ONCE):
-            rows = slice(first, first + ROWS_AT_ONCE)
-            places[rows] = positions(phase(np.where(known[rows], rotate_onto(v[rows], reference), template)))
-            agreement[rows] = np.abs(v[rows] @ template.conj()) / np.linalg.norm(v[rows], axis=1)
-        counts = np.array([np.bincount(own[has], minlength=size) for own, has in zip(places.T, known.T, strict=True)])
-        part["counts"][live] = counts
-        mean_position = counts @ np.arange(size) / counts.sum(axis=1)
-        ranking = phase(template) if self.alignment == "template" else mean_position
-        part["order"][: len(template)] = names[live][np.argsort(ranking, kind="stable")]
+        live = np.isin(names, alignment.channels)
+        counts, agreements = context.sum(functools.partial(count_places, alignment), shares)
+        mean_position = counts @ np.arange(len(counts)) / counts.sum(axis=1)
+        ranking = phase(alignment.template) if by_template else mean_position
+        families = [share.families[~np.isnan(own)] for share, own in zip(shares, agreements, strict=True)]
+        part["counts"][live, : len(counts)] = counts
+        part["order"][: len(counts)] = names[live][np.argsort(ranking, kind="stable")]
         part["mean_position"][live] = mean_position
-        part["template"][live] = template
-        part["agreement"] = np.minimum(agreement, 1)
-        if self.bootstraps and len(np.unique(subjects)) > 1:
-            values = v if self.alignment == "template" else np.where(known, places, mean_position)
-            again = self._resampled(values, template, subjects, context)
+        part["template"][live] = alignment.template
+        part["agreement"] = np.concatenate(agreements)
+        part["scans"] = sum(map(len, families))
+        if self.bootstraps and np.ptp(np.concatenate(families)):
+            means = None if by_template else mean_position
+            rng = context.rng(self.kind)
+            again = resampled_places(shares, families, alignment, means, self.bootstraps, rng, context)
             part["position_interval"][live] = np.quantile(again, BOUNDS, axis=0, method="inverted_cdf").T
         return part
-
-    def _resampled(
-        self, values: np.ndarray, template: np.ndarray, subjects: np.ndarray, context: Context
-    ) -> np.ndarray:
-        """Find each channel's place in the order of each bootstrap sample. `values` are vectors, or places."""
-        distinct, subject = np.unique(subjects, return_inverse=True)
-        rng = context.rng(self.kind)
-        count = len(distinct)
-        rankings = []
-        for size in np.diff([*range(0, self.bootstraps, 100), self.bootstraps]):
-            weights = np.empty((size, len(subject)), np.float32)
-            for own in weights:
-                own[:] = np.bincount(rng.integers(count, size=count), minlength=count)[subject]
-            if self.alignment == "template":
-                rankings.append(phase(rotate_onto(reweighted_templates(values, weights, template), template)))
-            else:
-                rankings.append(weights @ values)
-        return positions(np.concatenate(rankings))
 
 
 def _corrected_over_groups(p: list[float]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The channels that carry a cohort's cycle (Abraham 2022, sections 4.3.2-3; Zimmerman et al. 2019, Fig. 1)."""
 
+import functools
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
@@ -16,19 +17,54 @@ from cyclicdask.model.step import Context
 from cyclicdask.model.validation import Off
 from cyclicdask.numerics.grouped import false_discovery_rates, group_means, mean_of_known
 from cyclicdask.steps.cyclicity.order.ellipse import fit_ellipses
-from cyclicdask.steps.cyclicity.order.modes import ModeStep, read_mode
+from cyclicdask.steps.cyclicity.order.modes import ModeStep, check_mode
 from cyclicdask.steps.cyclicity.order.phases import positions
+from cyclicdask.steps.cyclicity.order.vectors import Vectors, cuts, shares_of
 
 LARGEST_MODULI = 10
+UNKNOWN = -1
 
 
-def _fit_and_mark(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Fit each scan's ellipse. Mark the channels outside it, and those with the largest moduli, as 1, 0 or NaN."""
+def _fit_and_mark(share: Vectors) -> tuple[np.ndarray, ...]:
+    """Fit each scan's ellipse, and read its ratio.
+
+    Also mark the channels outside the ellipse, and those with the largest moduli, as 1, 0 or `UNKNOWN`.
+    """
+    vectors = share.read()
+    missing = np.isnan(vectors)
     forms, levels = fit_ellipses(vectors)
+    forms[missing.all(axis=1)] = np.nan
     negated = -(vectors.real**2 + vectors.imag**2)
-    unknown = np.where(np.isnan(negated), np.float32(np.nan), np.float32(0))
     smaller = negated > np.sort(negated)[:, :LARGEST_MODULI][:, -1:]
-    return forms, unknown + (levels > 1 + 1e-9), unknown + ~smaller
+    marks = (np.where(missing, np.int8(UNKNOWN), own) for own in (levels > 1 + 1e-9, ~smaller))
+    return forms, *share.spectra.read("ratio"), *marks
+
+
+def _count_marks(share: tuple[np.ndarray, np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """For each subset and channel, sum the subjects' mean marks, and count the subjects that have one."""
+    marks, subjects, subsets = share
+    means = group_means(np.where(marks == UNKNOWN, np.float32(np.nan), marks), subjects)
+    known = ~np.isnan(means)
+    sums = [np.add.reduce(means[subset], where=known[subset]) for subset in subsets]
+    return np.array(sums), np.array([np.count_nonzero(known[subset], axis=0) for subset in subsets])
+
+
+def _marked_shares(
+    marks: np.ndarray, subjects: np.ndarray, context: Context, rows: np.ndarray, subsets: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return how often each channel is marked in some `rows`, averaged over subjects, and the number of those.
+
+    Both have a row for each of the (subset, subject) masks in `subsets`. The default is one subset of everyone.
+    """
+    scans = np.flatnonzero(rows)
+    distinct, subject = np.unique(subjects[scans], return_inverse=True)
+    if subsets is None:
+        subsets = np.ones((1, len(distinct)), bool)
+    shares = [
+        (marks[scans[own]], subject[own], subsets[:, np.unique(subject[own])]) for own in cuts(subject, marks.shape[1])
+    ]
+    sums, trials = context.sum(_count_marks, shares)
+    return sums / np.where(trials > 0, trials, np.nan), trials
 
 
 class DominantChannels(ModeStep):
@@ -92,26 +128,31 @@ class DominantChannels(ModeStep):
         return super().plan(outline)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        vectors, ratios = read_mode(cohort.data, self.mode)
-        valid = ~np.isnan(vectors).all(axis=1)
+        check_mode(self.mode, len(cohort.data.axes.labels("mode")))
         subjects = self.families(cohort.table)
-        blocks = map(_fit_and_mark, np.array_split(vectors, 1 + len(vectors) // 1024))
-        forms, outside, largest = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
-        forms[~valid] = np.nan
+        shares = shares_of(cohort.data, self.mode, subjects, np.ones(len(subjects), bool))
+        in_order = np.argsort(np.concatenate([share.rows for share in shares]))
+        fits = zip(*context.map(_fit_and_mark, shares), strict=True)
+        forms, ratios, outside, largest = (np.concatenate(parts)[in_order] for parts in fits)
+        del fits
+        valid = (outside != UNKNOWN).any(axis=1)
+        if not valid.any():
+            raise self.lacking_mode()
         used, note = self._subset(ratios, valid, subjects)
-        p = self.test_order(vectors[used], subjects[used], context)
-        del vectors
-        by_subject = group_means(outside[used], subjects[used])
-        share, q, dominant = self._decide(by_subject, p)
+        p = self.test_order(shares if used.all() else shares_of(cohort.data, self.mode, subjects, used), context)
+        dominating = functools.partial(_marked_shares, outside, subjects, context)
+        (share,), (trials,) = dominating(used)
+        q, dominant = self._decide(share, trials, p)
+        subsets = self._random_subsets(len(np.unique(subjects[valid])), len(np.unique(subjects[used])), context)
         groups, members = cohort.table.groups(self.by)
-        top_share = np.array([mean_of_known(group_means(largest[rows], subjects[rows])) for rows in members])
+        top_share = np.vstack([_marked_shares(largest, subjects, context, rows)[0] for rows in members])
         values = {
             "share": share,
             "dominant": dominant,
             "q": q,
             "p": p,
-            "subjects": np.count_nonzero(~np.isnan(by_subject), axis=0),
-            "stability": self._stability(group_means(outside[valid], subjects[valid]), len(by_subject), p, context),
+            "subjects": trials,
+            "stability": self._stability(*dominating(valid, subsets), p),
             "top_share": top_share if self.by else top_share[0],
             "ellipse": forms,
             "used": used,
@@ -138,24 +179,28 @@ class DominantChannels(ModeStep):
             return valid, f"{everyone}, as too few subjects ({kept}) have a ratio over {cut:.3g}"
         return high, f"the {np.count_nonzero(high)} scans of {kept} subjects with a ratio over {cut:.3g}"
 
-    def _decide(self, by_subject: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each channel's share, its adjusted p-value, and whether it is chosen. A subject is one trial."""
+    def _decide(self, share: np.ndarray, trials: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return each channel's adjusted p-value, and whether it is chosen. A subject is one trial."""
         from scipy.stats import binom
 
-        share = mean_of_known(by_subject)
-        trials = np.count_nonzero(~np.isnan(by_subject), axis=0)
         hits = np.floor(share * trials + 0.5)
         q = false_discovery_rates(binom.sf(hits - 1, trials, float(mean_of_known(share))))
         if p > LEVEL:
             q = np.maximum(q, p)
         if self.top:
-            return share, q, (positions(-share) < self.top) & (trials > 0)
-        return share, q, share >= self.min_share if self.min_share else (q <= self.fdr) & (p <= LEVEL)
+            return q, (positions(-share) < self.top) & (trials > 0)
+        return q, share >= self.min_share if self.min_share else (q <= self.fdr) & (p <= LEVEL)
 
-    def _stability(self, by_subject: np.ndarray, used: int, p: float, context: Context) -> np.ndarray:
-        """Compare the channels that random subsets choose. A subset has `used` subjects, but at most half of all."""
+    def _random_subsets(self, subjects: int, used: int, context: Context) -> np.ndarray:
+        """Draw (subset, subject) masks. A subset has `used` subjects, but at most half of all."""
         rng = context.rng(self.kind)
-        size = min(used, (len(by_subject) + 1) // 2)
-        draws = (rng.choice(len(by_subject), size, replace=False) for _ in range(self.subsets))
-        lists = [np.flatnonzero(self._decide(by_subject[draw], p)[2]).tolist() for draw in draws]
+        subsets = np.zeros((self.subsets, subjects), bool)
+        for subset in subsets:
+            subset[rng.choice(subjects, min(used, (subjects + 1) // 2), replace=False)] = True
+        return subsets
+
+    def _stability(self, shares: np.ndarray, trials: np.ndarray, p: float) -> np.ndarray:
+        """Compare the channels that the subsets choose."""
+        choices = (self._decide(share, own, p)[1] for share, own in zip(shares, trials, strict=True))
+        lists = [np.flatnonzero(chosen).tolist() for chosen in choices]
         return np.array([[Levenshtein.distance(a, b) for a in lists] for b in lists], float)

@@ -2,9 +2,11 @@ import itertools
 
 import numpy as np
 import pytest
+import xarray as xr
 
 import cyclicdask as cd
 from cyclicdask.steps.cyclicity.order import order_test
+from cyclicdask.steps.cyclicity.order import vectors as shares
 from tests.samples import spectra
 from validation import cohorts, series
 
@@ -13,6 +15,11 @@ def random_vectors(rng, scans, channels):
     vectors = rng.normal(size=(scans, channels)) + 1j * rng.normal(size=(scans, channels))
     vectors += 0.8 * np.exp(1j * np.arange(channels)) * np.exp(2j * np.pi * rng.random((scans, 1)))
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def as_spectra(vectors, subjects, **columns):
+    variables = {"vector": (("scan", "mode", "channel"), vectors[:, None]), "ratio": ("scan", np.abs(vectors[:, 0]))}
+    return xr.Dataset(variables, {name: ("scan", cells) for name, cells in {"subject": subjects, **columns}.items()})
 
 
 @pytest.mark.parametrize("channels", [4, 12], ids=["from sums", "from the Gram matrix"])
@@ -24,16 +31,32 @@ def test_p_equals_a_plain_enumeration(channels, rng):
     means = np.array([outer[subjects == subject].mean(axis=0) for subject in range(8)])
     means /= np.linalg.norm(means, axis=(1, 2), keepdims=True)
     norms = [np.sum(np.tensordot(signs, means, 1) ** 2) for signs in itertools.product([1, -1], repeat=8)]
-    assert order_test.order_p(vectors, subjects, 99, rng) == np.mean(np.array(norms) >= norms[0] * (1 - 1e-9))
+    assert cd.CyclicOrder()(as_spectra(vectors, subjects))["p"] == np.mean(np.array(norms) >= norms[0] * (1 - 1e-9))
 
 
-def test_a_large_cohort_is_summed_in_parts(rng, monkeypatch):
-    vectors, firsts = random_vectors(rng, 90, 9), np.arange(0, 90, 2)
-    signs = rng.choice([-1, 1], (20, len(firsts)))
-    monkeypatch.setattr(order_test, "PAIRS_AT_ONCE", 7)
-    monkeypatch.setattr(order_test, "SUBJECTS_AT_ONCE", 8)
-    from_sums, from_gram = order_test.norms_from_sums, order_test.norms_from_gram
-    np.testing.assert_allclose(from_sums(vectors, firsts, signs), from_gram(vectors, firsts, signs), rtol=1e-4)
+@pytest.mark.parametrize("most_in_gram", [0, 3000])
+@pytest.mark.parametrize(
+    "step",
+    [
+        cd.CyclicOrder(by="group"),
+        cd.CyclicOrder(alignment="centre_of_mass", channels=["7", "1", "2", "4"]),
+        cd.DominantChannels(by="group", top=5),
+        cd.DominantChannels(min_ratio_sd=0.0, min_subjects=5, top=5),
+    ],
+)
+def test_many_shares_give_what_one_gives(step, most_in_gram, rng, monkeypatch):
+    vectors = rng.normal(size=(200, 30)) + 1j * rng.normal(size=(200, 30))
+    vectors[rng.random(vectors.shape) < 0.1] = np.nan
+    vectors[:, 2] = np.nan
+    vectors[:3] = np.nan
+    subjects = np.maximum(rng.integers(90, size=200), 20)
+    modes = as_spectra(vectors, subjects, group=subjects % 2)
+    whole = step(modes)
+    monkeypatch.setattr(shares, "ONE_SHARE_UP_TO", 0)
+    monkeypatch.setattr(shares, "ROWS_A_SHARE", 1)
+    monkeypatch.setattr(order_test, "MOST_SCANS_IN_GRAM", most_in_gram)
+    assert len(shares.cuts(subjects, 30)) > 4
+    xr.testing.assert_allclose(step(modes), whole, rtol=1e-9)
 
 
 def test_five_subjects_are_untested_and_have_no_dominant_channel():

@@ -7,7 +7,7 @@ from scipy import stats
 from cyclicdask.numerics.grouped import false_discovery_rates, group_means
 from cyclicdask.steps.cyclicity.layers import earliest_layers
 from cyclicdask.steps.cyclicity.order.ellipse import fit_ellipses
-from cyclicdask.steps.cyclicity.order.templates import reweighted_templates, template_of
+from cyclicdask.steps.cyclicity.order.templates import reweighted_templates, template_of, weighted_images
 from tests.reference.cyclicity import ellipse_error, least_ellipse_error
 
 
@@ -31,7 +31,8 @@ def test_ellipses_are_the_best_positive_semi_definite_fits(rng):
 def test_resampled_templates_equal_dense_eigenvectors(rng):
     vectors = rng.normal(size=(200, 30)) + 1j * rng.normal(size=(200, 30)) + 0.2 * np.exp(1j * np.arange(30))
     weights = rng.poisson(1, (20, 200))
-    for weight, found in zip(weights, reweighted_templates(vectors, weights, template_of(vectors)), strict=True):
+    templates = reweighted_templates(lambda x: weighted_images(vectors, weights, x), 20, template_of(vectors))
+    for weight, found in zip(weights, templates, strict=True):
         assert abs(np.vdot(found, template_of(vectors * np.sqrt(weight)[:, None]))) > 0.9999
 
 

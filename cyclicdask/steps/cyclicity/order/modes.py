@@ -2,16 +2,18 @@
 
 from typing import Self
 
-import numpy as np
 from pydantic import Field
 
 from cyclicdask.errors import JobError, UsageError
 from cyclicdask.model.outline import Outline
 from cyclicdask.model.output import SPECTRUM
-from cyclicdask.model.stack import Stack
 from cyclicdask.model.step import Context
-from cyclicdask.steps.cyclicity.order.order_test import order_p
+from cyclicdask.steps.cyclicity.order.order_test import order_p, seconds_of_test
+from cyclicdask.steps.cyclicity.order.vectors import Vectors
 from cyclicdask.steps.groups.design.families import FamilyStep
+
+VALUES_A_CHANNEL = 8
+"""A spectrum is taken to have four complex modes, when its size is estimated."""
 
 
 class ModeStep(FamilyStep):
@@ -35,27 +37,24 @@ class ModeStep(FamilyStep):
         self.families(outline.table)
         return self
 
-    def test_order(self, vectors: np.ndarray, families: np.ndarray, context: Context) -> float:
+    def seconds(self, scans: int, values: int) -> float:
+        channels = values // VALUES_A_CHANNEL
+        return 0.01 + scans * (1e-4 + 1e-6 * channels) + seconds_of_test(scans, channels, self.permutations)
+
+    def memory(self, scans: int, values: int) -> int:
+        return min(40 * scans**2, 80_000_000) + scans * (500 + values + self.permutations // 8)
+
+    def test_order(self, shares: list[Vectors], context: Context) -> float:
         """Test for a shared order. Every step draws the same flips, so that they agree on the same scans."""
-        return order_p(vectors, families, self.permutations, context.rng("order test"))
+        return order_p(shares, self.permutations, context.rng("order test"), context)
+
+    def lacking_mode(self) -> UsageError:
+        """Return the error for a cohort in which no scan has the mode."""
+        return UsageError(
+            f"no scan has a mode {self.mode}: their lead matrices are of lower rank. Check the recordings."
+        )
 
 
 def check_mode(mode: int, modes: int | None) -> None:
     if modes and mode >= modes:
         raise JobError("mode", f"is {mode}, but the spectrum has modes 0 to {modes - 1}. Lower it, or raise `modes`.")
-
-
-def read_mode(spectra: Stack, mode: int) -> tuple[np.ndarray, np.ndarray]:
-    """Read each scan's vector for `mode`, and its ratio."""
-    check_mode(mode, len(spectra.axes.labels("mode")))
-    vectors = np.empty((len(spectra), len(spectra.channels)), complex)
-    ratios = np.empty(len(spectra))
-    done = 0
-    for block in spectra.blocks():
-        rows = slice(done, done + len(block))
-        done = rows.stop
-        every_mode, ratios[rows] = block.read("vector", "ratio")
-        vectors[rows] = every_mode[:, mode]
-    if np.isnan(vectors).all():
-        raise UsageError(f"no scan has a mode {mode}: their lead matrices are of lower rank. Check the recordings.")
-    return vectors, ratios

@@ -1,17 +1,24 @@
 """The common shape of complex vectors that are each known only up to a rotation."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 LANCZOS_STEPS = 24
 LANCZOS_TOLERANCE = 1e-3
 
 
+def leading_vector(matrix: np.ndarray) -> np.ndarray:
+    """Return the leading unit eigenvector of a Hermitian matrix."""
+    return np.ascontiguousarray(np.linalg.eigh(matrix)[1][:, -1])
+
+
 def template_of(vectors: np.ndarray) -> np.ndarray:
     """Return the leading unit eigenvector of `Σ v v*` over rows."""
     count, size = vectors.shape
     if count >= size:
-        return np.ascontiguousarray(np.linalg.eigh(vectors.T @ vectors.conj())[1][:, -1])
-    template = vectors.T @ np.linalg.eigh(vectors.conj() @ vectors.T)[1][:, -1]
+        return leading_vector(vectors.T @ vectors.conj())
+    template = vectors.T @ leading_vector(vectors.conj() @ vectors.T)
     return template / np.linalg.norm(template)
 
 
@@ -20,23 +27,26 @@ def rotate_onto(vectors: np.ndarray, template: np.ndarray) -> np.ndarray:
     return vectors * np.exp(-1j * np.angle(vectors @ template.conj()))[:, None]
 
 
-def reweighted_templates(vectors: np.ndarray, weights: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """Find the leading eigenvector of `Σ w v v*` for each row of `weights`, to about three digits.
+def weighted_images(vectors: np.ndarray, weights: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Apply `Σ w v v*` for each row of `weights` to the same row of `points`, in single precision."""
+    v = vectors.astype(np.complex64, copy=False)
+    overlaps = points @ v.conj().T
+    overlaps *= weights
+    return overlaps @ v
 
-    This is Lanczos' method from `start`. All the rows take their steps together, as two matrix products in single
-    precision, where SciPy's solvers would take one row at a time.
+
+def reweighted_templates(images: Callable[[np.ndarray], np.ndarray], count: int, start: np.ndarray) -> np.ndarray:
+    """Find the leading eigenvectors of `count` matrices, to about three digits. `images` applies each to a row.
+
+    This is Lanczos' method from `start`. All the matrices take their steps together, in one pass over the scans, where
+    SciPy's solvers would take one at a time.
     """
-    v = vectors.astype(np.complex64)
-    w = weights.astype(np.float32, copy=False)
-    adjoint = v.conj().T
     steps = min(LANCZOS_STEPS, len(start))
-    basis = np.zeros((len(w), steps + 1, len(start)), complex)
+    basis = np.zeros((count, steps + 1, len(start)), complex)
     basis[:, 0] = start
-    tridiagonal = np.zeros((len(w), steps + 1, steps + 1))
+    tridiagonal = np.zeros((count, steps + 1, steps + 1))
     for k in range(steps):
-        overlaps = basis[:, k].astype(np.complex64) @ adjoint
-        overlaps *= w
-        image = (overlaps @ v).astype(complex)
+        image = images(basis[:, k].astype(np.complex64)).astype(complex)
         known = basis[:, : k + 1]
         tridiagonal[:, k, k] = np.einsum("bc,bc->b", basis[:, k].conj(), image).real
         for _ in range(2):
