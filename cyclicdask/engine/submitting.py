@@ -25,6 +25,7 @@ from cyclicdask.store.folder import Folder
 from cyclicdask.version import __version__
 
 SECONDS_BETWEEN_REPORTS = 0.25
+LOST = "the cluster dropped the work. Finished work is kept; run the command again."
 
 
 class SmallerWorkerError(ClusterLostError):
@@ -95,11 +96,21 @@ def _turns(worker_id: str, threads: int) -> threading.Semaphore:
 
 
 @contextlib.contextmanager
+def _thread_freed() -> Iterator[None]:
+    """Let the worker run other tasks in this one's place while it waits."""
+    distributed.secede()
+    try:
+        yield
+    finally:
+        distributed.rejoin()
+
+
+@contextlib.contextmanager
 def _turn_on(worker: distributed.Worker) -> Iterator[None]:
     """Limit the tasks that spread to one for each thread. Each keeps its data while it waits for its parts."""
     turns = _turns(worker.id, worker.state.nthreads)
     if not turns.acquire(blocking=False):
-        with distributed.worker_client():  # This frees the thread for the parts of the others.
+        with _thread_freed():
             turns.acquire()
     try:
         yield
@@ -118,6 +129,24 @@ class FromWorker:
         self._expected = expected
         self._key = worker.get_current_task()
         self._reported = 0.0
+        self._client: distributed.Client | None = None
+
+    def _connected(self) -> distributed.Client:
+        """Connect once. The worker's own client would keep the worker from exiting after its scheduler has gone."""
+        if self._client is None:
+            address = self._worker.scheduler.address
+            try:
+                self._client = distributed.Client(
+                    address, security=self._worker.security, set_as_default=False, direct_to_workers=True
+                )
+            except OSError:
+                raise ClusterLostError(LOST) from None
+        return self._client
+
+    def close(self) -> None:
+        if self._client is not None:
+            with contextlib.suppress(OSError):
+                self._client.close(timeout=1)
 
     def _report(self, what: str, done: int, total: int) -> None:
         if done == total or time.monotonic() > self._reported + SECONDS_BETWEEN_REPORTS:
@@ -138,8 +167,8 @@ class FromWorker:
             (progress or self.progress)(what, done, total)
 
         # Parts go before tasks that have not begun, so that what has begun soon lets go of its memory.
-        with distributed.worker_client() as client, dask.annotate(priority=1):
-            return compute_on(client, self._expected, wanted, report)
+        with _thread_freed(), dask.annotate(priority=1):
+            return compute_on(self._connected(), self._expected, wanted, report)
 
 
 def _perform(sealed: bytes, shared: Parcel, *needed: Any) -> Any:
@@ -151,7 +180,7 @@ def _perform(sealed: bytes, shared: Parcel, *needed: Any) -> Any:
         with single_threaded():
             return call()
     executor = FromWorker(worker, expected)
-    with _turn_on(worker), single_threaded():
+    with _turn_on(worker), contextlib.closing(executor), single_threaded():
         executor.stop_if_cancelled()
         return call(executor=executor)
 
@@ -191,9 +220,7 @@ def _watched(client: distributed.Client) -> Iterator[None]:
         yield
     except Exception as error:
         if isinstance(error, distributed.CancelledError | CommClosedError) or client.status != "running":
-            raise ClusterLostError(
-                "the cluster dropped the work. Finished work is kept; run the command again."
-            ) from None
+            raise ClusterLostError(LOST) from None
         raise
 
 

@@ -212,3 +212,17 @@ def test_a_dry_run_estimates_the_disk_that_a_run_takes(tmp_path, cli):
     cd.run(tmp_path / "store", waves())
     assert 0.5 < estimate.disk / (size() - before) < 2
     assert cd.run(tmp_path / "store", waves(), dry_run=True).estimate.disk == 0
+
+
+def test_workers_exit_when_their_scheduler_dies_under_a_cohort_step(store, spawn):
+    cluster = Dask(spawn).ready()
+    job = cd.Job(steps={"lead": cd.LeadMatrix(), "timed": Timed(input="lead", parts=200, wait=0.1)})
+
+    def kill(what, done, total):
+        if what == "timed, parts" and done:
+            cluster.scheduler.kill()
+
+    with distributed.Client(cluster.address, timeout=2, set_as_default=False) as client:
+        with pytest.raises(CyclicdaskError, match="dropped the work"):
+            cd.run(store, job, client=client, progress=kill)
+        until(lambda: all(worker.poll() is not None for worker in cluster.workers))
