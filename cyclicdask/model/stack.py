@@ -20,6 +20,11 @@ SECONDS_A_LONG_SHARE = 0.25
 MOST_SHARES = 1024
 
 
+def seconds_to_read(values: int) -> float:
+    """Return the rough time that it takes to read a row of so many values."""
+    return 2e-5 + 5e-9 * values
+
+
 @dataclass(frozen=True, slots=True)
 class Stack:
     """One step's results for every row of a cohort. A row is a scan, or a segment of one.
@@ -83,12 +88,21 @@ class Stack:
         """
         most = min(max(len(self) * seconds_a_row // SECONDS_A_LONG_SHARE, FEW_SHARES), MOST_SHARES)
         size = max(math.ceil(SECONDS_A_SHARE / seconds_a_row), math.ceil(len(self) / most))
-        return [replace(self, rows=self.rows[first : first + size]) for first in range(0, len(self), size)]
+        return list(self._cut(size))
+
+    def shares_to_read(self) -> list["Stack"]:
+        """Return shares for work that is little more than reading. What is read in a moment stays in one share."""
+        size = math.ceil(SECONDS_A_LONG_SHARE / seconds_to_read(self._values()))
+        return list(self._cut(max(size, math.ceil(len(self) / MOST_SHARES))))
 
     def blocks(self) -> Iterator["Stack"]:
-        """Yield stacks of consecutive rows that each fit in memory. The cuts do not depend on the workers."""
-        values = sum(math.prod(self.axes.shape(name)) for name in self.names.values())
-        size = max(1, BLOCK_VALUES // max(values, 1))
+        """Give stacks of consecutive rows that each fit in memory. The cuts do not depend on the workers."""
+        return self._cut(max(1, BLOCK_VALUES // max(self._values(), 1)))
+
+    def _values(self) -> int:
+        return sum(math.prod(self.axes.shape(name)) for name in self.names.values())
+
+    def _cut(self, size: int) -> Iterator["Stack"]:
         for first in range(0, len(self), size):
             yield replace(self, rows=self.rows[first : first + size])
 

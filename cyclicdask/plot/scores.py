@@ -41,6 +41,8 @@ def identification_matrix(result: StepResult, *, ax: Axes | None = None) -> Axes
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
+    if not picking.variable(result, "confusion").size:
+        raise UsageError("there are too many subjects for a confusion matrix. Read `taken_for` instead.")
     counts = picking.values_of(result, "confusion", CONFUSION)
     ax = canvas.ensure_axes(ax, canvas.matrix_size(len(counts)))
     canvas.count_heatmap(ax, counts, "Identifications")

@@ -11,15 +11,21 @@ from cyclicdask.model.extent import CLOSING_AREA, EXTENT, KEPT_DURATION, SCALED_
 from cyclicdask.model.outline import Outline
 from cyclicdask.model.result import Result
 from cyclicdask.model.stack import Stack
+from cyclicdask.model.step import Context
 from cyclicdask.model.table import ScanTable
 from cyclicdask.numerics.grouped import mean_of_known
 from cyclicdask.steps.cleaning.features import Units
 
 
-def read_extents(stack: Stack) -> dict[str, np.ndarray]:
-    """Read each row's kept duration, kept share and scaled duration. They are NaN where a row has none."""
+def _extents(stack: Stack) -> np.ndarray:
     rows = [[result.values.get(name, np.nan) for name in EXTENT] for result in stack.load(stack.rows)]
-    return dict(zip(EXTENT, np.array(rows, float).reshape(-1, len(EXTENT)).T, strict=True))
+    return np.array(rows, float).reshape(-1, len(EXTENT))
+
+
+def read_extents(stack: Stack, context: Context | None = None) -> dict[str, np.ndarray]:
+    """Read each row's kept duration, kept share and scaled duration. They are NaN where a row has none."""
+    parts = context.map(_extents, stack.shares_to_read()) if context else [_extents(stack)]
+    return dict(zip(EXTENT, np.vstack(list(parts)).T, strict=True))
 
 
 def kept_time_of_units(stack: Stack, units: Units) -> np.ndarray:
@@ -31,7 +37,7 @@ def kept_time_of_units(stack: Stack, units: Units) -> np.ndarray:
     return np.bincount(units.of_row[used], durations[used])
 
 
-def per_second(stack: Stack, extents: dict[str, np.ndarray] | None = None) -> Stack:
+def per_second(stack: Stack, context: Context | None = None, extents: dict[str, np.ndarray] | None = None) -> Stack:
     """Rescale a variable that grows with the duration, as if each row had the mean duration. Leave others alone.
 
     Scaling by a sum, such as the quadratic variation, has already divided an area by the time of that sum. Closing a
@@ -40,7 +46,7 @@ def per_second(stack: Stack, extents: dict[str, np.ndarray] | None = None) -> St
     """
     if stack.variable.duration != "proportional":
         return stack
-    extents = extents or read_extents(stack)
+    extents = extents or read_extents(stack, context)
     duration = extents[KEPT_DURATION]
     size = duration / np.nan_to_num(extents[SCALED_DURATION], nan=1)
     known = size > 0

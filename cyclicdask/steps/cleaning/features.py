@@ -44,6 +44,10 @@ class FeatureMap:
     def __len__(self) -> int:
         return len(self.entries)
 
+    def blocks(self, rows: int) -> list[np.ndarray]:
+        """Divide the entries into as few blocks as fit in memory, with so many `rows` each."""
+        return np.array_split(self.entries, max(1, -(-rows * len(self) // BLOCK_VALUES)))
+
     def fold(self, values: np.ndarray, *, signed: bool = False) -> np.ndarray:
         """Put a last axis of features back into the variable's shape. `signed` values flip with the pair's order."""
         full = np.full((*values.shape[:-1], math.prod(self.shape)), np.nan)
@@ -80,21 +84,27 @@ class Units:
 
     def read(self, stack: Stack, entries: np.ndarray) -> np.ndarray:
         """Read the (unit, feature) means over each unit's rows, skipping values that are not finite."""
-        rows = np.argsort(self.of_row, kind="stable")[np.count_nonzero(self.of_row < 0) :]
-        results = iter(stack.take(rows.tolist()).each(next(iter(stack.names))))
-        means = np.zeros((len(self), len(entries)))
-        for mean, size in zip(means, np.bincount(self.of_row[rows]), strict=True):
-            counts = np.zeros(len(entries), np.int32)
-            for result in itertools.islice(results, size):
-                values = np.take(result, entries)
-                known = np.isfinite(values)
-                np.add(mean, values, out=mean, where=known)
-                counts += known
-            with np.errstate(invalid="ignore"):
-                mean /= counts
-        return means
+        return unit_means(stack, self.of_row, entries)
 
     def blocks(self, stack: Stack, features: FeatureMap) -> Iterator[np.ndarray]:
         """Read as many features at a time as fit in memory. Each block takes one pass over the stored results."""
-        for entries in np.array_split(features.entries, max(1, -(-len(self) * len(features) // BLOCK_VALUES))):
+        for entries in features.blocks(len(self)):
             yield self.read(stack, entries)
+
+
+def unit_means(stack: Stack, of_row: np.ndarray, entries: np.ndarray) -> np.ndarray:
+    """Read the (unit, feature) means, given each row's unit. Units are numbered from 0, and a row of -1 is not read."""
+    rows = np.argsort(of_row, kind="stable")[np.count_nonzero(of_row < 0) :]
+    results = iter(stack.take(rows.tolist()).each(next(iter(stack.names))))
+    sizes = np.bincount(of_row[rows])
+    means = np.zeros((len(sizes), len(entries)))
+    with np.errstate(invalid="ignore"):
+        for mean, size in zip(means, sizes.tolist(), strict=True):
+            counts = np.zeros(len(entries), np.int32)
+            for result in itertools.islice(results, size):
+                values = result.take(entries)
+                known = np.isfinite(values)
+                np.add(mean, values, out=mean, where=known)
+                counts += known
+            mean /= counts
+    return means

@@ -120,7 +120,7 @@ class LeaderGraph(AdjustingStep):
     def _differences(self, cohort: Cohort, features: FeatureMap, context: Context) -> tuple[np.ndarray, str]:
         """Return the family-wise p of the chosen pairs. Also say what was tested, or why nothing could be."""
         assert self.group
-        cohort = self.comparable(cohort)
+        cohort = self.comparable(cohort, context)
         p = np.full(features.shape, np.nan)
         try:
             plan = study(self, cohort.table, cohort.table.levels(self.group)[0])

@@ -81,7 +81,7 @@ class HmmFingerprint(MarkovStep, MatchingStep):
         units = self.matched_units(cohort.table, MOST_UNITS)
         channels = cohort.data.channels
         levels, level = units.levels(self.across)
-        names, subject = units.levels("subject")
+        subject = units.table.subjects()
         networks, members = self._networks(cohort)
         owners, symbols, spans = self._sequences(cohort, units)
         scores = self._scores(owners, symbols, spans, level, len(channels), context)
@@ -97,8 +97,8 @@ class HmmFingerprint(MarkovStep, MatchingStep):
             "channel_accuracy": np.array([accuracy(guess(own)) for own in np.eye(len(channels), dtype=bool)]),
             "network_accuracy": np.array([accuracy(guess(own)) for own in members]),
         }
-        labels = {"channel": channels, "network": networks, "true": names, "predicted": names}
-        return Result(values | ({"selected": chosen} if self.top else {}), labels | {"train": levels, "test": levels})
+        labels = self.matching_labels(units) | {"channel": channels, "network": networks}
+        return Result(values | ({"selected": chosen} if self.top else {}), labels)
 
     def _networks(self, cohort: Cohort) -> tuple[tuple[str, ...], np.ndarray]:
         channels = cohort.data.channels

@@ -99,7 +99,7 @@ class GroupDifference(AdjustingStep, FeatureStep):
         return super().plan(outline)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        cohort = self.comparable(cohort)
+        cohort = self.comparable(cohort, context)
         plan = self.check(cohort.table)
         features = FeatureMap.of_stack(cohort.data)
         seed = int(context.rng(self.kind).integers(2**62))

@@ -52,7 +52,7 @@ class Loadings(FeatureStep):
         units = self.check(cohort.table)
         features = FeatureMap.of_stack(cohort.data)
         groups, members = units.table.groups(self.group)
-        stack = per_second(cohort.data)
+        stack = per_second(cohort.data, context)
         # The features may not fit in memory, so the components come from the products between subjects.
         grams = [np.zeros((np.count_nonzero(rows),) * 2) for rows in members]
         for block in units.blocks(stack, features):

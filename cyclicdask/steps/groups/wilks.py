@@ -60,7 +60,7 @@ class Wilks(AdjustingStep, FeatureStep):
         return self.labelled_units(table, "group", 3)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        cohort = self.comparable(cohort)
+        cohort = self.comparable(cohort, context)
         units, left_out, nuisance = self.check(cohort.table)
         features = FeatureMap.of_stack(cohort.data)
         labels = units.levels(self.group)[1]

@@ -8,9 +8,10 @@ from sklearn.metrics import confusion_matrix, matthews_corrcoef
 from sklearn.neighbors import KNeighborsClassifier
 
 import cyclicdask as cd
-from cyclicdask.errors import JobError
+from cyclicdask.errors import JobError, UsageError
 from cyclicdask.steps.cleaning import features
-from cyclicdask.steps.groups.identification import Cosines, intraclass_correlations
+from cyclicdask.steps.groups import matching, similarity_tiles
+from cyclicdask.steps.groups.identification import Cosines, SubjectVariance
 
 UPPER = np.triu_indices(6, 1)
 
@@ -43,6 +44,7 @@ def test_equals_scikit_learn(sessions, rng, monkeypatch):
     assert [result[name] for name in ("accuracy", "rk", "chance")] == pytest.approx(
         [np.mean(true == predicted), matthews_corrcoef(true, predicted), 1 / 15]
     )
+    assert result["taken_for"][:, 0, 1].values.tolist() == list(map(str, guesses[0, 1]))
     assert result["accuracy_between"][0, 1] == np.mean(guesses[0, 1] == people)
     f = stats.f_oneway(*data.values[:, 1, 4].reshape(15, sessions)).statistic
     assert result["icc"][4, 1] == pytest.approx((f - 1) / (f + sessions - 1))
@@ -59,6 +61,40 @@ def test_several_measures_average_z_scored_similarities(rng):
     assert result["differential"][0] == pytest.approx(
         similarity[0, 0] - np.mean([similarity[0, 1:], similarity[1:, 0]])
     )
+
+
+@pytest.mark.parametrize("block", [1, 7, 25])
+@pytest.mark.parametrize("measures", [1, 2])
+def test_many_tiles_give_what_one_gives(block, measures, rng, monkeypatch):
+    kept = rng.permutation(60)[:45]
+    data = {name: matrices(rng, 20, 3)[kept] + 1 for name in "ab"[:measures]}
+    data["a"][::4, 2] = np.nan
+    data["a"][5] = np.nan
+    whole = cd.Fingerprint()(data)
+    monkeypatch.setattr(similarity_tiles, "UNITS_A_BLOCK", block)
+    xr.testing.assert_allclose(cd.Fingerprint()(data), whole, rtol=1e-9)
+
+
+def test_a_large_cohort_has_its_guesses_without_a_confusion_matrix(rng, monkeypatch, tmp_path):
+    monkeypatch.setattr(similarity_tiles, "UNITS_A_BLOCK", 16)
+    labels = {"subject": ("scan", [f"s{i // 2}" for i in range(60)]), "session": ("scan", ["a", "b"] * 30)}
+    series = xr.DataArray(rng.normal(size=(60, 50, 6)), labels, ("scan", "time", "channel"))
+    small = cd.Fingerprint()(cd.LeadMatrix()(series))
+    monkeypatch.setattr(matching, "MOST_IN_CONFUSION", 20)
+    monkeypatch.setattr(matching, "ONE_STREAM_UP_TO", 20)
+    cd.ingest(tmp_path / "s", series)
+    cd.run(tmp_path / "s", cd.Job(steps={"lead": cd.LeadMatrix(), "who": cd.Fingerprint(input="lead")}))
+    large = cd.open_results(tmp_path / "s", "job")["who"]
+    assert large["confusion"].shape == (30, 0)
+    assert (large["taken_for"].values[:, 0, 1] == small["taken_for"].values[:, 0, 1]).all()
+    assert [large["accuracy"], large["rk"]] == [small["accuracy"], small["rk"]]
+    assert large["p"] == cd.Fingerprint()(cd.LeadMatrix()(series))["p"]
+    assert float(large["p"]) == pytest.approx(float(small["p"]), abs=0.07)
+    with pytest.raises(UsageError, match="taken_for"):
+        cd.plot.identification_matrix(large)
+    cd.report(tmp_path / "s", "job", tmp_path / "report.html")
+    for kind in ("tsv", "netcdf", "mat"):
+        cd.export(tmp_path / "s", "job", tmp_path / kind, format=kind)
 
 
 def test_missing_channels_sessions_and_repeated_runs(rng):
@@ -79,7 +115,7 @@ def test_cosines_and_icc_use_just_the_values_that_are_there(rng):
     for (i, j), found in np.ndenumerate(cosines.finish()):
         a, b = x[[i, 10 + j]][:, ~np.isnan(x[i] + x[10 + j])]
         assert found == pytest.approx(1 - cosine(a, b) if len(a) else np.nan, nan_ok=True, abs=1e-12)
-    for column, found in zip(x.T, intraclass_correlations(x, np.arange(24) // 3), strict=True):
+    for column, found in zip(x.T, SubjectVariance.of(x, np.arange(24) // 3).intraclass_correlations(), strict=True):
         groups = [own[~np.isnan(own)] for own in column.reshape(8, 3) if not np.isnan(own).all()]
         f, sizes = stats.f_oneway(*groups).statistic, np.array(list(map(len, groups)))
         repeats = (sizes.sum() - sizes @ sizes / sizes.sum()) / (len(sizes) - 1)

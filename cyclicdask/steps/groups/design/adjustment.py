@@ -12,6 +12,7 @@ from cyclicdask.model.extent import KEPT_DURATION, KEPT_SHARE
 from cyclicdask.model.outline import Outline
 from cyclicdask.model.output import Output
 from cyclicdask.model.stack import Cohort
+from cyclicdask.model.step import Context
 from cyclicdask.model.table import MOTION, ScanTable
 from cyclicdask.model.validation import Columns
 from cyclicdask.steps.cleaning.durations import expected_extents, per_second, read_extents
@@ -125,19 +126,19 @@ class AdjustingStep(FamilyStep):
             return outline.table
         return with_durations(outline.table, *expected_extents(outline.table))
 
-    def comparable(self, cohort: Cohort) -> Cohort:
+    def comparable(self, cohort: Cohort, context: Context | None = None) -> Cohort:
         """Put the cohort's areas per second, and add columns for the durations that still matter."""
         if not self.adjust_duration:
             return cohort
         dependence = cohort.data.variable.duration
         if dependence == "independent":
             return cohort
-        extents = read_extents(cohort.data)
+        extents = read_extents(cohort.data, context)
         censored = 1 - extents[KEPT_SHARE]
         if dependence == "other":
             return replace(cohort, table=with_durations(cohort.table, extents[KEPT_DURATION], censored))
         table = cohort.table.with_columns({CENSORED_IN_AREAS: censored.tolist()})
-        return replace(cohort, table=table, inputs=[per_second(cohort.data, extents)])
+        return replace(cohort, table=table, inputs=[per_second(cohort.data, extents=extents)])
 
     def nuisance(self, table: ScanTable, units: Units, label: np.ndarray | None, within: bool) -> Nuisance:
         """Gather all that the units are adjusted for.
