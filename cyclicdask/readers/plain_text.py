@@ -75,6 +75,7 @@ def number(cell: str, point: str) -> float | None:
 
 
 @functools.lru_cache(maxsize=2**13)  # the first lines are looked at several times, and files share their names
+@functools.lru_cache(maxsize=4096)  # The files of a cohort repeat their names.
 def is_word(cell: str, point: str) -> bool:
     """Tell whether a cell holds something other than a number or a missing value."""
     cell = cell.strip()
