@@ -74,7 +74,7 @@ def _pull(channels: np.ndarray, root: np.ndarray, inverse: np.ndarray, covarianc
     return total
 
 
-def _bfgs_step(force: np.ndarray, history: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+def bfgs_step(force: np.ndarray, history: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     """Turn a force into a step by the two-loop recursion, given earlier steps and their changes in force."""
     step = force.copy()
     weights = []
@@ -101,7 +101,7 @@ def _geometric_mean(start: np.ndarray, mean_pull: Callable[[np.ndarray, np.ndarr
         force = mean_pull(root, np.linalg.inv(root))
         if step is not None and before is not None and np.vdot(step, before - force) > 0:
             history = [*history[1 - REMEMBERED_STEPS :], (step, before - force)]
-        step = _bfgs_step(force, history)
+        step = bfgs_step(force, history)
         # This step will shrink the force about as much as the last did, so no further pass is needed to see it.
         size = float(np.linalg.norm(force))
         expected = size if before is None else size * min(1, size / float(np.linalg.norm(before)))

@@ -31,6 +31,7 @@ from cyclicdask.steps.groups.classification.cross_validation import (
 from cyclicdask.steps.groups.classification.folds import ModelName, Recipe, Reduction
 from cyclicdask.steps.groups.classification.scores import METRICS, metrics_of
 from cyclicdask.steps.groups.classification.selection import draw_subjects
+from cyclicdask.steps.groups.classification.training_tangents import starting_point
 from cyclicdask.steps.groups.design.acquisition import NEGLIGIBLE_SPREAD
 from cyclicdask.steps.groups.design.adjustment import ADJUSTED_FOR, AdjustingStep, Nuisance
 from cyclicdask.steps.groups.design.covariates import CLEARLY_OVER_CHANCE, association, varies_within
@@ -229,10 +230,12 @@ class Classify(AdjustingStep, FeatureStep):
             rows = np.flatnonzero(units.of_row >= 0)
             values = cohort.data.take(rows.tolist()).read("values")[0]
             of_row = units.of_row[rows]
+            start = starting_point(values)
         else:
             values = units.read(cohort.data, features.entries)
-            of_row = None
-        return ClassificationData(recipe, values, of_row, features.entries, nuisance.families, nuisance.confounds())
+            of_row = start = None
+        confounds = nuisance.confounds()
+        return ClassificationData(recipe, values, of_row, start, features.entries, nuisance.families, confounds)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
         cohort = self.comparable(cohort)

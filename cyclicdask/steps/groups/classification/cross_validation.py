@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cyclicdask.numerics.grouped import group_means, mean_of_known
-from cyclicdask.steps.connectivity.tangent_space import cohort_mean, tangent
 from cyclicdask.steps.groups.classification.confound_removal import without_confounds
 from cyclicdask.steps.groups.classification.folds import Recipe, fit_split
 from cyclicdask.steps.groups.classification.scores import metrics_of
+from cyclicdask.steps.groups.classification.training_tangents import Whitened, training_tangents
 
 
 class Split(NamedTuple):
@@ -27,12 +27,13 @@ class ClassificationData:
     """The data to classify, and the recipe for doing so.
 
     `values` is a (unit, feature) array. If `of_row` gives each scan's unit, `values` holds the scans' covariances
-    instead, which are put in the tangent space of each training set.
+    instead, which are put in the tangent space of each training set. The search for that space begins at `start`.
     """
 
     recipe: Recipe
     values: np.ndarray
     of_row: np.ndarray | None
+    start: Whitened | None
     entries: np.ndarray
     families: np.ndarray
     confounds: np.ndarray | None
@@ -42,9 +43,7 @@ class ClassificationData:
         x = self.values
         if self.of_row is not None:
             fitted = np.flatnonzero(np.isin(self.of_row, train))
-            mean, whitener = cohort_mean(lambda function: function(self.values[row] for row in fitted))
-            x = np.array([tangent(matrix, mean, whitener).take(self.entries) for matrix in self.values])
-            x = group_means(x, self.of_row)
+            x = group_means(training_tangents(x, self.start, fitted, self.entries), self.of_row)
         return x if self.confounds is None else without_confounds(x, self.confounds, train)
 
 
