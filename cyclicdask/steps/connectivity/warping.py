@@ -7,17 +7,9 @@ along y computes `ROWS` rows of cells, so that only the last of them has to be w
 import numpy as np
 
 from cyclicdask.numerics.jit import exact_kernel, inlined
-from cyclicdask.steps.connectivity.lanes import WIDTH, Lanes, load, maximum, minimum, splat, store
+from cyclicdask.numerics.lanes import WIDTH, Lanes, aligned_zeros, load, maximum, minimum, splat, store
 
 ROWS = 6
-
-
-@inlined
-def _aligned_zeros(size: int) -> np.ndarray:
-    """Allocate a vector that starts on a cache line, so that no load or store of lanes spans two lines."""
-    room = np.zeros(size + WIDTH)
-    first = -np.int64(room.ctypes.data // 8) % WIDTH
-    return room[first : first + size]
 
 
 @inlined
@@ -58,9 +50,9 @@ def warping_costs(series: np.ndarray, pairs: np.ndarray, radius: int, squared: b
     """Find the cost of the best alignment of each pair of rows of `series`, with samples at most `radius` apart."""
     length = series.shape[1]
     far = splat(np.inf)
-    xs = _aligned_zeros((length + ROWS) * WIDTH)
-    ys = _aligned_zeros(length * WIDTH)
-    above = _aligned_zeros(length * WIDTH)  # the last row of the previous pass
+    xs = aligned_zeros((length + ROWS) * WIDTH)
+    ys = aligned_zeros(length * WIDTH)
+    above = aligned_zeros(length * WIDTH)  # the last row of the previous pass
     costs = np.empty(len(pairs) + WIDTH)
     for strip in range(0, len(pairs), WIDTH):
         above[:] = np.inf

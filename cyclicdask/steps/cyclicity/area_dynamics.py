@@ -164,7 +164,7 @@ class AreaDynamics(ScanStep):
             floors = ROUNDING * (amplitude[pairs[:, 0]] * amplitude[pairs[:, 1]])
             if self.method == "persistence":
                 return persistence_events(paths, pairs, joined, floors, self.threshold, times, sides)
-            return slope_events(paths, pairs, joined, floors, self.threshold, runs, *self.spans)
+            return slope_events(paths, pairs, floors, self.threshold, runs, *self.spans)
 
         return find
 

@@ -48,6 +48,13 @@ def test_slope_events_equal_the_reference(seed, spans, threshold, gaps):
     check(result, x, lambda a, b: reference.slope_events(x, a, b, spans, threshold))
 
 
+def test_slope_events_equal_the_reference_for_more_channels_than_lanes():
+    rng = np.random.default_rng(0)
+    x = with_gaps(walk(rng, 60, 11), rng)
+    result = cd.AreaDynamics(spans=(2, 9), pairs=[(2, 0)])(x)
+    check(result, x, lambda a, b: reference.slope_events(x, a, b, (2, 9)))
+
+
 @given(st.integers(0, 999), st.sampled_from([0.02, 0.2, 0.5]), st.booleans())
 def test_persistence_events_equal_gudhi(seed, threshold, gaps):
     rng = np.random.default_rng(seed)

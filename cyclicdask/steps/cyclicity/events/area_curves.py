@@ -9,7 +9,7 @@ import numpy as np
 from cyclicdask.numerics.jit import finite_kernel
 
 FoundEvents = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""Each pair's totals from `count_events`, the number of pairs in an event at each step, and the last pair's events."""
+"""Each pair's totals from `count_events`, the number of pairs in an event at each step, and a single pair's events."""
 
 
 @finite_kernel
