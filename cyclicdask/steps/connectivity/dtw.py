@@ -11,8 +11,8 @@ from cyclicdask.model.result import Result
 from cyclicdask.model.step import Context, ScanStep
 from cyclicdask.model.validation import Off
 from cyclicdask.numerics.conditioning import bridged
-from cyclicdask.numerics.missing import usable
 from cyclicdask.numerics.lanes import WIDTH
+from cyclicdask.numerics.missing import usable
 from cyclicdask.steps.connectivity.warping import warping_costs
 
 SECONDS_A_CELL = 6e-11

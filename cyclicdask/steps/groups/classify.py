@@ -233,7 +233,8 @@ class Classify(AdjustingStep, FeatureStep):
             start = starting_point(values)
         else:
             values = units.read(cohort.data, features.entries)
-            of_row = start = None
+            of_row = None
+            start = None
         confounds = nuisance.confounds()
         return ClassificationData(recipe, values, of_row, start, features.entries, nuisance.families, confounds)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.linalg import expm, logm, sqrtm
+from scipy.linalg import expm, sqrtm
 
 from cyclicdask.steps.connectivity.tangent_space import TOLERANCE
 from cyclicdask.steps.groups.classification.training_tangents import starting_point, training_tangents
@@ -19,12 +19,12 @@ def covariances(channels):
 
 def by_gradient_descent(matrices):
     mean = matrices[TRAIN].mean(axis=0)
-    for _ in range(200):
+    for _ in range(80):
         root = sqrtm(mean)
-        values, vectors = np.linalg.eigh(np.linalg.inv(root) @ matrices[TRAIN] @ np.linalg.inv(root))
-        mean = root @ expm(((vectors * np.log(values)[:, None]) @ vectors.mT).mean(axis=0) / 3) @ root
-    whitener = np.linalg.inv(sqrtm(mean))
-    return np.array([logm(whitener @ matrix @ whitener).ravel() for matrix in matrices])
+        values, vectors = np.linalg.eigh(np.linalg.inv(root) @ matrices @ np.linalg.inv(root))
+        logarithms = (vectors * np.log(values)[:, None]) @ vectors.mT
+        mean = root @ expm(logarithms[TRAIN].mean(axis=0) / 3) @ root
+    return logarithms.reshape(len(matrices), -1)
 
 
 @pytest.mark.parametrize("channels", [5, 40])

@@ -110,7 +110,7 @@ def _search(
                     for t in range(len(own) - 1, 0, -1):
                         own[np.uint64(t)] |= own[np.uint64(t - 1)]
                 events = steps = splat(0.0)
-                before = 0
+                before = np.int64(0)
                 for t in range(len(own)):
                     now = np.int64(own[t])
                     events = events + load(ONES, (now & ~before) * WIDTH)

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from cyclicdask.numerics.jit import kernel
+from cyclicdask.numerics.missing import frozen
 from cyclicdask.steps.embeddings.methods.factorisations import principal_axes
 from cyclicdask.steps.groups.classification import classifiers
 from cyclicdask.steps.groups.classification.selection import draw_subjects, lowest, wilks_lambdas
@@ -51,18 +53,39 @@ class SplitFit(NamedTuple):
     used: np.ndarray
 
 
+@kernel
+def _standardise(x: np.ndarray, rows: np.ndarray, fitted: int, z: np.ndarray) -> None:
+    """Fill z with these `rows` of x, as z-scores of the first `fitted` of them."""
+    features = x.shape[1]
+    count = np.zeros(features)
+    mean = np.zeros(features)
+    factor = np.zeros(features)
+    for row in rows[:fitted]:
+        for f in range(features):
+            value = x[row, f]
+            count[f] += 0.0 if np.isnan(value) else 1.0
+            mean[f] += 0.0 if np.isnan(value) else value
+    for f in range(features):
+        count[f] = max(count[f], 1.0)
+        mean[f] /= count[f]
+    for row in rows[:fitted]:
+        for f in range(features):
+            deviation = x[row, f] - mean[f]
+            factor[f] += 0.0 if np.isnan(deviation) else deviation * deviation
+    for f in range(features):
+        variance = factor[f] / count[f]
+        factor[f] = 1 / np.sqrt(variance) if variance > 1e-22 * mean[f] ** 2 else 0.0
+    for i in range(len(rows)):
+        row = rows[i]
+        for f in range(features):
+            deviation = x[row, f] - mean[f]
+            z[i, f] = 0.0 if np.isnan(deviation) else deviation * factor[f]
+
+
 def standardised(x: np.ndarray, train: np.ndarray, test: np.ndarray) -> np.ndarray:
     """Stack the `train` and `test` rows, as z-scores of the former. A missing value or a constant becomes zero."""
-    z = x[np.concatenate([train, test])]
-    missing = np.isnan(z)
-    z[missing] = 0
-    fitted = z[: len(train)]
-    count = np.maximum(len(train) - missing[: len(train)].sum(axis=0), 1)
-    mean = fitted.sum(axis=0) / count
-    z -= mean
-    z[missing] = 0
-    variance = np.einsum("rf,rf->f", fitted, fitted) / count
-    z *= np.where(variance > 1e-22 * mean**2, variance, np.inf) ** -0.5
+    z = np.empty((len(train) + len(test), x.shape[1]))
+    _standardise(frozen(x), np.concatenate([train, test]), len(train), z)
     return z
 
 
@@ -123,7 +146,8 @@ def fit_split(
         full[:, chosen] = factor * (reduced if axes is None else reduced @ axes.T)
         return full
 
-    used = np.isin(np.arange(x.shape[1]), chosen)
+    used = np.zeros(x.shape[1], bool)
+    used[chosen] = True
     weights = _row_weights(labels, recipe.balance)
     if recipe.model == "sparse_svm":
         coefficients = classifiers.sparse_coefficients(rows, labels, weights)

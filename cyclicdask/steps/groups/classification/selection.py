@@ -2,7 +2,92 @@
 
 import numpy as np
 
-from cyclicdask.numerics.grouped import mean_of_known
+from cyclicdask.numerics.jit import inlined, kernel
+from cyclicdask.numerics.lanes import WIDTH, aligned_zeros, load, maximum, minimum, positive, splat, store
+from cyclicdask.numerics.missing import frozen
+
+COLUMNS = 2 * WIDTH
+"""The number of features that are summed side by side. Their values stay in the cache for all the samples."""
+
+
+@inlined
+def _sum_rows(block: np.ndarray, rows: np.ndarray, first: int, stop: int, sums: np.ndarray, group: int) -> None:
+    """Sum a block over `rows[first:stop]` into `sums[group, 0]`, and its squares into `sums[group, 1]`."""
+    left = right = left_squares = right_squares = splat(0.0)
+    for i in range(first, stop):
+        at = rows[np.uint64(i)] * COLUMNS
+        a = load(block, at)
+        b = load(block, at + WIDTH)
+        left = left + a
+        right = right + b
+        left_squares = left_squares + a * a
+        right_squares = right_squares + b * b
+    at = 2 * group * COLUMNS
+    store(sums, at, left)
+    store(sums, at + WIDTH, right)
+    store(sums, at + COLUMNS, left_squares)
+    store(sums, at + COLUMNS + WIDTH, right_squares)
+
+
+@inlined
+def _copy_block(x: np.ndarray, first: int, z: np.ndarray, known: np.ndarray, floors: np.ndarray) -> bool:
+    """Copy the columns from `first` on into z, less their means and with zero for NaN. Say whether any has a NaN.
+
+    `known` gets a one for each value, and `floors` the sums of squares that are only rounding error.
+    """
+    gaps = False
+    for c in range(min(COLUMNS, x.shape[1] - first)):
+        total = squares = count = 0.0
+        for row in range(len(x)):
+            value = x[row, np.uint64(first + c)]
+            if not np.isnan(value):
+                total += value
+                squares += value * value
+                count += 1
+        mean = total / max(count, 1.0)
+        for row in range(len(x)):
+            value = x[row, np.uint64(first + c)]
+            z[row, c] = 0.0 if np.isnan(value) else value - mean
+            known[row, c] = not np.isnan(value)
+        floors[c] = 1e-22 * squares
+        gaps |= count < len(x)
+    return gaps
+
+
+@kernel
+def _fill_lambdas(
+    x: np.ndarray, rows: np.ndarray, bounds: np.ndarray, z: np.ndarray, known: np.ndarray, lambdas: np.ndarray
+) -> None:
+    """Compute the lambdas. The rows of group g in sample s are `rows[bounds[s, g] : bounds[s, g + 1]]`."""
+    groups = bounds.shape[1] - 1
+    floors = np.zeros(COLUMNS)
+    sums = np.zeros((groups, 2, COLUMNS))
+    sizes = np.zeros((groups, 2, COLUMNS))
+    ratios = np.zeros(WIDTH)
+    for first in range(0, x.shape[1], COLUMNS):
+        gaps = _copy_block(x, first, z, known, floors)
+        for sample in range(len(bounds)):
+            for group in range(groups):
+                start = bounds[sample, group]
+                stop = bounds[sample, group + 1]
+                _sum_rows(z, rows, start, stop, sums, group)
+                if gaps:
+                    _sum_rows(known, rows, start, stop, sizes, group)
+            for half in range(0, COLUMNS, WIDTH):
+                total = squares = explained = count = splat(0.0)
+                for group in range(groups):
+                    at = 2 * group * COLUMNS + half
+                    size = load(sizes, at) if gaps else splat(bounds[sample, group + 1] - bounds[sample, group])
+                    own = load(sums, at)
+                    total = total + own
+                    squares = squares + load(sums, at + COLUMNS)
+                    explained = explained + own * own / size
+                    count = count + size
+                spread = squares - total * total / count
+                tested = positive(spread - load(floors, half)) & positive(count - splat(groups))
+                store(ratios, 0, minimum(splat(1.0), maximum(splat(0.0), (squares - explained) / spread)))
+                for lane in range(min(WIDTH, x.shape[1] - first - half)):
+                    lambdas[sample, np.uint64(first + half + lane)] = ratios[lane] if tested >> lane & 1 else np.nan
 
 
 def wilks_lambdas(x: np.ndarray, labels: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -10,23 +95,14 @@ def wilks_lambdas(x: np.ndarray, labels: np.ndarray, members: np.ndarray) -> np.
 
     Each row of `members` marks a sample of the rows of x, and gets a row of the result.
     """
-    missing = np.isnan(x)
-    weights = members.astype(float)
-    z = np.where(missing, 0, x - mean_of_known(x))
-    known = (~missing).astype(float) if missing.any() else np.ones((len(x), 1))
-    total = weights @ (z * z)
-    explained = sums = count = 0.0
-    with np.errstate(invalid="ignore", divide="ignore"):
-        for label in np.unique(labels):
-            rows = labels == label
-            own = weights[:, rows] @ z[rows]
-            size = weights[:, rows] @ known[rows]
-            explained += own**2 / size
-            sums += own
-            count += size
-        spread = total - sums**2 / count
-        varies = spread > 1e-22 * np.nansum(x * x, axis=0)
-        return np.where(varies & (count > labels.max() + 1), np.clip((total - explained) / spread, 0, 1), np.nan)
+    in_group = (members[:, None, :] != 0) & (labels == np.unique(labels)[:, None])
+    sizes = in_group.sum(axis=2)
+    stops = sizes.cumsum().reshape(sizes.shape)
+    bounds = np.column_stack([stops[:, 0] - sizes[:, 0], stops])
+    z, known = aligned_zeros(2 * len(x) * COLUMNS).reshape(2, len(x), COLUMNS)
+    lambdas = np.empty((len(members), x.shape[1]))
+    _fill_lambdas(frozen(x), np.flatnonzero(in_group) % len(x), bounds, z, known, lambdas)
+    return lambdas
 
 
 def lowest(values: np.ndarray, count: int) -> np.ndarray:

@@ -76,19 +76,18 @@ class Whitened:
     def newton_step(self, train: np.ndarray) -> np.ndarray:
         """Find the step to the mean of the `train` scans, as closely as a first-order model is worth solving."""
         force = self._force(train)
-        goal = max(TOLERANCE * force.size, float(np.linalg.norm(force @ force)) / 20)
-        curvature = float(self._sensitivity(train[:8]).mean())
-        move = force / curvature
-        step = move
-        shrinkage = 1 - 1 / curvature  # what this move leaves of the force where the curvature is least
-        history = []
-        while shrinkage * np.linalg.norm(force) > goal and len(history) < MOST_STEPS:
-            fall = self._fall_in_force(train, move)
-            history.append((move, fall))
-            shrinkage = min(1.0, 2 * float(np.linalg.norm(force - fall) / np.linalg.norm(force)))
-            force = force - fall
+        goal = max(TOLERANCE * force.size / 2, float(np.linalg.norm(force @ force)) / 20)
+        step = move = force / self._sensitivity(train[:8]).mean()
+        history: list[tuple[np.ndarray, np.ndarray]] = []
+        expected = size = float(np.linalg.norm(force))
+        while expected > goal and len(history) < MOST_STEPS:
+            history.append((move, self._fall_in_force(train, move)))
+            force = force - history[-1][1]
             move = bfgs_step(force, history)
             step = step + move
+            before = size
+            size = float(np.linalg.norm(force))
+            expected = size * min(1, 2 * size / before)  # this move shrinks the force about as much as the last did
         return (step + step.T) / 2
 
     def root_after(self, step: np.ndarray) -> np.ndarray:
