@@ -32,19 +32,19 @@ def _advance(terms: tuple[float, float, float, float], state: np.ndarray, at: in
     return out
 
 
-@kernel
+@inlined
 def _settled_state(sections: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """Return the state of the sections after each channel has stayed at its level for ever."""
-    state = np.zeros((len(sections), 2, CHANNELS_AT_ONCE))
+    state = np.zeros(2 * len(sections) * CHANNELS_AT_ONCE)
     gain_so_far = 1.0
     for s in range(len(sections)):
         b1, b2, a1, a2 = _terms(sections[s])
         gain = (1 + b1 + b2) / (1 + a1 + a2)
         for c in range(len(levels)):
-            state[s, 0, c] = (gain - 1) * gain_so_far * levels[c]
-            state[s, 1, c] = (b2 - a2 * gain) * gain_so_far * levels[c]
+            state[2 * s * CHANNELS_AT_ONCE + c] = (gain - 1) * gain_so_far * levels[c]
+            state[(2 * s + 1) * CHANNELS_AT_ONCE + c] = (b2 - a2 * gain) * gain_so_far * levels[c]
         gain_so_far *= gain
-    return state.ravel()
+    return state
 
 
 @kernel
