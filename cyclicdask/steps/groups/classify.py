@@ -2,7 +2,7 @@
 
 import functools
 import importlib.util
-from collections.abc import Callable
+import math
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -23,12 +23,12 @@ from cyclicdask.steps.cleaning.features import FeatureMap, Units
 from cyclicdask.steps.groups.classification.confound_removal import propensity_strata
 from cyclicdask.steps.groups.classification.cross_validation import (
     ClassificationData,
-    Evaluation,
     Split,
     evaluate,
     overall_metrics,
+    scores_of,
 )
-from cyclicdask.steps.groups.classification.folds import ModelName, Recipe, Reduction
+from cyclicdask.steps.groups.classification.folds import STABILITY_SAMPLES, ModelName, Recipe, Reduction
 from cyclicdask.steps.groups.classification.scores import METRICS, metrics_of
 from cyclicdask.steps.groups.classification.selection import draw_subjects
 from cyclicdask.steps.groups.classification.training_tangents import starting_point
@@ -41,7 +41,10 @@ from cyclicdask.steps.groups.permutation.contrasts import indicators
 from cyclicdask.steps.groups.permutation.shuffles import shuffles
 
 MOST_VALUES = 250_000_000
-SPLITS_A_TASK = 5
+SECONDS_A_TASK = 0.05
+MOST_TASKS = 1000
+ASSUMED_SITES = 10
+"""The number of values that `leave_out` is assumed to have, for the estimate of time."""
 SPLITS_A_PERMUTATION = 10
 _METRIC_DESCRIPTIONS = (
     "Mean of the classes' recalls",
@@ -168,6 +171,38 @@ class Classify(AdjustingStep, FeatureStep):
             )
         return super().plan(outline)
 
+    def seconds(self, scans: int, values: int) -> float:
+        splits = ASSUMED_SITES if self.leave_out else self.repeats
+        splits += self.permutations * min(splits, SPLITS_A_PERMUTATION)
+        return super().seconds(scans, values) + splits * self._seconds_a_split(
+            scans, self._feature_count(values), values
+        )
+
+    def memory(self, scans: int, values: int) -> int:
+        """Count the features and a split's copies of them, its Gram matrix, and any covariances with their vectors."""
+        features = self._feature_count(values)
+        rows = 5 * scans + 2 * STABILITY_SAMPLES * (self.reduce == "stable_wilks")
+        return 8 * rows * features + 32 * min(scans, features) ** 2 + 20 * scans * values * self._reads.fitted
+
+    def _feature_count(self, values: int) -> int:
+        return values // 2 if self._reads.symmetric or self._reads.antisymmetric else values
+
+    def _seconds_a_split(self, scans: int, features: int, values: int) -> float:
+        """Estimate the processor time of one split, from timings of 40 to 1,000 subjects."""
+        rank = min((1 - self.test_size) * scans, features)
+        seconds = 2e-3 + 5e-9 * scans * features + 0.3 * bool(self.augment)
+        if self._reads.fitted:
+            seconds += scans * (3e-5 + 1.2e-9 * values**1.5)
+        if self.reduce == "stable_wilks":
+            seconds += 1.6e-8 * scans * features
+        if self.model == "cnn":
+            return seconds + 0.07 + 1e-6 * scans * features
+        if self.reduce == "pca":
+            seconds += 3e-11 * scans * features * rank + 3e-10 * rank**3
+        elif self.reduce is None and self.model != "sparse_svm":
+            seconds += 1e-10 * scans * features * rank + 1e-9 * rank**3
+        return seconds
+
     def finding(self, result: Result) -> str:
         p = float(result["p"])
         verdict = "untested without `permutations`" if np.isnan(p) else against_chance(p)
@@ -245,8 +280,11 @@ class Classify(AdjustingStep, FeatureStep):
         features = FeatureMap.of_stack(cohort.data)
         positive = self._positive(units)
         splits = self._splits(units, nuisance, labels, self.repeats, context)
-        task = functools.partial(evaluate, self._problem(cohort, units, nuisance, features))
-        parts = list(context.map(task, [splits[i : i + SPLITS_A_TASK] for i in range(0, len(splits), SPLITS_A_TASK)]))
+        problem = self._problem(cohort, units, nuisance, features)
+        seconds = self._seconds_a_split(len(problem.values), len(features), problem.values[0].size)
+        size = max(math.ceil(SECONDS_A_TASK / seconds), math.ceil(len(splits) / MOST_TASKS))
+        shares = [splits[first : first + size] for first in range(0, len(splits), size)]
+        parts = list(context.map(functools.partial(evaluate, problem), shares))
         scores = [own for part in parts for own in part.scores]
         each = [metrics_of(own, labels[split.test], positive) for own, split in zip(scores, splits, strict=True)]
         metrics, confusions = map(np.array, zip(*each, strict=True))
@@ -261,7 +299,9 @@ class Classify(AdjustingStep, FeatureStep):
             "positive": str(names[positive]) if binary else "",
             "confusion": confusions.mean(axis=0),
             "split_confusion": confusions,
-            "p": self._permutation_p(units, nuisance, splits, scores, task, context) if self.permutations else np.nan,
+            "p": self._permutation_p(units, nuisance, splits, scores, problem, context)
+            if self.permutations
+            else np.nan,
             "tested": np.transpose([np.isin(units.of_row, split.test) for split in splits]),
             "weight": features.fold(weight, signed=binary),
             "selected_share": features.fold(np.sum([part.used for part in parts], axis=0) / len(splits)),
@@ -293,7 +333,7 @@ class Classify(AdjustingStep, FeatureStep):
         nuisance: Nuisance,
         splits: list[Split],
         scores: list[np.ndarray],
-        task: Callable[[list[Split]], Evaluation],
+        problem: ClassificationData,
         context: Context,
     ) -> float:
         """Find how often permuted labels give as high a balanced accuracy as the true ones."""
@@ -306,6 +346,7 @@ class Classify(AdjustingStep, FeatureStep):
         strata = self._strata(units, nuisance, labels)
         draws = shuffles(strata, nuisance.families, self.permutations, context.rng(self.kind, "labels"))
         runs = [self._splits(units, nuisance, labels[draw], count, context, i) for i, draw in enumerate(draws, 1)]
-        null = np.array([accuracy(run, own.scores) for run, own in zip(runs, context.map(task, runs), strict=True)])
+        found = context.map(functools.partial(scores_of, problem), runs)
+        null = np.array([accuracy(run, own) for run, own in zip(runs, found, strict=True)])
         below = null < accuracy(splits[:count], scores[:count]) - 1e-12
         return float(1 + np.count_nonzero(~below)) / (1 + self.permutations)

@@ -68,6 +68,11 @@ def evaluate(problem: ClassificationData, splits: Sequence[Split]) -> Evaluation
     return Evaluation(scores, weights, used)
 
 
+def scores_of(problem: ClassificationData, splits: Sequence[Split]) -> list[np.ndarray]:
+    """Return the scores alone, which are much smaller to send back than the weights."""
+    return evaluate(problem, splits).scores
+
+
 def overall_metrics(splits: Sequence[Split], scores: Sequence[np.ndarray], positive: int, pooled: bool) -> np.ndarray:
     """Return the mean of the splits' metrics, or the metrics of their `pooled` predictions."""
     labels = [split.labels[split.test] for split in splits]
