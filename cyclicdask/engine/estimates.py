@@ -7,7 +7,8 @@ from typing import NamedTuple
 from cyclicdask.engine.plan import Plan
 from cyclicdask.jobs.graph import Node
 from cyclicdask.model.output import CHANNEL_DIMS, Output
-from cyclicdask.model.step import ScanStep, SegmentStep
+from cyclicdask.model.step import ScanStep, SegmentStep, Step
+from cyclicdask.numerics.blocks import VALUES_AT_ONCE
 from cyclicdask.store.series import StoredScan
 
 HEAVY_SECONDS = 1.0
@@ -22,7 +23,10 @@ CHOSEN_CHANNELS = 20
 """The number of channels that another step is assumed to choose."""
 _BYTES = {"complex": 16, "bool": 1}
 COPIES_OF_RESULTS = 3
-"""A stored result is held as itself, as chunks, and on the common axes on which it is published."""
+"""A stored result is held as itself, as chunks, and on the common axes on which it is published.
+
+A long series is written and read in blocks, and so is held only once.
+"""
 
 
 class ScanCost(NamedTuple):
@@ -41,18 +45,19 @@ class Size(NamedTuple):
     channels: int
     rate: float | None
     segments: int = 1
+    is_float32: bool = False
 
 
 def stored_size(scan: StoredScan) -> Size:
-    block, _, channels = scan.blocks[0]
-    return Size(block.rows, len(channels), block.rate)
+    block, pack, channels = scan.blocks[0]
+    return Size(block.rows, len(channels), block.rate, is_float32=pack.dtype == "float32")
 
 
 def size_after(plan: Plan, node: Node | None, stored: Size) -> Size:
     """Estimate the size of a per-scan node's results for a stored scan."""
     if node is None:
         return stored
-    samples, channels, rate, segments = size_after(plan, node.inputs[0].node, stored)
+    samples, channels, rate, segments, _ = size_after(plan, node.inputs[0].node, stored)
     outline = plan.outlines[node]
     if isinstance(node.step, SegmentStep):
         segments, samples = node.step.pieces(samples, rate)
@@ -74,24 +79,73 @@ def output_bytes(outputs: Mapping[str, Output], size: Size) -> int:
     )
 
 
+def is_long_series(output: Output, values: int) -> bool:
+    """Tell whether a variable with so many `values` in one result is published a block of time at a time."""
+    return output.dims[:1] == ("time",) and values > VALUES_AT_ONCE
+
+
+def may_overwrite(steps: Sequence[Step], readers: Sequence[Step], stored: Size) -> bool:
+    """Tell whether a long scan is handed over to the one step that reads its series, to be overwritten.
+
+    `readers` are those of the `steps` that read that series. A step that is not built in may read it from the scan.
+    """
+    if stored.samples * stored.channels <= VALUES_AT_ONCE or len(readers) != 1:
+        return False
+    is_seen = any(getattr(step, "reads_scan", False) and not step.is_built_in() for step in steps)
+    return getattr(readers[0], "overwrites", False) and not is_seen
+
+
+def _long_series_bytes(outputs: Mapping[str, Output], size: Size) -> int:
+    piece = size._replace(segments=1)
+    long = {name: own for name, own in outputs.items() if is_long_series(own, output_bytes({name: own}, piece) // 8)}
+    return output_bytes(long, size)
+
+
+def _overwriting_node(plan: Plan, nodes: Sequence[Node], stored: Size) -> Node | None:
+    """Find the node whose series takes the place of the stored one. It must need no more rows or channels than that."""
+    readers = [node for node in nodes if node.inputs[0].node is None]
+    if not may_overwrite([node.step for node in nodes], [node.step for node in readers], stored):
+        return None
+    [node] = readers
+    fits = size_after(plan, node, stored).samples <= stored.samples
+    chosen = getattr(node.step, "channels", None) or ()
+    return node if fits and len(chosen) <= stored.channels else None
+
+
 def scan_cost(plan: Plan, nodes: Sequence[Node], stored: Size) -> ScanCost:
     """Estimate what it takes to run these nodes on a scan, and to store their results."""
     seconds = divisible = 0.0
-    working = disk = 0
+    working = disk = long_disk = 0
+    values = stored.samples * stored.channels
+    overwriting = _overwriting_node(plan, nodes, stored)
+    waiting: dict[Node | None, int] = {}  # the bytes of the long series that are held until they are stored
     for node in nodes:
         assert isinstance(node.step, ScanStep)
-        read = size_after(plan, node.inputs[0].node, stored)
+        source = node.inputs[0].node
+        read = size_after(plan, source, stored)
         made = size_after(plan, node, stored)
         own = SECONDS_AROUND_A_STEP + node.step.seconds(read.samples, read.channels)
         seconds += read.segments * own
         if node.step.splits and own > HEAVY_SECONDS:
             divisible += read.segments * own
         disk += output_bytes(node.outputs, made)
-        # All of a scan's segments go through one step before any goes through the next.
-        passing = output_bytes(node.step.declared(), made) if read.segments > 1 else 0
-        working = max(working, node.step.memory(read.samples, read.channels) + passing)
-    memory = 8 * stored.samples * stored.channels + max(working, COPIES_OF_RESULTS * disk)
-    return ScanCost(seconds, divisible, memory, disk)
+        long_disk += _long_series_bytes(node.outputs, made)
+
+        needed = node.step.memory(read.samples, read.channels) + sum(waiting.values())
+        if read.segments > 1:  # All of a scan's segments go through one step before any goes through the next.
+            needed += output_bytes(node.step.declared(), made)
+        elif source and source is not overwriting and not waiting.get(source):
+            needed += _long_series_bytes(source.step.declared(), read)
+        if node is overwriting:
+            needed -= 8 * values
+        else:
+            waiting[node] = _long_series_bytes(node.outputs, made)
+            needed += 8 * max(made.samples - read.samples, 0) * made.channels
+        if read.is_float32 and node is not overwriting:  # It is held both as it is stored and as float64.
+            needed += 4 * values
+        working = max(working, needed)
+    storing = sum(waiting.values()) + COPIES_OF_RESULTS * (disk - long_disk)
+    return ScanCost(seconds, divisible, 8 * values + max(working, storing), disk)
 
 
 def too_large(cost: ScanCost, scan: StoredScan, memory: int) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cyclicdask.engine.estimates import is_long_series
 from cyclicdask.engine.finished_work import FinishedWork
 from cyclicdask.jobs.graph import Node
 from cyclicdask.labels.coordinates import LabelledArray, attributes, label_axes, scan_coordinates
@@ -16,13 +17,16 @@ from cyclicdask.model.axes import Axes
 from cyclicdask.model.docstrings import summary
 from cyclicdask.model.hashing import digest
 from cyclicdask.model.output import CHANNEL_DIMS
+from cyclicdask.model.result import Result
 from cyclicdask.model.table import ScanTable, column_array
+from cyclicdask.numerics.blocks import blocks
 from cyclicdask.store.arrays import StoredArray, encode_rows
 from cyclicdask.store.chunks import chunk_keys
 from cyclicdask.store.folder import File, Folder
+from cyclicdask.store.packs import PackReader
 from cyclicdask.store.snapshot import StepGroup
 from cyclicdask.store.tables import channel_coordinates
-from cyclicdask.store.work import Address, Entry, read_results
+from cyclicdask.store.work import Address, Entry, read_result, read_variable, work_reader
 
 
 class Part(NamedTuple):
@@ -48,9 +52,29 @@ class Part(NamedTuple):
         arrays = self.arrays.values()
         return [f"{array.path}/{key}" for array in arrays for key in chunk_keys(array.shape, array.chunks, row)]
 
+    def _pieces(self, reader: PackReader, address: Address) -> Iterator[Result]:
+        """Read a result. Its long series come first, a block of time at a time, so that they are never held twice."""
+        variables, labels, rate, start = address.layout
+        long = {
+            name: shape
+            for name, _, shape in variables
+            if name in self.arrays and is_long_series(self.axes.outputs[name], math.prod(shape))
+        }
+        if not long:
+            yield read_result(reader, address)
+            return
+        first = self.axes.start + round(start - self.axes.start)
+        for name, shape in long.items():
+            for rows in blocks(shape[0], math.prod(shape[1:])):
+                yield Result({name: read_variable(reader, address, name, rows)}, dict(labels), None, first + rows.start)
+        others = {name: read_variable(reader, address, name) for name, _, _ in variables if name not in long}
+        yield Result(others, dict(labels), rate, start)
+
     def files(self, folder: Folder, snapshot: str) -> Iterator[File]:
         """Read the part's results, and encode them as chunk files."""
-        results = zip(self.places.tolist(), read_results(folder, self.addresses), strict=True)
+        reader = work_reader(folder)
+        located = zip(self.places.tolist(), self.addresses, strict=True)
+        results = ((place, piece) for place, address in located for piece in self._pieces(reader, address))
         dense = self.axes.gather(self.arrays, math.prod(self.leading), results)
         for name, array in self.arrays.items():
             values = dense[name].reshape(self.leading + self.axes.shape(name))

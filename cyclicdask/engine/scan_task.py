@@ -5,6 +5,7 @@ from concurrent.futures import CancelledError
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from cyclicdask.engine.estimates import may_overwrite, stored_size
 from cyclicdask.engine.tasks import Executor, spread_over
 from cyclicdask.errors import ClusterLostError, CyclicdaskError, DamagedError, StoreError
 from cyclicdask.model.result import Result
@@ -128,9 +129,12 @@ def compute_scans(
         where = ""
         try:
             last_reader = {chain[i].source: i for i in todo.run}
+            readers = [chain[i].step for i in todo.run if chain[i].source is None]
+            is_private = may_overwrite([chain[i].step for i in todo.run], readers, stored_size(todo.scan))
             scan = None
+            pieces: list[Result] = []  # lets go of the last scan before this one is read
             if None in last_reader or any(chain[i].step.reads_scan for i in todo.run):
-                scan = todo.scan.read(series)
+                scan = todo.scan.read(series, is_private)
                 results[None] = [Result.of_scan(scan)]
             for i in todo.run:
                 link = chain[i]
@@ -142,7 +146,8 @@ def compute_scans(
                 if last_reader[link.source] == i:
                     del results[link.source]
                 spread = spread_over(executor, link.name.partition(" (")[0], link.name) if executor else {}
-                pieces = link.step.apply(pieces, Context(seed, scan, given, **spread))
+                owns_input = is_private and link.source is None
+                pieces = link.step.apply(pieces, Context(seed, scan, given, **spread, owns_input=owns_input))
                 if i in last_reader:
                     results[i] = pieces
                 if i in todo.keys:

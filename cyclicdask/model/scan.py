@@ -7,7 +7,9 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from cyclicdask.model.hashing import digest
+from cyclicdask.model.hashing import digest, digest_in_blocks
+from cyclicdask.numerics.blocks import blocks as row_blocks
+from cyclicdask.numerics.blocks import take_columns_in_place
 
 MOST_CHANNELS = 5_000
 MOST_VALUES = 2_000_000_000
@@ -48,10 +50,18 @@ class Block:
         values = np.concatenate([block.values for block in blocks], axis=1)
         return cls(values, tuple(name for block in blocks for name in block.channels), blocks[0].rate, blocks[0].role)
 
-    def split(self, roles: Sequence[Role]) -> list["Block"]:
-        """Split into a block for each role, with the signal first. `roles` has one for each channel."""
+    def split(self, roles: Sequence[Role], overwrite: bool = False) -> list["Block"]:
+        """Split into a block for each role, with the signal first. `roles` has one for each channel.
+
+        With `overwrite`, the columns are put in order where they are, which spares a copy but spoils this block.
+        """
         if len(set(roles)) == 1:
             return [Block(self.values, self.channels, self.rate, roles[0])]
+        order = sorted(range(len(roles)), key=lambda i: ROLES.index(roles[i]))
+        if overwrite and order != sorted(order):
+            channels = tuple(self.channels[i] for i in order)
+            ordered = Block(take_columns_in_place(self.values, order), channels, self.rate)
+            return ordered.split([roles[i] for i in order])
         blocks = []
         for role in sorted(set(roles), key=ROLES.index):
             columns = [i for i, own in enumerate(roles) if own == role]
@@ -62,8 +72,9 @@ class Block:
 
     def samples_digest(self) -> str:
         """Give a key of the numbers. It depends neither on their type nor on the bits of a NaN."""
-        values = self.values.astype(np.float64, copy=False)
-        return digest(np.where(np.isnan(values), np.nan, values) if np.isnan(values.max(initial=0)) else values)
+        pieces = (self.values[rows].astype(np.float64, copy=False) for rows in row_blocks(*self.values.shape))
+        plain = (np.where(np.isnan(x), np.nan, x) if np.isnan(x.max(initial=0)) else x for x in pieces)
+        return digest_in_blocks(self.values.shape, plain)
 
 
 @dataclass(frozen=True, slots=True)

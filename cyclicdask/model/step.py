@@ -53,6 +53,8 @@ class Context:
         It calls a function on each of some items, on the workers if there are any, and keeps their order.
     sum : callable, optional
         It does the same, and adds up the results in a tree of tasks. They may be numbers, arrays or tuples of them.
+    owns_input : bool, default False
+        Whether the series is a float64 array that nothing else reads, so that a step that `overwrites` may do so.
     """
 
     seed: int = 0
@@ -60,6 +62,7 @@ class Context:
     given: Mapping[str, Any] = field(default_factory=dict)
     map: Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]] = map
     sum: Callable[[Callable[[Any], Any], Sequence[Any]], Any] = sum_here
+    owns_input: bool = False
 
     def rng(self, *stream: str | int) -> "np.random.Generator":
         """Return a random generator that depends on the job's seed and the name `stream`, and on nothing else."""
@@ -238,6 +241,8 @@ class ScanStep(Step):
     """Whether the step needs `context.scan`, for auxiliary channels or events."""
     splits: ClassVar[bool] = False
     """Whether `compute` hands its work to `context.map`, so that one heavy scan can use every worker."""
+    overwrites: ClassVar[bool] = False
+    """Whether `compute` writes its series over its input when `context.owns_input`, which spares a long scan's copy."""
 
     at_breaks: ClassVar[tuple[Callable[[Result], Result], ...]] = (leave_gaps,)
     """What is done first to a series that has breaks. A step that reads `data.breaks` itself sets this to `()`."""

@@ -1,7 +1,10 @@
 """Subtracting a mean or a line from the kept rows of (time, channel) arrays, and bridging their gaps."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from cyclicdask.numerics.blocks import blocks
 from cyclicdask.numerics.jit import kernel
 from cyclicdask.numerics.missing import frozen
 
@@ -44,11 +47,26 @@ def centred(x: np.ndarray, kept: np.ndarray, detrend: bool = False) -> np.ndarra
     return _subtract_lines(x, kept, mean, slope if detrend else np.zeros_like(slope), middle, np.empty(x.shape))
 
 
+def _closing_lines(x: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Give the lines that close and centre a path, in the form that `_fitted_lines` has."""
+    mean, _, middle = _fitted_lines(x, kept)
+    with np.errstate(invalid="ignore"):  # a dead channel may be infinite
+        return mean, (x[-1] - x[0]) / (len(x) - 1), middle
+
+
 def end_matched(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """Close a path by subtracting the line through its ends, and centre it. Censored rows become zero."""
     x = frozen(x)
-    mean, _, middle = _fitted_lines(x, kept)
-    return _subtract_lines(x, kept, mean, (x[-1] - x[0]) / (len(x) - 1), middle, np.empty(x.shape))
+    return _subtract_lines(x, kept, *_closing_lines(x, kept), np.empty(x.shape))
+
+
+def end_matched_blocks(x: np.ndarray, kept: np.ndarray) -> Iterator[np.ndarray]:
+    """Give the rows of `end_matched` in blocks. Each block begins with the last row of the one before."""
+    x = frozen(x)
+    mean, slope, middle = _closing_lines(x, kept)
+    for steps in blocks(len(x) - 1, x.shape[1]):
+        rows = slice(steps.start, steps.stop + 1)
+        yield _subtract_lines(x[rows], kept[rows], mean, slope, middle - rows.start, np.empty(x[rows].shape))
 
 
 def bridged(x: np.ndarray, kept: np.ndarray) -> np.ndarray:

@@ -8,11 +8,12 @@ NaN and the infinities count as missing. This file needs NumPy alone, so that in
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from cyclicdask.errors import ScanError
+from cyclicdask.numerics.blocks import blocks
 from cyclicdask.numerics.sides import NO_BREAKS, breaks_within, by_side, find_sides
 
 MOST_MISSING = 0.1
@@ -24,9 +25,17 @@ def _varying(x: np.ndarray, kept: np.ndarray) -> np.ndarray:
     two = x[np.flatnonzero(kept)[:2]]
     varies = (two[:1] != two[1:]).any(axis=0) & np.isfinite(two).all(axis=0)
     if not varies.all():
-        rest = x[:, ~varies][kept].astype(float, copy=False)
-        rest[np.isinf(rest)] = np.nan
-        varies[~varies] = np.fmax.reduce(rest, initial=-np.inf) > np.fmin.reduce(rest, initial=np.inf)
+        doubtful = np.flatnonzero(~varies)
+        highest = np.full(len(doubtful), -np.inf)
+        lowest = np.full(len(doubtful), np.inf)
+        for rows in blocks(len(x), len(doubtful)):
+            rest = x[rows, doubtful][kept[rows]].astype(float, copy=False)
+            rest[np.isinf(rest)] = np.nan
+            highest = np.fmax(highest, np.fmax.reduce(rest, initial=-np.inf))
+            lowest = np.fmin(lowest, np.fmin.reduce(rest, initial=np.inf))
+            if (highest > lowest).all():
+                break
+        varies[doubtful] = highest > lowest
     return varies
 
 
@@ -34,14 +43,21 @@ def live_and_kept(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Apply the rule to a (time, channel) array. Return a mask of the live channels and a mask of the kept rows."""
     kept = np.ones(len(x), bool)
     live = _varying(x, kept)
-    finite = np.isfinite(x)
-    if finite.all() or not live.any():
+    incomplete = [rows for rows in blocks(*x.shape) if not np.isfinite(x[rows]).all()]
+    if not incomplete or not live.any():
         return live, kept
-    rows = np.flatnonzero(~finite.all(axis=1))
-    lacking = ~finite[rows] & live
-    censored = (lacking == live).all(axis=1)
-    live &= lacking[~censored].sum(axis=0) <= MOST_MISSING * (len(x) - np.count_nonzero(censored))
-    kept[rows] = ~censored & ~(lacking & live).any(axis=1)
+    lacks = np.zeros(len(live), int)
+    patchy = []
+    for rows in incomplete:
+        lacking = ~np.isfinite(x[rows]) & live
+        kept[rows] = (lacking != live).any(axis=1)
+        partly = kept[rows] & lacking.any(axis=1)
+        if partly.any():
+            lacks += lacking[partly].sum(axis=0)
+            patchy.append(rows)
+    live &= lacks <= MOST_MISSING * np.count_nonzero(kept)
+    for rows in patchy:
+        kept[rows] &= (np.isfinite(x[rows]) | ~live).all(axis=1)
     return live & _varying(x, kept), kept
 
 
@@ -64,15 +80,29 @@ class Usable:
     """The live channels of a series, with its censored ends trimmed.
 
     Rows of `values` that are not `kept` may hold anything. `first` is the row of the series at which `values` starts.
-    `live` marks which of the series' channels these are.
+    `live` marks which of the series' channels these are, and `all_channels` has the same rows with the dead ones too.
     `breaks` are the rows of `values` that do not follow on from the row before.
     """
 
-    values: np.ndarray
+    all_channels: np.ndarray
     kept: np.ndarray
     live: np.ndarray
     first: int
     breaks: np.ndarray
+    _values: np.ndarray | None = field(default=None, init=False)
+
+    @property
+    def values(self) -> np.ndarray:
+        """The live channels. If some channels are dead, this is a copy, which is made when it is first needed."""
+        if self._values is None:
+            self._values = frozen(self.all_channels if self.live.all() else self.all_channels.compress(self.live, 1))
+        return self._values
+
+    def only(self, channels: np.ndarray) -> "Usable":
+        """Give the same rows, with only these of the series' channels counted as live."""
+        live = np.zeros_like(self.live)
+        live[channels] = True
+        return replace(self, live=live)
 
     def magnitudes(self) -> np.ndarray:
         """Give each channel's largest absolute value over the kept rows."""
@@ -124,8 +154,7 @@ def usable(series: np.ndarray, breaks: np.ndarray = NO_BREAKS) -> Usable:
         raise ScanError("every channel is constant or lacks over 10% of its samples. Check the recording.")
     first = int(kept.argmax())
     stop = len(x) - int(kept[::-1].argmax())
-    values = x[first:stop] if live.all() else x[first:stop].compress(live, axis=1)
-    return Usable(frozen(values), kept[first:stop], live, first, breaks_within(breaks, first, stop))
+    return Usable(x[first:stop], kept[first:stop], live, first, breaks_within(breaks, first, stop))
 
 
 def stretches(kept: np.ndarray) -> np.ndarray:

@@ -103,7 +103,8 @@ def recordings(
         blocks: list[Block] = []
         for (name, role, rate), matrix in zip(chosen, matrices, strict=True):
             x = _oriented(name, matrix, options.channels_in or channels_in)
-            source.check_size(*x.shape)
+            is_copied_in_blocks = isinstance(x, np.memmap) and x.dtype in (np.float32, np.float64)
+            source.check_size(len(x), x.shape[1], x.itemsize if is_copied_in_blocks else None)
             if blocks and rate is None and len(x) != len(blocks[0].values):
                 raise AmbiguityError(
                     f"{name!r} has {len(x)} samples and {chosen[0].name!r} has {len(blocks[0].values)}. "

@@ -9,6 +9,7 @@ import numpy as np
 from cyclicdask.errors import ReadError, listing
 from cyclicdask.model.scan import Block, Event, Events, Montage, Scan, Sensor
 from cyclicdask.model.table import Cell
+from cyclicdask.numerics.blocks import VALUES_AT_ONCE
 from cyclicdask.readers import companions, marks, volumes
 from cyclicdask.readers.clock import Clock, clock_of
 from cyclicdask.readers.formats import stem
@@ -59,15 +60,16 @@ class _Assembler:
         montage = self._montage(recording)
         meaning = self._meaning(recording, montage, clock, start_time)
         _censor(recording, montage, meaning.bad_spans, confounds)
-        scan = sort_channels(recording.blocks, montage, options.channel_table)
+        scan = sort_channels(recording.blocks, montage, options.channel_table, recording.is_private)
         joins = rows_at_rate([*clock.joins, *meaning.joins], clock.rate, scan.signal.rate)
         breaks = marks.breaks_among(joins, len(scan.signal.values))
         notes = [*recording.notes, *channel_notes(scan)]
         if breaks:
             notes.append("it has breaks, such as pauses or joins, and each side of one is treated apart")
         motion = motion_figures([self.confounds, *scan.auxiliary] if self.confounds else scan.auxiliary)
+        is_long = scan.signal.values.size > VALUES_AT_ONCE
         scan = Scan(
-            replace(scan.signal, values=np.ascontiguousarray(scan.signal.values)),
+            scan.signal if is_long else replace(scan.signal, values=np.ascontiguousarray(scan.signal.values)),
             (confounds, *scan.auxiliary) if confounds else scan.auxiliary,
             Events.of(meaning.events),
             breaks,
@@ -188,7 +190,8 @@ def _censor(recording: Recording, montage: Montage, bad_spans: Sequence[Event], 
         if block.role == "signal":
             ratio = first.rate / block.rate if first.rate and block.rate else 1
             rows = np.minimum((np.arange(len(block.values)) * ratio + 1e-9).astype(int), len(censored) - 1)
-            values = block.values.astype(np.promote_types(block.values.dtype, np.float32), order="C")
+            dtype = np.promote_types(block.values.dtype, np.float32)
+            values = block.values.astype(dtype, order="C", copy=not recording.is_private)
             values[censored[rows]] = np.nan
             recording.blocks[i] = replace(block, values=values)
 

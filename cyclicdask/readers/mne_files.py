@@ -10,6 +10,7 @@ import numpy as np
 
 from cyclicdask.errors import ReadError
 from cyclicdask.model.scan import Block, Event, Sensor
+from cyclicdask.numerics.blocks import blocks
 from cyclicdask.readers.source import Recording, Source, needs
 
 _SPOILING = re.compile(r"(.*/)?(bad|edge|boundary)", re.IGNORECASE)
@@ -72,14 +73,29 @@ def _epoch_marks(epochs: Any) -> list[Event]:
     return marks
 
 
-def shape_of(instance: Any) -> tuple[int, int]:
-    """Count the samples and channels of a `Raw`, `Epochs` or `Evoked`, without loading them."""
+def _reads_in_blocks(instance: Any) -> bool:
+    """Tell whether an object is read in blocks. EDF and GDF are not, as MNE would resample each block apart."""
     import mne
 
-    if isinstance(instance, mne.io.BaseRaw):
-        return int(instance.n_times), len(instance.ch_names)
+    return isinstance(instance, mne.io.BaseRaw) and (instance.preload or ".edf." not in type(instance).__module__)
+
+
+def check_size(source: Source, instance: Any) -> None:
+    """Check the size of a `Raw`, `Epochs` or `Evoked`, without loading it."""
+    import mne
+
     count = len(instance.events) if isinstance(instance, mne.BaseEpochs) else 1
-    return count * len(instance.times), len(instance.ch_names)
+    samples = int(instance.n_times) if isinstance(instance, mne.io.BaseRaw) else count * len(instance.times)
+    source.check_size(samples, len(instance.ch_names), 8 if _reads_in_blocks(instance) else None)
+
+
+def _raw_values(raw: Any) -> np.ndarray:
+    """Read a `Raw` into a new (time, channel) array."""
+    shape = int(raw.n_times), len(raw.ch_names)
+    values = np.empty(shape, raw.get_data(stop=1, verbose="error").dtype)
+    for rows in blocks(*shape, few=True) if _reads_in_blocks(raw) else [slice(0, len(values))]:
+        values[rows] = raw.get_data(start=rows.start, stop=rows.stop, verbose="error").T
+    return values
 
 
 def recording_of(instance: Any) -> Recording:
@@ -88,7 +104,7 @@ def recording_of(instance: Any) -> Recording:
 
     joins = range(0)
     if isinstance(instance, mne.io.BaseRaw):
-        values = instance.get_data(verbose="error").T
+        values = _raw_values(instance)
         marks = [
             (float(mark["onset"] - instance.first_time), float(mark["duration"]), str(mark["description"]))
             for mark in instance.annotations
@@ -110,7 +126,8 @@ def recording_of(instance: Any) -> Recording:
     if np.iscomplexobj(values):
         raise ReadError("its samples are complex numbers. Take their real part or their envelope first.")
     block = Block(values, tuple(instance.ch_names), float(instance.info["sfreq"]))
-    return Recording([block], sensors=_sensors(instance.info), marks=marks, joins=list(joins), electrodes=True)
+    sensors = _sensors(instance.info)
+    return Recording([block], sensors=sensors, marks=marks, joins=list(joins), electrodes=True, is_private=True)
 
 
 def _fif_outline(path: Path) -> tuple[str | None, Path | None]:
@@ -241,7 +258,7 @@ def read(source: Source) -> Iterator[Recording]:
             raise
         raise ReadError(f"MNE-Python needs the package {wanted[1]} to read it. Install that package.") from None
     for part, instance in enumerate(instances):
-        source.check_size(*shape_of(instance))
+        check_size(source, instance)
         recording = recording_of(instance)
         if source.path.suffix == ".ds":
             with mne.use_log_level("error"):

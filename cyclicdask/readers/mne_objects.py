@@ -8,7 +8,7 @@ from typing import Any
 from cyclicdask.model.table import Cell
 from cyclicdask.readers import bids
 from cyclicdask.readers.formats import stem
-from cyclicdask.readers.mne_files import recording_of, shape_of
+from cyclicdask.readers.mne_files import check_size, recording_of
 from cyclicdask.readers.source import Recording, Source
 
 
@@ -44,7 +44,7 @@ def recordings(data: Any, source: Source) -> Iterator[Recording]:
     instances = mne_objects(data)
     subjects = list(data) if isinstance(data, Mapping) else []
     for part, instance in enumerate(instances):
-        source.check_size(*shape_of(instance))
+        check_size(source, instance)
         recording = recording_of(instance)
         recording.identity = {"subject": str(subjects[part])} if subjects else _identity(instance)
         if len(instances) > 1 and not recording.identity:

@@ -1,5 +1,6 @@
 """Reads `.npy` and `.npz` files. Nothing is ever unpickled."""
 
+import mmap
 import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cyclicdask.errors import ReadError
+from cyclicdask.numerics.blocks import VALUES_AT_ONCE, blocks
 from cyclicdask.readers.arrays import recordings
 from cyclicdask.readers.source import Recording, Source
 
@@ -32,8 +34,22 @@ def read(source: Source) -> Iterator[Recording]:
     for recording in recordings(source, variables, scans_in="first"):
         values = recording.blocks[0].values
         if isinstance(values, np.memmap):  # copy it, as the file may change before the scan is stored
-            recording.blocks[0] = replace(recording.blocks[0], values=np.array(values, order="C"))
+            recording.blocks[0] = replace(recording.blocks[0], values=_copied(values))
+            recording.is_private = True
         yield recording
+
+
+def _copied(values: np.memmap) -> np.ndarray:
+    """Copy part of a mapped file. The pages that have been read count as used memory, so they are given back."""
+    mapping: Any = values
+    while isinstance(mapping, np.ndarray):
+        mapping = mapping.base
+    copy = np.empty(values.shape, values.dtype)
+    for rows in blocks(*values.shape):
+        copy[rows] = values[rows]
+        if values.size > VALUES_AT_ONCE and hasattr(mmap, "MADV_DONTNEED"):
+            mapping.madvise(mmap.MADV_DONTNEED)
+    return copy
 
 
 def _holds_objects(archive: Any, name: str) -> bool:

@@ -128,13 +128,18 @@ def names_and_roles(montage: Montage, table: ChannelTable | None) -> tuple[tuple
     return names, tuple(map(stated.get, names, usual)) if stated else usual
 
 
-def sort_channels(blocks: Sequence[Block], montage: Montage, table: ChannelTable | None) -> Scan:
-    """Sort a file's blocks into the signal and the rest. Of signals at several rates, the commonest rate's stay."""
+def sort_channels(
+    blocks: Sequence[Block], montage: Montage, table: ChannelTable | None, overwrite: bool = False
+) -> Scan:
+    """Sort a file's blocks into the signal and the rest. Of signals at several rates, the commonest rate's stay.
+
+    With `overwrite`, the blocks' own memory is used for that.
+    """
     names, roles = names_and_roles(montage, table)
     by_role = []
     ends = [0, *itertools.accumulate(len(block.channels) for block in blocks)]
     for block, (first, stop) in zip(blocks, itertools.pairwise(ends), strict=True):
-        by_role += Block(block.values, names[first:stop], block.rate).split(roles[first:stop])
+        by_role += Block(block.values, names[first:stop], block.rate).split(roles[first:stop], overwrite)
     counts: Counter[float | None] = Counter()
     for block in by_role:
         if block.role == "signal":

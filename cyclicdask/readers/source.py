@@ -19,6 +19,8 @@ READER_VERSION = 2
 """Raise this whenever a file would be read differently. The next ingest then reads stored files again."""
 LONGEST_TR = 30
 """Seconds. More is taken for milliseconds given by mistake."""
+BYTES_A_ROW = 48
+"""What the masks of rows, and the copies of single channels, take while a scan is assembled."""
 _LIBRARY_FAULT = re.compile(r"unexpected keyword argument|module .* has no attribute")
 Orientation = Literal["rows", "columns"]
 ChannelTable = Mapping[str, list[Cell]]
@@ -67,8 +69,11 @@ class Source:
     entities: dict[str, str] = field(default_factory=dict)  # of a BIDS name, with its suffix
     memory: int = 2**62  # bytes that the reading worker has
 
-    def check_size(self, samples: int, channels: int) -> None:
-        """Refuse before memory is spent."""
+    def check_size(self, samples: int, channels: int, itemsize: int | None = None) -> None:
+        """Refuse before memory is spent.
+
+        A reader that fills one array in blocks, and sets `Recording.is_private`, gives that array's `itemsize`.
+        """
         if channels > MOST_CHANNELS:
             raise LimitError(
                 f"it has {channels:,} channels, and the limit is {MOST_CHANNELS:,}. Check --channels-in, or "
@@ -76,12 +81,15 @@ class Source:
             )
         if samples * channels > MOST_VALUES:
             raise LimitError(f"it has {samples * channels:,} values, and the limit is {MOST_VALUES:,}. Split it.")
-        self.check_memory(samples * channels)
+        in_blocks = itemsize and round(1.2 * itemsize * samples * channels) + BYTES_A_ROW * samples
+        self.check_memory(samples * channels, in_blocks)
 
-    def check_memory(self, values: int) -> None:
-        if 16 * values > self.memory:
+    def check_memory(self, values: int, needed: int | None = None) -> None:
+        """Refuse if the `needed` bytes are more than the worker has. By default they are two copies of the values."""
+        needed = needed or 16 * values
+        if needed > self.memory:
             raise LimitError(
-                f"its {values:,} values need about {16 * values / 1e9:.2g} GB, and a worker has "
+                f"its {values:,} values need about {needed / 1e9:.2g} GB, and a worker has "
                 f"{self.memory / 1e9:.2g} GB. Use fewer, larger workers."
             )
 
@@ -121,6 +129,8 @@ class Recording:
         Remarks for the user.
     electrodes
         Whether the channels' names follow the customs of EEG and MEG.
+    is_private
+        Whether the blocks are contiguous arrays that nothing else refers to, so that they may be changed in place.
     """
 
     blocks: list[Block]
@@ -138,6 +148,7 @@ class Recording:
     part: int | None = None
     notes: list[str] = field(default_factory=list)
     electrodes: bool = False
+    is_private: bool = False
 
 
 def needs(module: str, extra: str) -> ModuleType:

@@ -9,6 +9,7 @@ import numpy as np
 from cyclicdask.errors import ReadError
 from cyclicdask.model.confounds import NON_STEADY_STATE, matching
 from cyclicdask.model.scan import Block
+from cyclicdask.numerics.blocks import blocks
 from cyclicdask.readers.source import AmbiguityError, Recording
 
 
@@ -63,11 +64,15 @@ def zeroed_rows(values: np.ndarray, signals: np.ndarray) -> np.ndarray:
         return zeroed
     first = values[:, signals.argmax()]
     candidates = np.flatnonzero((first == 0) | np.isnan(first))
-    rows = values[candidates][:, signals]
-    zeroed[candidates] = (rows == 0).any(axis=1) & ~np.nan_to_num(rows).any(axis=1)
+    for some in blocks(len(candidates), len(signals)):
+        rows = values[candidates[some]][:, signals]
+        zeroed[candidates[some]] = (rows == 0).any(axis=1) & ~np.nan_to_num(rows).any(axis=1)
     if not zeroed[1:].any() or zeroed.all():  # a path may well start at the origin
         return np.zeros(len(values), bool)
-    rest = np.nan_to_num(values[~zeroed][:, signals])
-    rest = rest[:, rest.any(axis=0)]
-    is_natural = rest.shape[1] < 3 or np.mean(rest == 0) > 0.01
+    nonzero = np.zeros(len(signals), int)
+    for some in blocks(*values.shape):
+        nonzero += np.count_nonzero(np.nan_to_num(values[some]), axis=0)
+    nonzero = nonzero[signals & (nonzero > 0)]
+    others = np.count_nonzero(~zeroed) * len(nonzero)
+    is_natural = len(nonzero) < 3 or (others - nonzero.sum()) / others > 0.01
     return zeroed & (not is_natural)

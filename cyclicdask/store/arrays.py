@@ -6,8 +6,9 @@ missing chunk as fill values, so every chunk comes through `read_chunk`, which r
 
 import asyncio
 import functools
+import itertools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -85,12 +86,18 @@ def _below(path: str, files: Mapping[str, Buffer]) -> list[File]:
     return [(f"{path}/{key}", content.as_numpy_array().data) for key, content in files.items()]
 
 
-def encode_rows(array: StoredArray, values: np.ndarray, first: int = 0) -> list[File]:
-    """Encode the array's rows from `first` on as chunk files. They must fill whole chunks, or reach the array's end."""
-    chunks: dict[str, Buffer] = {}
-    rows = slice(first, first + len(values)) if array.shape else ...
-    _open(chunks, array)[rows] = _storable(values)
-    return _below(array.path, chunks)
+def encode_rows(array: StoredArray, values: np.ndarray, first: int = 0) -> Iterator[File]:
+    """Encode the array's rows from `first` on as chunk files. They must fill whole chunks, or reach the array's end.
+
+    The chunks are encoded one at a time, so that the values are never copied all at once.
+    """
+    corners = [range(0, size, chunk) for size, chunk in zip(values.shape, array.chunks, strict=True)]
+    for corner in itertools.product(*corners):
+        own: Any = [slice(start, start + chunk) for start, chunk in zip(corner, array.chunks, strict=True)]
+        place: Any = (slice(first + own[0].start, first + own[0].stop), *own[1:]) if own else ...
+        chunks: dict[str, Buffer] = {}
+        _open(chunks, array)[place] = _storable(values[*own, ...])
+        yield from _below(array.path, chunks)
 
 
 def read_rows(folder: Folder, array: StoredArray, index: int, remedy: str) -> np.ndarray:

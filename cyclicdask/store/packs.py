@@ -58,12 +58,12 @@ class PackReader:
 
         self._chunk = chunk
 
-    def rows(self, pack: Pack, first: int, count: int) -> np.ndarray:
-        """Return `count` rows from `first` on. The array may be read-only."""
+    def rows(self, pack: Pack, first: int, count: int, copy_as: type | None = None) -> np.ndarray:
+        """Return `count` rows from `first` on. They may be read-only, unless they are to be a copy of some type."""
         index, offset = divmod(first, pack.chunk_rows)
-        if count and offset + count <= pack.chunk_rows:
+        if copy_as is None and count and offset + count <= pack.chunk_rows:
             return self._chunk(pack, index)[offset : offset + count]
-        values = np.empty((count, *pack.shape[1:]), pack.dtype)
+        values = np.empty((count, *pack.shape[1:]), copy_as or pack.dtype)
         done = 0
         while done < count:
             index, offset = divmod(first + done, pack.chunk_rows)

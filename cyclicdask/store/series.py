@@ -37,11 +37,12 @@ class StoredScan(NamedTuple):
         blocks = tuple((block, cohort.packs[block.pack], cohort.names[block.names]) for block in scan.blocks)
         return cls(blocks, scan.breaks, scan.start_time, cohort.montages.get(scan.montage or ""))
 
-    def read(self, reader: PackReader) -> Scan:
-        blocks = []
+    def read(self, reader: PackReader, private: bool = False) -> Scan:
+        """Read the scan. A `private` one has its signal in a new float64 array, which may be overwritten."""
+        blocks: list[Block] = []
         events = None
         for block, source, names in self.blocks:
-            values = reader.rows(source, block.first, block.rows)
+            values = reader.rows(source, block.first, block.rows, np.float64 if private and not blocks else None)
             if block.role == "events":
                 events = decode_events(values, names)
             else:

@@ -160,6 +160,18 @@ def read_result(reader: PackReader, address: Address) -> Result:
     return Result(values, dict(labels), rate, start)
 
 
+def read_variable(reader: PackReader, address: Address, name: str, rows: slice = slice(None)) -> np.ndarray:
+    """Read one variable of a result, or only some of its `rows`."""
+    variables = address.layout.variables
+    place = [own for own, _, _ in variables].index(name)
+    _, dtype, shape = variables[place]
+    first, stop, _ = rows.indices(shape[0] if shape else 1)
+    row_bytes = np.dtype(dtype).itemsize * math.prod(shape[1:])
+    offset = address.offset + _offsets(variables)[place] + first * row_bytes
+    data = reader.rows(address.pack, offset, (stop - first) * row_bytes)
+    return np.ndarray((stop - first, *shape[1:]) if shape else (), dtype, data)
+
+
 def read_results(folder: Folder, addresses: Iterable[Address]) -> Iterator[Result]:
     """Read results one after another."""
     return map(functools.partial(read_result, work_reader(folder)), addresses)

@@ -7,6 +7,7 @@ import numpy as np
 from cyclicdask.errors import JobError
 from cyclicdask.model.confounds import DISPLACEMENT, NON_STEADY_STATE, Confounds, matching, require_confounds
 from cyclicdask.model.outline import Outline
+from cyclicdask.numerics.blocks import blocks
 from cyclicdask.numerics.missing import Usable
 
 GLOBAL_SIGNAL = "global_signal"
@@ -25,14 +26,22 @@ def require_flags(outline: Outline, censor: bool | Sequence[str]) -> None:
         )
 
 
-def censored(x: np.ndarray, confounds: Confounds, censor: bool | Sequence[str], limit: float | None) -> np.ndarray:
-    """Set to NaN the rows that are flagged, that move more than `limit`, or that precede the steady state."""
+def censored_rows(confounds: Confounds, censor: bool | Sequence[str], limit: float | None) -> np.ndarray:
+    """List the rows that are flagged, that move more than `limit`, or that precede the steady state."""
     flags = confounds.raw(FMRIPREP_OUTLIERS if censor is True else censor or (), required=False)
     flags += confounds.raw(matching(confounds.scan.names("confound"), NON_STEADY_STATE))
     rows = [flag > 0 for flag in flags]
     if limit:
         rows.append(confounds.raw([DISPLACEMENT])[0] > limit)
-    return np.where(np.any(rows, axis=0)[:, None], np.nan, x) if rows else x
+    return np.flatnonzero(np.any(rows, axis=0))
+
+
+def _channel_mean(raw: Usable) -> np.ndarray:
+    """Average the live channels. Censored rows give zero."""
+    mean = np.empty(len(raw.kept))
+    for rows in blocks(*raw.all_channels.shape):
+        mean[rows] = np.where(raw.kept[rows, None], raw.all_channels[rows].compress(raw.live, axis=1), 0).mean(axis=1)
+    return mean
 
 
 def regressors_of(raw: Usable, confounds: Confounds, names: Sequence[str], gsr: bool) -> tuple[np.ndarray | None, str]:
@@ -40,7 +49,7 @@ def regressors_of(raw: Usable, confounds: Confounds, names: Sequence[str], gsr: 
     recorded = gsr and bool(matching(confounds.scan.names("confound"), GLOBAL_SIGNAL))
     columns = confounds.filled([*names, GLOBAL_SIGNAL] if recorded else names)
     if gsr and not recorded:
-        columns.append(np.where(raw.kept[:, None], raw.values, 0).mean(axis=1))
+        columns.append(_channel_mean(raw))
     return np.stack(columns, axis=1) if columns else None, "confound" if recorded else "channel mean"
 
 

@@ -1,9 +1,7 @@
 """Cleaning a series (Shahsavarani et al. 2020, section 3.2; Abraham 2022, section 5.4)."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import replace
-from itertools import compress
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -12,7 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from cyclicdask.errors import JobError, ScanError
 from cyclicdask.model.confounds import DISPLACEMENT, Confounds, require_confounds
 from cyclicdask.model.extent import KEPT_DURATION, SCALED_DURATION
-from cyclicdask.model.kept_rows import extent_of_rows
+from cyclicdask.model.kept_rows import extent_of, extent_of_rows
 from cyclicdask.model.outline import Outline, describe_rate
 from cyclicdask.model.output import Output
 from cyclicdask.model.result import Result
@@ -20,6 +18,7 @@ from cyclicdask.model.scan import Scan
 from cyclicdask.model.selection import Selection
 from cyclicdask.model.step import Context, ScanStep, Use
 from cyclicdask.model.validation import Channels, Off, Positive
+from cyclicdask.numerics.blocks import VALUES_AT_ONCE, blocks, take_columns_in_place
 from cyclicdask.numerics.conditioning import end_matched
 from cyclicdask.numerics.filter_design import Family, band_sections
 from cyclicdask.numerics.missing import Usable, usable
@@ -28,7 +27,7 @@ from cyclicdask.steps.cleaning.band_filters import Edge, Filters, NamedBand, req
 from cyclicdask.steps.cleaning.choice import take_channels
 from cyclicdask.steps.cleaning.durations import expected_extents, rows_for, settled_duration, shortened
 from cyclicdask.steps.cleaning.envelopes import envelope
-from cyclicdask.steps.cleaning.nuisance import censored, regress_out, regressors_of, require_flags
+from cyclicdask.steps.cleaning.nuisance import censored_rows, regress_out, regressors_of, require_flags
 from cyclicdask.steps.cleaning.scaling import standardise
 from cyclicdask.steps.cleaning.working_series import WorkingSeries
 
@@ -55,6 +54,7 @@ class Preprocess(ScanStep):
     kind = "preprocess"
     version = 3
     reads_scan = True
+    overwrites = True
     at_breaks = ()
     outputs: ClassVar = {
         "series": Output(("time", "channel"), "The cleaned series", bulky=True, duration="independent"),
@@ -163,6 +163,14 @@ class Preprocess(ScanStep):
     def seconds(self, samples: int, channels: int) -> float:
         return 1e-4 + 3e-9 * samples * channels
 
+    def memory(self, samples: int, channels: int) -> int:
+        """Count the cleaned series, the copies of one block of channels with the regressors, and the masks of rows."""
+        if samples * channels <= VALUES_AT_ONCE:
+            return super().memory(samples, channels)
+        block = blocks(channels, samples, few=True)[0].stop + len(self.confounds or ()) + self.gsr
+        copies = 7 if self.envelope else 5
+        return 8 * samples * (channels + copies * block + 2)
+
     def plan(self, outline: Outline) -> Self:
         others = [name for names in outline.auxiliary.values() for name in names]
         outline.require_channels(self.channels or (), "channels", others)
@@ -218,11 +226,52 @@ class Preprocess(ScanStep):
     def compute(self, data: Result, context: Context) -> Result:
         assert context.scan is not None
         channels = self._chosen(data.channels)
-        raw = self._chosen_samples(data, channels, context.scan)
+        scaled_duration = extent_of(data)[SCALED_DURATION] if self.scale == "none" else np.nan
+        samples, is_spare = self._chosen_samples(data, channels, context)
+        raw = self._usable(samples, data)
         start = data.start + self.drop_initial + raw.first
-        x = WorkingSeries(raw.values, raw.kept.copy(), raw.breaks, data.rate, start)
         confounds = Confounds(context.scan, len(raw.kept), data.rate, start)
         nuisance, source = regressors_of(raw, confounds, self.confounds or (), self.gsr)
+        peaks = self._contraction(channels, context) if self.scale == "mvc" else np.ones(len(channels))
+
+        # No channel depends on another from here on, so a long recording is cleaned a few channels at a time.
+        places = np.flatnonzero(raw.live)
+        series = None
+        for block in blocks(len(places), len(raw.kept), few=True):
+            x = self._cleaned(raw.only(places[block]), nuisance, peaks[places[block]], data.rate, start)
+            if x.values.shape[1] == len(channels):
+                series = x.values
+                break
+            if series is None:
+                rows = len(x.values)
+                # A short series gets its own array, so that it does not keep the whole input in memory.
+                in_place = is_spare and VALUES_AT_ONCE < rows * len(channels) <= samples.size
+                series = samples[:rows] if in_place else np.empty((rows, len(channels)))
+                series[:, ~raw.live] = np.nan
+            series[:, places[block]] = x.values
+
+        assert series is not None
+        live = np.count_nonzero(~np.isnan(series[x.kept.argmax()]))
+        if not live:
+            raise ScanError("nothing is left of any channel after detrending and regression. Regress out less.")
+        values: dict[str, Any] = {
+            "series": series,
+            "kept_samples": np.count_nonzero(x.kept),
+            "live_channels": live,
+            **self._extent(x, scaled_duration),
+        }
+        if self.skip_above_nyquist:
+            values["skipped"] = self._filters(data.rate)[1]
+        if self.gsr:
+            values["global_signal"] = source
+        return Result(values, {"channel": channels}, x.rate, x.start).with_breaks(x.breaks)
+
+    def _cleaned(
+        self, raw: Usable, nuisance: np.ndarray | None, peaks: np.ndarray, rate: float | None, start: float
+    ) -> WorkingSeries:
+        """Clean the live channels of `raw`. `peaks` are their maximum contractions, if they are scaled by those."""
+        floor = ROUNDING * raw.magnitudes()
+        x = WorkingSeries(raw.values, raw.kept.copy(), raw.breaks, rate, start)
         if nuisance is not None:  # it is detrended, filtered and resampled with the channels
             x.values = np.concatenate([x.values, nuisance], axis=1)
         x.centre(self.detrend)
@@ -237,30 +286,26 @@ class Preprocess(ScanStep):
             x.values = regress_out(signals, regressors, x.kept, ROUNDING * np.abs(nuisance[raw.kept]).max(axis=0))
         if self.recipe == "published":
             x.change(end_matched)
-        self._scale(x, ROUNDING * raw.magnitudes(), compress(channels, raw.live), context)
+        self._scale(x, floor, peaks)
         if self.recipe == "published":
             self._filter(x)
             x.values[~x.kept] = np.nan
-        live = np.count_nonzero(~np.isnan(x.values[x.kept.argmax()]))
-        if not live:
-            raise ScanError("nothing is left of any channel after detrending and regression. Regress out less.")
-        values: dict[str, Any] = {
-            "series": raw.channels(x.values),
-            "kept_samples": np.count_nonzero(x.kept),
-            "live_channels": live,
-            **self._extent(x),
-        }
-        if self.skip_above_nyquist:
-            values["skipped"] = self._filters(data.rate)[1]
-        if self.gsr:
-            values["global_signal"] = source
-        return Result(values, {"channel": channels}, x.rate, x.start).with_breaks(x.breaks)
+        return x
 
-    def _chosen_samples(self, data: Result, channels: tuple[str, ...], scan: Scan) -> Usable:
-        """Choose the channels, censor, drop the initial samples and cut to the duration."""
-        x = _columns(data, channels, scan)
-        x = censored(x, Confounds(scan, len(x), data.rate, data.start), self.censor, self.max_displacement)
-        x = x[self.drop_initial :]
+    def _chosen_samples(self, data: Result, channels: tuple[str, ...], context: Context) -> tuple[np.ndarray, bool]:
+        """Choose the channels, censor, and drop the initial samples. Also tell whether they may be overwritten."""
+        assert context.scan is not None
+        x = _columns(data, channels, context.scan, context.owns_input)
+        is_spare = context.owns_input or channels != data.channels
+        rows = censored_rows(Confounds(context.scan, len(x), data.rate, data.start), self.censor, self.max_displacement)
+        if len(rows):
+            x = x.astype(float, order="C", copy=not is_spare)
+            x[rows] = np.nan
+            is_spare = True
+        return x[self.drop_initial :], is_spare
+
+    def _usable(self, x: np.ndarray, data: Result) -> Usable:
+        """Find the usable part of the chosen samples, and cut it to the duration."""
         breaks = breaks_within(data.breaks, self.drop_initial, self.drop_initial + len(x))
         raw = usable(x, breaks)
         if isinstance(self.duration, float) and data.rate:
@@ -268,12 +313,11 @@ class Preprocess(ScanStep):
             return usable(x[:stop], breaks_within(breaks, 0, stop))
         return raw
 
-    def _extent(self, x: WorkingSeries) -> dict[str, float]:
-        """Give the extent of the cleaned series. An unscaled one keeps the scaled duration of its input."""
+    def _extent(self, x: WorkingSeries, scaled_duration: float) -> dict[str, float]:
+        """Give the extent of the cleaned series. An unscaled one keeps the `scaled_duration` of its input."""
         extent = extent_of_rows(x.kept, x.rate, x.breaks)
         summed_over = {"quadratic_variation": extent[KEPT_DURATION], "norm": np.count_nonzero(x.kept) / (x.rate or 1)}
-        if self.scale != "none":
-            extent[SCALED_DURATION] = summed_over.get(self.scale, np.nan)
+        extent[SCALED_DURATION] = summed_over.get(self.scale, scaled_duration)
         return extent
 
     def _filter(self, x: WorkingSeries) -> None:
@@ -282,7 +326,7 @@ class Preprocess(ScanStep):
         if rate and (filters.edges or filters.notches):
             x.filter(lambda side: filters.apply(side, rate, bool(self.envelope)))
 
-    def _scale(self, x: WorkingSeries, floor: np.ndarray, names: Iterable[str], context: Context) -> None:
+    def _scale(self, x: WorkingSeries, floor: np.ndarray, peaks: np.ndarray) -> None:
         """Centre, take the envelope and scale. A channel whose deviation is under its `floor` becomes missing."""
         if len(x.breaks):
             x.centre(False)
@@ -303,12 +347,12 @@ class Preprocess(ScanStep):
             case "max":
                 size = np.abs(x.values[x.kept] - offset).max(axis=0)
             case "mvc":
-                size = self._contraction(list(names), context)
+                size = peaks
             case "none":
                 size = np.ones_like(offset)
         standardise(x.values, x.kept, offset, 1 / np.where((deviation > floor) & (size > 0), size, np.nan))
 
-    def _contraction(self, channels: list[str], context: Context) -> np.ndarray:
+    def _contraction(self, channels: tuple[str, ...], context: Context) -> np.ndarray:
         """Find each channel's peak over the subject's maximum-contraction scans, cleaned in the same way."""
         unscaled = self.vary(scale="none")
         peaks = []
@@ -320,11 +364,15 @@ class Preprocess(ScanStep):
         return np.fmax.reduce(peaks)
 
 
-def _columns(data: Result, chosen: tuple[str, ...], scan: Scan) -> np.ndarray:
-    """Take the chosen channels, which may include auxiliary ones."""
+def _columns(data: Result, chosen: tuple[str, ...], scan: Scan, overwrite: bool) -> np.ndarray:
+    """Take the chosen channels, which may include auxiliary ones. With `overwrite`, the series' own memory is used."""
     if chosen == data.channels:
         return data["series"]
-    x = take_channels(data["series"].astype(float, copy=False), data.channels, chosen)
+    if overwrite and len(chosen) <= len(data.channels):
+        place = {name: i for i, name in enumerate(data.channels)}
+        x = take_columns_in_place(data["series"], [place.get(name, 0) for name in chosen])
+    else:
+        x = take_channels(data["series"].astype(float, copy=False), data.channels, chosen)
     for i, name in enumerate(chosen):
         if name not in data.channels:
             x[:, i] = scan.sampled(name, len(x), data.rate, data.start)

@@ -1,7 +1,7 @@
 """The lead matrix (Abraham 2022, section 3.1; Zimmerman et al. 2019, Eq. 4)."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import ClassVar, Literal
 
@@ -12,10 +12,12 @@ from cyclicdask.model.extent import CLOSING_AREA
 from cyclicdask.model.output import PAIR, Output
 from cyclicdask.model.result import Result
 from cyclicdask.model.step import Context, ScanStep
-from cyclicdask.numerics.conditioning import end_matched
+from cyclicdask.numerics.blocks import VALUES_AT_ONCE
+from cyclicdask.numerics.conditioning import end_matched, end_matched_blocks
 from cyclicdask.numerics.covariance import inverse_root, ledoit_wolf, matrix_function
 from cyclicdask.numerics.grouped import mean_of_known
-from cyclicdask.numerics.missing import stretches, usable
+from cyclicdask.numerics.missing import Usable, stretches, usable
+from cyclicdask.numerics.sides import find_sides
 
 
 class LeadMatrix(ScanStep):
@@ -76,10 +78,24 @@ class LeadMatrix(ScanStep):
     def seconds(self, samples: int, channels: int) -> float:
         return 5e-5 + samples * channels * (1e-9 + 2e-11 * channels) + 3e-10 * channels**3 * self.whiten
 
+    def memory(self, samples: int, channels: int) -> int:
+        values = samples * channels
+        if self.whiten or self.closure == "chord" or self._has_closing_area():
+            return 24 * values
+        return 24 * min(values, VALUES_AT_ONCE) + 48 * samples
+
+    def _paths(self, x: Usable) -> Iterator[np.ndarray]:
+        """Give pieces of the closed path of the live channels, whose swept areas add up to the whole."""
+        for side in find_sides(x.kept, x.breaks):
+            if self.closure == "chord":
+                yield _from_own_starts(x.values[side], x.kept[side])
+                continue
+            for block in end_matched_blocks(x.all_channels[side], x.kept[side]):
+                yield block if x.live.all() else block.compress(x.live, axis=1)
+
     def compute(self, data: Result, context: Context) -> Result:
         x = usable(data["series"], data.breaks)
-        close = _from_own_starts if self.closure == "chord" else end_matched
-        areas = functools.reduce(np.add, (swept_areas(close(values, kept)) for values, kept in x.sides()))
+        areas = functools.reduce(np.add, map(swept_areas, self._paths(x)))
         if not self.whiten:
             return data.derive(matrix=x.pairs(areas))
         samples = int(np.count_nonzero(x.kept))
