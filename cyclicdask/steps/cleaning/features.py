@@ -1,14 +1,15 @@
 """Per-scan results as rows of features, for the steps that compare scans."""
 
+import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cyclicdask.model.output import PAIR, Output
-from cyclicdask.model.stack import Stack
+from cyclicdask.model.stack import Stack, seconds_to_read
 from cyclicdask.model.table import Cell, ScanTable
 
 BLOCK_VALUES = 2**25
@@ -59,6 +60,37 @@ class FeatureMap:
 
 
 @dataclass(frozen=True, slots=True)
+class FeatureValues:
+    """The (row, feature) values of some features, to hand to workers in pieces. `numbers` counts among all features.
+
+    Values that fit in memory are read once, and are the `source`. Else that is a function which reads the features with
+    some numbers, and each piece makes its own pass over the stored results, on its worker.
+    """
+
+    rows: int
+    numbers: np.ndarray
+    source: np.ndarray | Callable[[np.ndarray], np.ndarray]
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "FeatureValues":
+        return cls(len(values), np.arange(values.shape[1]), values)
+
+    def read(self) -> np.ndarray:
+        """Return the values. They must not be written to."""
+        return self.source(self.numbers) if callable(self.source) else self.source
+
+    def take(self, columns: slice | np.ndarray) -> "FeatureValues":
+        """Return the features that a slice or a mask selects."""
+        source = self.source if callable(self.source) else self.source[:, columns]
+        return replace(self, numbers=self.numbers[columns], source=source)
+
+    def pieces(self, most: int = BLOCK_VALUES) -> list["FeatureValues"]:
+        """Divide the features into pieces that fit in memory, and have at `most` so many each."""
+        size = max(1, min(most, BLOCK_VALUES // self.rows))
+        return [self.take(slice(first, first + size)) for first in range(0, max(len(self.numbers), 1), size)]
+
+
+@dataclass(frozen=True, slots=True)
 class Units:
     """Rows that are averaged together: a subject's scans at one value of each of some columns."""
 
@@ -86,10 +118,30 @@ class Units:
         """Read the (unit, feature) means over each unit's rows, skipping values that are not finite."""
         return unit_means(stack, self.of_row, entries)
 
-    def blocks(self, stack: Stack, features: FeatureMap) -> Iterator[np.ndarray]:
-        """Read as many features at a time as fit in memory. Each block takes one pass over the stored results."""
-        for entries in features.blocks(len(self)):
-            yield self.read(stack, entries)
+    def values(
+        self, stack: Stack, features: FeatureMap, minus: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> FeatureValues:
+        """Open the units' means of all the features, or the differences between the two lists of units in `minus`."""
+        read = functools.partial(_read_features, stack, self.of_row, features.entries, minus)
+        numbers = np.arange(len(features))
+        return FeatureValues(len(self), numbers, read if len(self) * len(features) > BLOCK_VALUES else read(numbers))
+
+
+def _read_features(
+    stack: Stack,
+    of_row: np.ndarray,
+    entries: np.ndarray,
+    minus: tuple[np.ndarray, np.ndarray] | None,
+    numbers: np.ndarray,
+) -> np.ndarray:
+    values = unit_means(stack, of_row, entries[numbers])
+    return values if minus is None else values[minus[0]] - values[minus[1]]
+
+
+def seconds_to_read_features(scans: int, values: int, most: int = BLOCK_VALUES) -> float:
+    """Return the rough time to read features, which are half of the `values`, in pieces of at `most` so many."""
+    passes = 1 if scans * values <= 2 * BLOCK_VALUES else math.ceil(values / 2 / min(most, BLOCK_VALUES / scans))
+    return scans * (1e-8 * values + (1 + passes) * seconds_to_read(values))
 
 
 def unit_means(stack: Stack, of_row: np.ndarray, entries: np.ndarray) -> np.ndarray:

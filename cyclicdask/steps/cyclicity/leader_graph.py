@@ -1,5 +1,6 @@
 """Who leads whom in each group (Zimmerman et al. 2019, Figs. 7-8)."""
 
+import functools
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
@@ -14,12 +15,12 @@ from cyclicdask.model.stack import Cohort
 from cyclicdask.model.step import Context, Use
 from cyclicdask.model.validation import Off, Pairs
 from cyclicdask.numerics.grouped import group_means
-from cyclicdask.steps.cleaning.features import FeatureMap, Units
+from cyclicdask.steps.cleaning.features import FeatureMap, FeatureValues, Units, seconds_to_read_features
 from cyclicdask.steps.cyclicity.layers import earliest_layers
 from cyclicdask.steps.groups.design.adjustment import AdjustingStep
 from cyclicdask.steps.groups.design.feature_step import LEFT_OUT, reasons_to_leave_out
 from cyclicdask.steps.groups.design.study_design import study
-from cyclicdask.steps.groups.permutation.permutation_test import permutation_test
+from cyclicdask.steps.groups.permutation.permutation_test import memory_of_test, permutation_test, seconds_of_test
 from cyclicdask.steps.groups.permutation.resampling import PermutationTest
 
 
@@ -87,6 +88,14 @@ class LeaderGraph(AdjustingStep):
             f"{flipped:,} of {pairs:,} pairs flip their direction (for a difference, smallest family-wise {smallest})"
         )
 
+    def seconds(self, scans: int, values: int) -> float:
+        testing = seconds_of_test(scans, values, self.permutations) if self.group else 0
+        return seconds_to_read_features(scans, values) + 2e-8 * scans * values + testing
+
+    def memory(self, scans: int, values: int) -> int:
+        testing = memory_of_test(scans, values, self.permutations) if self.group else 0
+        return max(min(16 * scans * values, 2**30), testing)
+
     def compute(self, cohort: Cohort, context: Context) -> Result:
         channels = cohort.data.channels
         labelled = [*filter(None, [self.group])]
@@ -97,14 +106,9 @@ class LeaderGraph(AdjustingStep):
             chosen[channels.index(a), channels.index(b)] = True
         features = FeatureMap(chosen.shape, np.flatnonzero(np.triu(chosen | chosen.T, 1)), -1)
         groups, members = units.table.groups(self.group)
-        codes = np.argmax(members, axis=0)
         families = self.families_of_units(cohort.table, units)
-        means = []
-        leads = []
-        for block in units.blocks(cohort.data, features):
-            signs = np.sign(block, out=block)
-            means.append(group_means(signs, codes))
-            leads.append([_direction(group_means(signs[rows], families[rows])) for rows in members])
+        pieces = units.values(cohort.data, features).pieces()
+        means, leads = zip(*context.map(functools.partial(_signs, members, families), pieces), strict=True)
         consistency = features.fold(np.hstack(means), signed=True)
         directions = features.fold(np.hstack(leads), signed=True)
         layers = np.array([earliest_layers(own > 0) for own in consistency])
@@ -130,9 +134,16 @@ class LeaderGraph(AdjustingStep):
         seed = int(context.rng(self.kind).integers(2**62))
         test = PermutationTest(plan.design, plan.schemes, self.permutations, seed)
         if len(features):
-            found = permutation_test(test, lambda: plan.responses(cohort.data, among), context)
+            found = permutation_test(test, plan.responses(cohort.data, among), context)
             p = features.fold(found.p_fwe[np.isin(among.entries, features.entries)])
         return p, plan.description
+
+
+def _signs(members: list[np.ndarray], families: np.ndarray, piece: FeatureValues) -> tuple[np.ndarray, np.ndarray]:
+    """Return each group's mean sign of some pairs, and its direction in them."""
+    signs = np.sign(piece.read())
+    directions = [_direction(group_means(signs[rows], families[rows])) for rows in members]
+    return group_means(signs, np.argmax(members, axis=0)), np.array(directions)
 
 
 def _direction(signs: np.ndarray) -> np.ndarray:

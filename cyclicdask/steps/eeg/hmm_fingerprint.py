@@ -77,6 +77,14 @@ class HmmFingerprint(MarkovStep, MatchingStep):
         by_network = zip(result.labels["network"], result["network_accuracy"], strict=True)
         return "; ".join([super().finding(result), *(f"{name} {value:.3f}" for name, value in by_network)])
 
+    def seconds(self, scans: int, values: int) -> float:
+        rounds = self.restarts * self.iterations * (2 if self.top else 1)
+        return 0.01 + scans * values * self.states**2 * (2e-9 * rounds + 5e-10 * scans)
+
+    def memory(self, scans: int, values: int) -> int:
+        # The scores of every probe under every model are kept for each channel, of which 64 are assumed.
+        return 4 * scans * values + 40 * values + 16 * 64 * scans**2
+
     def compute(self, cohort: Cohort, context: Context) -> Result:
         units = self.matched_units(cohort.table, MOST_UNITS)
         channels = cohort.data.channels

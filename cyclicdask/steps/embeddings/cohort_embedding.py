@@ -24,6 +24,8 @@ from cyclicdask.steps.embeddings.pooling import pooled
 from cyclicdask.steps.embeddings.shared_search import SEARCH_OUTPUTS, packed, unpacked
 
 MOST_VALUES = 2**28
+USUAL_CHANNELS = 32
+"""Estimates are given only the size of a series, so they assume this many channels."""
 
 
 class CohortEmbedding(Embedder, CohortStep):
@@ -81,14 +83,24 @@ class CohortEmbedding(Embedder, CohortStep):
             text = f'is "time", but the input is over ({", ".join(variable.dims)}). Read a series, or embed "scans".'
             raise JobError("points", text)
 
+    def seconds(self, scans: int, values: int) -> float:
+        if self.points == "time":  # Each scan is taken for a subject.
+            return scans * self.seconds_to_embed(values // USUAL_CHANNELS)
+        return self.seconds_to_embed(scans) + scans * values * (3e-8 + 3e-11 * min(scans, values))
+
+    def memory(self, scans: int, values: int) -> int:
+        if self.points == "time":
+            return 100 * values + 16 * self.components * scans * values // USUAL_CHANNELS
+        return min(16 * scans * values, 32 * MOST_VALUES)
+
     def compute(self, cohort: Cohort, context: Context) -> Result:
         stack = cohort.data
         searches = unpacked(context.given.get("search", {}))
         self._check(stack.axes.outputs[stack.names["values"]])
         if self.points == "scans":
             return self._embed_scans(stack, searches.get(0))
-        _, subjects = cohort.table.groups("subject")
-        pools = [(stack.take(np.flatnonzero(rows)), searches.get(i)) for i, rows in enumerate(subjects)]
+        subjects = _rows_of_subjects(cohort)
+        pools = [(stack.take(rows), searches.get(i)) for i, rows in enumerate(subjects)]
         fits = list(context.map(functools.partial(_embed_subject, self), pools))
         fitted = [(rows, fit) for rows, fit in zip(subjects, fits, strict=True) if not isinstance(fit, str)]
         if not fitted:
@@ -115,6 +127,11 @@ class CohortEmbedding(Embedder, CohortStep):
         trust = result["trustworthiness"].ravel()
         known = trust[np.isfinite(trust)]
         return f"{self.method} has a trustworthiness of {known.mean():.3f}" if len(known) else None
+
+
+def _rows_of_subjects(cohort: Cohort) -> list[np.ndarray]:
+    subjects = cohort.table.subjects()
+    return np.split(np.argsort(subjects, kind="stable"), np.cumsum(np.bincount(subjects))[:-1])
 
 
 def _features(stack: Stack) -> tuple[np.ndarray, np.ndarray]:
@@ -166,8 +183,8 @@ class _Search(CohortStep):
     needs: tuple[Settings, ...]
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        groups = cohort.table.groups("subject")[1] if self.points == "time" else [np.ones(len(cohort.data))]
-        return Result(packed(context.map(self._search, [cohort.data.take(np.flatnonzero(rows)) for rows in groups])))
+        groups = _rows_of_subjects(cohort) if self.points == "time" else [np.arange(len(cohort.data))]
+        return Result(packed(context.map(self._search, [cohort.data.take(rows) for rows in groups])))
 
     def _search(self, stack: Stack) -> Searches:
         try:

@@ -9,7 +9,7 @@ from cyclicdask.model.output import Output
 from cyclicdask.model.step import Step
 from cyclicdask.model.validation import Off, Positive
 from cyclicdask.steps.embeddings.methods.embedded import Embedded, Method, Metric, Settings
-from cyclicdask.steps.embeddings.methods.embeddings import LINEAR, ON_GRAPHS
+from cyclicdask.steps.embeddings.methods.embeddings import DENSE_POINTS, LINEAR, ON_GRAPHS
 
 MOST_DENSE_LANDMARKS = 10_000
 DIAGNOSTICS = {
@@ -84,6 +84,13 @@ class Embedder(Step):
     def settings(self) -> Settings:
         """Return the parameters in the form that the methods take."""
         return Settings(*(getattr(self, name) for name in Settings._fields))
+
+    def seconds_to_embed(self, points: int) -> float:
+        """Return the rough time of one fit on so many `points`."""
+        if self.method in LINEAR or self.method in ON_GRAPHS:
+            return 0.01 + 5e-5 * points
+        per_point = 0.01 if self.method == "tsne" else 2e-3
+        return 0.02 + per_point * min(points, self.landmarks or DENSE_POINTS)
 
     def variants(self) -> list[Self]:
         """Tell each variant what the whole sweep needs, so that they can share one search for neighbours."""

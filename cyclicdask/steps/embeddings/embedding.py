@@ -9,7 +9,7 @@ from cyclicdask.model.step import Context, ScanStep, Use
 from cyclicdask.numerics.missing import usable
 from cyclicdask.steps.embeddings.embedder import DIAGNOSTICS, Embedder
 from cyclicdask.steps.embeddings.methods.embedded import Settings
-from cyclicdask.steps.embeddings.methods.embeddings import DENSE_POINTS, LINEAR, ON_GRAPHS, embed, search_for
+from cyclicdask.steps.embeddings.methods.embeddings import embed, search_for
 from cyclicdask.steps.embeddings.shared_search import SEARCH_OUTPUTS, packed, unpacked
 
 
@@ -34,10 +34,7 @@ class Embedding(Embedder, ScanStep):
         return {"input": Use(_Search(needs=self._needs))} if self._needs else {}
 
     def seconds(self, samples: int, channels: int) -> float:
-        if self.method in LINEAR or self.method in ON_GRAPHS:
-            return 0.01 + 5e-5 * samples
-        per_point = 0.01 if self.method == "tsne" else 2e-3
-        return 0.02 + per_point * min(samples, self.landmarks or DENSE_POINTS)
+        return self.seconds_to_embed(samples)
 
     def compute(self, data: Result, context: Context) -> Result:
         x = usable(data["series"])

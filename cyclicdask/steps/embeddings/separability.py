@@ -20,6 +20,8 @@ from cyclicdask.steps.embeddings.methods.embeddings import embed
 from cyclicdask.steps.embeddings.pooling import pooled
 
 EMBEDDINGS = ("nonlinear", "pca")
+RAMPS_A_POOL = 10
+"""Estimates assume that a subject has this many rows."""
 MODELS = ("linear_svm", "quadratic_svm")
 Pool = tuple[Stack, np.ndarray, np.ndarray]
 """Ramps that are embedded together, the task of each, and the unit (ramp or subject) that is held out whole."""
@@ -74,6 +76,12 @@ class Separability(Embedder, CohortStep):
         if self.target not in outline.pending:
             self._tasks(outline.table)
         return self
+
+    def seconds(self, scans: int, values: int) -> float:
+        return scans / RAMPS_A_POOL * self.folds * (self.seconds_to_embed(self.samples) + 1e-7 * self.samples**2)
+
+    def memory(self, scans: int, values: int) -> int:
+        return 16 * RAMPS_A_POOL * values + 40 * self.samples**2
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
         task = self._tasks(cohort.table)

@@ -16,7 +16,7 @@ from cyclicdask.model.step import CohortStep, Context
 from cyclicdask.model.table import IDENTITY, ScanTable
 from cyclicdask.model.validation import Columns, Off
 from cyclicdask.numerics.grouped import group_means
-from cyclicdask.steps.cleaning.features import Units
+from cyclicdask.steps.cleaning.features import FeatureValues, Units
 from cyclicdask.steps.groups.design.covariates import MOST_CATEGORIES, require_numbers_or_categories, why_not_categories
 from cyclicdask.steps.groups.design.families import FAMILY_COLUMNS, FamilyStep
 from cyclicdask.steps.groups.design.feature_step import LEFT_OUT, grouped_units
@@ -194,7 +194,7 @@ def _raised_by_resampling(
     relatives = test.design.families.max() + 1 < len(values)
     if np.isnan(p) or (categorical and not relatives):
         return name, p
-    found = permutation_test(replace(test, allows_skew=not categorical), lambda: [values], Context())
+    found = permutation_test(replace(test, allows_skew=not categorical), FeatureValues.of(values), Context())
     if np.isnan(found.p_fwe).all() or not (relatives or found.skewed.any()):
         return name, p
     return f"{name}, resampled", max(p, float(np.nanmin(found.p_fwe)))

@@ -20,7 +20,12 @@ from cyclicdask.steps.cleaning.features import FeatureMap
 from cyclicdask.steps.groups.design.adjustment import ADJUSTED_FOR, AdjustingStep
 from cyclicdask.steps.groups.design.feature_step import LEFT_OUT, LIKE_INPUT, FeatureStep
 from cyclicdask.steps.groups.design.study_design import Study, study
-from cyclicdask.steps.groups.permutation.permutation_test import Significance, permutation_test
+from cyclicdask.steps.groups.permutation.permutation_test import (
+    Significance,
+    memory_of_test,
+    permutation_test,
+    seconds_of_test,
+)
 from cyclicdask.steps.groups.permutation.resampling import PermutationTest
 
 EACH = (LIKE_INPUT,)
@@ -98,6 +103,12 @@ class GroupDifference(AdjustingStep, FeatureStep):
             raise JobError("group", "is required with `paired` or `levels`. Name the column to compare by.")
         return super().plan(outline)
 
+    def seconds(self, scans: int, values: int) -> float:
+        return seconds_of_test(scans, values, self.permutations)
+
+    def memory(self, scans: int, values: int) -> int:
+        return memory_of_test(scans, values, self.permutations)
+
     def compute(self, cohort: Cohort, context: Context) -> Result:
         cohort = self.comparable(cohort, context)
         plan = self.check(cohort.table)
@@ -105,7 +116,7 @@ class GroupDifference(AdjustingStep, FeatureStep):
         seed = int(context.rng(self.kind).integers(2**62))
         threshold = self.network_threshold and self.network_threshold**2
         test = PermutationTest(plan.design, plan.schemes, self.permutations, seed, threshold, self.variance == "welch")
-        found = permutation_test(test, lambda: plan.responses(cohort.data, features), context, features)
+        found = permutation_test(test, plan.responses(cohort.data, features), context, features)
         q = false_discovery_rates(found.p)
         signed = plan.design.tested.shape[1] == 1
         values: dict[str, Any] = {

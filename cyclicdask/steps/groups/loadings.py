@@ -1,5 +1,6 @@
 """Principal components of each group's matrices (Zimmerman et al. 2019, Figs. 2-3)."""
 
+import functools
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from cyclicdask.model.table import ScanTable
 from cyclicdask.model.validation import Off
 from cyclicdask.numerics.grouped import mean_of_known
 from cyclicdask.steps.cleaning.durations import per_second
-from cyclicdask.steps.cleaning.features import FeatureMap, Units
+from cyclicdask.steps.cleaning.features import FeatureMap, FeatureValues, Units, seconds_to_read_features
 from cyclicdask.steps.groups.design.feature_step import LEFT_OUT, LIKE_INPUT, FeatureStep, reasons_to_leave_out
 
 
@@ -48,22 +49,21 @@ class Loadings(FeatureStep):
             raise JobError("group", "a group has 1 subject, and components need two. Leave it out with [select].")
         return units
 
+    def seconds(self, scans: int, values: int) -> float:
+        return 2 * seconds_to_read_features(scans, values) + scans**2 * (1e-11 * values + 5e-11 * scans)
+
+    def memory(self, scans: int, values: int) -> int:
+        return min(10 * scans * values, 2**29) + 24 * scans**2
+
     def compute(self, cohort: Cohort, context: Context) -> Result:
         units = self.check(cohort.table)
         features = FeatureMap.of_stack(cohort.data)
         groups, members = units.table.groups(self.group)
-        stack = per_second(cohort.data, context)
+        pieces = units.values(per_second(cohort.data, context), features).pieces()
         # The features may not fit in memory, so the components come from the products between subjects.
-        grams = [np.zeros((np.count_nonzero(rows),) * 2) for rows in members]
-        for block in units.blocks(stack, features):
-            for gram, rows in zip(grams, members, strict=True):
-                x, _ = _centred(block[rows])
-                gram += x @ x.T
+        grams = context.sum(functools.partial(_grams, members), pieces)
         explained, weights = zip(*(_components(gram, self.components) for gram in grams), strict=True)
-        parts = []
-        for values in [block] if block.shape[1] == len(features) else units.blocks(stack, features):
-            centred = (_centred(values[rows]) for rows in members)
-            parts.append([np.where(known, own @ x, np.nan) for own, (x, known) in zip(weights, centred, strict=True)])
+        parts = list(context.map(functools.partial(_loadings, members, weights), pieces))
         loading: np.ndarray = np.concatenate(parts, axis=-1)
         largest = np.fmax(np.abs(loading), 0).argmax(axis=-1, keepdims=True)
         loading *= np.sign(np.take_along_axis(loading, largest, axis=-1))
@@ -72,6 +72,20 @@ class Loadings(FeatureStep):
             found = {name: array[0] for name, array in found.items()}
         found["left_out"] = np.array(reasons_to_leave_out(cohort.table, self.columns()))
         return self.result(cohort, found, **groups)
+
+
+def _grams(members: list[np.ndarray], piece: FeatureValues) -> tuple[np.ndarray, ...]:
+    """Compute what some features add to the products between each group's subjects."""
+    values = piece.read()
+    centred = (_centred(values[rows])[0] for rows in members)
+    return tuple(x @ x.T for x in centred)
+
+
+def _loadings(members: list[np.ndarray], weights: tuple[np.ndarray, ...], piece: FeatureValues) -> list[np.ndarray]:
+    """Compute each group's (component, feature) loadings on some features."""
+    values = piece.read()
+    centred = (_centred(values[rows]) for rows in members)
+    return [np.where(known, own @ x, np.nan) for own, (x, known) in zip(weights, centred, strict=True)]
 
 
 def _centred(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ from cyclicdask.model.findings import LEVEL, p_text
 from cyclicdask.model.outline import Outline
 from cyclicdask.model.output import PAIR_MATRIX, Output
 from cyclicdask.model.result import Result
-from cyclicdask.model.stack import Cohort, Stack
+from cyclicdask.model.stack import Cohort, Stack, seconds_to_read
 from cyclicdask.model.step import ComparingStep, Context
 from cyclicdask.model.validation import Off
 from cyclicdask.numerics.grouped import group_means
@@ -74,6 +74,12 @@ class Robustness(ComparingStep, FamilyStep):
         if np.isnan(p):
             return text
         return f"{text}; the measures {'differ' if p <= LEVEL else 'do not differ significantly'} ({p_text(p)})"
+
+    def seconds(self, scans: int, values: int) -> float:
+        return 0.01 + scans * (5e-5 + seconds_to_read(values))
+
+    def memory(self, scans: int, values: int) -> int:
+        return 40 * values + 500 * scans
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
         stacks = {(stack.step, sweep_label(stack.setting)): stack for stack in cohort.inputs}

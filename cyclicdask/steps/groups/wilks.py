@@ -11,7 +11,7 @@ from cyclicdask.model.result import Result
 from cyclicdask.model.stack import Cohort
 from cyclicdask.model.step import Context
 from cyclicdask.model.table import ScanTable
-from cyclicdask.steps.cleaning.features import FeatureMap, Units
+from cyclicdask.steps.cleaning.features import FeatureMap, FeatureValues, Units, seconds_to_read_features
 from cyclicdask.steps.groups.classification.confound_removal import without_confounds
 from cyclicdask.steps.groups.classification.selection import draw_subjects, lowest, wilks_lambdas
 from cyclicdask.steps.groups.design.adjustment import ADJUSTED_FOR, AdjustingStep, Nuisance
@@ -59,6 +59,18 @@ class Wilks(AdjustingStep, FeatureStep):
     def check(self, table: ScanTable) -> tuple[Units, np.ndarray, Nuisance]:
         return self.labelled_units(table, "group", 3)
 
+    def seconds(self, scans: int, values: int) -> float:
+        return seconds_to_read_features(scans, values, FEATURES_A_TASK) + self.subsamples * values * (
+            1e-8 + 5e-11 * scans
+        )
+
+    def memory(self, scans: int, values: int) -> int:
+        return (
+            min(4 * scans * values, 2**29)
+            + 24 * (scans + self.subsamples) * FEATURES_A_TASK
+            + 16 * scans * self.subsamples
+        )
+
     def compute(self, cohort: Cohort, context: Context) -> Result:
         cohort = self.comparable(cohort, context)
         units, left_out, nuisance = self.check(cohort.table)
@@ -67,12 +79,8 @@ class Wilks(AdjustingStep, FeatureStep):
         confounds = nuisance.confounds()
         halves = draw_subjects(nuisance.families, labels, 0.5, self.subsamples, context.rng(self.kind))
         samples = np.vstack([np.ones(len(units), bool), halves])
-        task = functools.partial(_best_features, labels, samples, self.top)
-        parts = []
-        for block in units.blocks(cohort.data, features):
-            if confounds is not None:
-                block = without_confounds(block, confounds, np.arange(len(units)))
-            parts += list(context.map(task, np.array_split(block, 1 + block.shape[1] // FEATURES_A_TASK, axis=1)))
+        task = functools.partial(_best_features, labels, confounds, samples, self.top)
+        parts = context.map(task, units.values(cohort.data, features).pieces(FEATURES_A_TASK))
         wholes, candidates, their_lambdas = zip(*parts, strict=True)
         whole = np.concatenate(wholes)
         offsets = np.cumsum([0, *map(len, wholes)])
@@ -91,8 +99,13 @@ class Wilks(AdjustingStep, FeatureStep):
         return self.result(cohort, values)
 
 
-def _best_features(labels: np.ndarray, samples: np.ndarray, count: int, x: np.ndarray) -> tuple[np.ndarray, ...]:
+def _best_features(
+    labels: np.ndarray, confounds: np.ndarray | None, samples: np.ndarray, count: int, piece: FeatureValues
+) -> tuple[np.ndarray, ...]:
     """Return all the lambdas of the first sample, then the columns and the lambdas of each other sample's best."""
+    x = piece.read()
+    if confounds is not None:
+        x = without_confounds(x, confounds, np.arange(len(x)))
     lambdas = wilks_lambdas(x, labels, samples)
     columns = lowest(lambdas[1:], count)
     return lambdas[0].copy(), columns, np.take_along_axis(lambdas[1:], columns, axis=1)

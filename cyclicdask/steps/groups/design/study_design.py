@@ -1,6 +1,6 @@
 """Turn the scan table into the units and the linear model of a comparison."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from cyclicdask.errors import JobError, count
 from cyclicdask.model.stack import Stack
 from cyclicdask.model.table import Cell, ScanTable
-from cyclicdask.steps.cleaning.features import FeatureMap, Units
+from cyclicdask.steps.cleaning.features import FeatureMap, FeatureValues, Units
 from cyclicdask.steps.groups.design.adjustment import AdjustingStep, Nuisance
 from cyclicdask.steps.groups.design.covariates import is_numeric, regressors, require_numbers_or_categories
 from cyclicdask.steps.groups.design.feature_step import level_index, reasons_to_leave_out, require_groups
@@ -28,10 +28,9 @@ class Study:
     left_out: np.ndarray
     description: str
 
-    def responses(self, stack: Stack, features: FeatureMap) -> Iterator[np.ndarray]:
-        """Yield the (row, feature) values to test, as many features at a time as fit in memory."""
-        for values in self.units.blocks(stack, features):
-            yield values if self.minus is None else values[self.minus[0]] - values[self.minus[1]]
+    def responses(self, stack: Stack, features: FeatureMap) -> FeatureValues:
+        """Open the (row, feature) values to test."""
+        return self.units.values(stack, features, self.minus)
 
 
 def study(

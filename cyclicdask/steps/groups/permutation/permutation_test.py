@@ -1,13 +1,12 @@
 """Test one linear model on many features, by each way of resampling, and report the largest p-value."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from cyclicdask.model.step import Context
-from cyclicdask.steps.cleaning.features import FeatureMap
+from cyclicdask.steps.cleaning.features import FeatureMap, FeatureValues, seconds_to_read_features
 from cyclicdask.steps.groups.permutation import skewness
 from cyclicdask.steps.groups.permutation.contrasts import LinearModel
 from cyclicdask.steps.groups.permutation.resampling import PermutationTest, Resamples, adjusted, resample
@@ -17,8 +16,6 @@ FEATURES_A_TASK = 1152
 FEATURES_COMPARED = 64
 HARMLESS_EXCESS = 1.05
 """The bootstrap counts for the network statistic if it puts this many times as many pairs over the threshold."""
-Blocks = Callable[[], Iterable[np.ndarray]]
-"""A function that reads the (row, feature) values, as many features at a time as fit in memory."""
 
 
 class Significance(NamedTuple):
@@ -34,15 +31,12 @@ class Significance(NamedTuple):
 
 
 def permutation_test(
-    test: PermutationTest, blocks: Blocks, context: Context, pairs: FeatureMap | None = None
+    test: PermutationTest, values: FeatureValues, context: Context, pairs: FeatureMap | None = None
 ) -> Significance:
     """Test every feature. If the test has a `threshold`, `pairs` says which two channels each feature joins."""
-    parts: list[Resamples] = []
-    sample: dict[int, np.ndarray] = {}
-    for block, numbers in _numbered(blocks):
-        sample = _thinned(sample, block, numbers)
-        pieces = np.split(block, range(FEATURES_A_TASK, block.shape[1], FEATURES_A_TASK), axis=1)
-        parts += context.map(functools.partial(resample, test), pieces)
+    spacing = 2 ** (max(len(values.numbers) - 1, 0) // FEATURES_COMPARED).bit_length()
+    found = list(context.map(functools.partial(_resample, test, spacing), values.pieces(FEATURES_A_TASK)))
+    parts = [part for part, _ in found]
     t = np.concatenate([part.t for part in parts])
     exceedances = np.hstack([part.exceedances for part in parts]).max(axis=0)
     p = np.where(np.isnan(t), np.nan, (1 + exceedances) / (1 + test.count))
@@ -54,10 +48,8 @@ def permutation_test(
         by_ties = skewness.chance_of_constant_group(moments)
         p = np.maximum(p, by_ties)
         p_fwe = np.maximum(p_fwe, 1 - (1 - by_ties) ** np.count_nonzero(~np.isnan(t)))
-        again = (lambda: [block]) if block.shape[1] == len(t) else blocks
-        errors, skewed, at_risk = _harmful_errors(test, moments, t, np.transpose(list(sample.values())))
-        for tasks in _skewed_tasks(again, t, errors, skewed, test.count):
-            tails += context.map(functools.partial(heavy_tail, test), tasks)
+        errors, skewed, at_risk = _harmful_errors(test, moments, t, np.hstack([sample for _, sample in found]))
+        tails += context.map(functools.partial(heavy_tail, test), _skewed_tasks(values, t, errors, skewed, test.count))
         if tails:
             p, p_fwe = _allowing_for_skew(test, t, p, p_fwe, tails, skewed, at_risk)
     p_network = _network_p(test, t, parts, tails, skewed, pairs) if test.threshold and pairs else None
@@ -66,21 +58,21 @@ def permutation_test(
     return Significance(t, effect, subjects, p, p_fwe, p_network, skewed)
 
 
-def _numbered(blocks: Blocks) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield each block with the numbers of its features."""
-    done = 0
-    for block in blocks():
-        yield block, done + np.arange(block.shape[1])
-        done += block.shape[1]
+def seconds_of_test(scans: int, values: int, resamples: int) -> float:
+    """Return the rough processor time of a test of so many `scans`, half of whose `values` are features."""
+    reading = seconds_to_read_features(scans, values, FEATURES_A_TASK)
+    return reading + resamples * (5e-8 * scans + values * (1e-8 + 1e-10 * scans))
 
 
-def _thinned(sample: dict[int, np.ndarray], block: np.ndarray, numbers: np.ndarray) -> dict[int, np.ndarray]:
-    """Update a sample of evenly spaced features with another block. The sample does not depend on the blocks."""
-    spacing = 2 ** int(numbers.max(initial=0) // FEATURES_COMPARED).bit_length()
-    thinned = {number: values for number, values in sample.items() if number % spacing == 0}
-    for column in np.flatnonzero(numbers % spacing == 0):
-        thinned[int(numbers[column])] = block[:, column].copy()
-    return thinned
+def memory_of_test(scans: int, values: int, resamples: int) -> int:
+    """Return the rough peak memory of that test in bytes."""
+    return min(4 * scans * values + 40 * scans * min(values, FEATURES_A_TASK), 2**30) + 16 * scans * resamples
+
+
+def _resample(test: PermutationTest, spacing: int, piece: FeatureValues) -> tuple[Resamples, np.ndarray]:
+    """Test some features. Also return the values of those that belong to an evenly spaced sample."""
+    values = piece.read()
+    return resample(test, values), values[:, piece.numbers % spacing == 0]
 
 
 def _harmful_errors(
@@ -98,16 +90,14 @@ def _harmful_errors(
 
 
 def _skewed_tasks(
-    blocks: Blocks, t: np.ndarray, errors: skewness.ErrorModel, skewed: np.ndarray, resamples: int
-) -> Iterator[list[SkewedFeatures]]:
-    """Yield the skewed features of each block, divided into tasks."""
+    values: FeatureValues, t: np.ndarray, errors: skewness.ErrorModel, skewed: np.ndarray, resamples: int
+) -> list[SkewedFeatures]:
+    """Divide the skewed features into tasks."""
     if not skewed.any():
-        return
+        return []
     sampled = np.flatnonzero(skewed)[np.arange(resamples) * np.count_nonzero(skewed) // resamples]
-    for block, own in _numbered(blocks):
-        numbers = own[skewed[own]]
-        pieces = [numbers[first : first + FEATURES_A_TASK] for first in range(0, len(numbers), FEATURES_A_TASK)]
-        yield [SkewedFeatures(block[:, part - own[0]], part, t[part], errors.of(part), sampled) for part in pieces]
+    pieces = values.take(skewed).pieces(FEATURES_A_TASK)
+    return [SkewedFeatures(piece, t[piece.numbers], errors.of(piece.numbers), sampled) for piece in pieces]
 
 
 def _allowing_for_skew(

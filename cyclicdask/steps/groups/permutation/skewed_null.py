@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import erf, ndtr, ndtri
 
+from cyclicdask.steps.cleaning.features import FeatureValues
 from cyclicdask.steps.groups.permutation.resampling import TIES, PermutationTest, testable_sets
 from cyclicdask.steps.groups.permutation.skewness import ErrorModel
 
@@ -18,10 +19,9 @@ BLOCK_VALUES = 2**19
 
 
 class SkewedFeatures(NamedTuple):
-    """The features of one task: their (row, feature) values, their numbers, their statistics and their errors."""
+    """The features of one task: their values, their statistics and their errors."""
 
-    values: np.ndarray
-    numbers: np.ndarray
+    values: FeatureValues
     t: np.ndarray
     errors: ErrorModel
     sampled: np.ndarray  # for each resample, the number of the feature that stands for all
@@ -91,14 +91,15 @@ def heavy_tail(test: PermutationTest, features: SkewedFeatures) -> HeavyTail:
     """Compare each feature's |t| with the bootstrap's statistics on that feature's heavy side."""
     design = test.design
     groups = design.groups()
+    numbers = features.values.numbers
     uniforms = _uniforms(test.count, int(design.families.max()) + 1, test.seed)
     exceedances = np.zeros(len(features.t), np.int64)
     maxima, sample = np.zeros((2, test.count))
     over = np.zeros((test.count, len(features.t)), bool) if test.threshold else None
-    for present, model, columns, r in testable_sets(design, features.values):
+    for present, model, columns, r in testable_sets(design, features.values.read()):
         statistic = model.statistic(permuted=False)
         errors = features.errors.of(columns)
-        table = _values_at(_ranks(model.errors(r), groups[present], features.numbers[columns], test.seed), errors)
+        table = _values_at(_ranks(model.errors(r), groups[present], numbers[columns], test.seed), errors)
         squared = table * table
         step = max(16, BLOCK_VALUES // (statistic.basis.shape[1] * max(table.shape)))
         for first in range(0, test.count, step):
@@ -113,5 +114,5 @@ def heavy_tail(test: PermutationTest, features: SkewedFeatures) -> HeavyTail:
                 null *= statistic.estimates[0] @ u * errors.side > 0
             exceedances[columns] += (null >= features.t[columns] ** 2 * TIES).sum(axis=0)
             maxima[block] = np.maximum(maxima[block], null.max(axis=1))
-            sample[block] += null.sum(axis=1, where=features.sampled[block, None] == features.numbers[columns])
+            sample[block] += null.sum(axis=1, where=features.sampled[block, None] == numbers[columns])
     return HeavyTail(exceedances, maxima, sample, None if over is None else np.packbits(over, axis=-1))
