@@ -43,7 +43,9 @@ class ClassificationData:
         x = self.values
         if self.of_row is not None:
             fitted = np.flatnonzero(np.isin(self.of_row, train))
-            x = group_means(training_tangents(x, self.start, fitted, self.entries), self.of_row)
+            x = training_tangents(x, self.start, fitted, self.entries)
+            if not np.array_equal(self.of_row, np.arange(len(x))):
+                x = group_means(x, self.of_row)
         return x if self.confounds is None else without_confounds(x, self.confounds, train)
 
 

@@ -63,7 +63,6 @@ def _fill_lambdas(
     floors = np.zeros(COLUMNS)
     sums = np.zeros((groups, 2, COLUMNS))
     sizes = np.zeros((groups, 2, COLUMNS))
-    ratios = np.zeros(WIDTH)
     for first in range(0, x.shape[1], COLUMNS):
         gaps = _copy_block(x, first, z, known, floors)
         for sample in range(len(bounds)):
@@ -85,9 +84,11 @@ def _fill_lambdas(
                     count = count + size
                 spread = squares - total * total / count
                 tested = positive(spread - load(floors, half)) & positive(count - splat(groups))
-                store(ratios, 0, minimum(splat(1.0), maximum(splat(0.0), (squares - explained) / spread)))
-                for lane in range(min(WIDTH, x.shape[1] - first - half)):
-                    lambdas[sample, np.uint64(first + half + lane)] = ratios[lane] if tested >> lane & 1 else np.nan
+                at = sample * lambdas.shape[1] + first + half
+                store(lambdas, at, minimum(splat(1.0), maximum(splat(0.0), (squares - explained) / spread)))
+                for lane in range(WIDTH if tested < 2**WIDTH - 1 else 0):
+                    if not tested >> lane & 1:
+                        lambdas[sample, first + half + lane] = np.nan
 
 
 def wilks_lambdas(x: np.ndarray, labels: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -100,9 +101,9 @@ def wilks_lambdas(x: np.ndarray, labels: np.ndarray, members: np.ndarray) -> np.
     stops = sizes.cumsum().reshape(sizes.shape)
     bounds = np.column_stack([stops[:, 0] - sizes[:, 0], stops])
     z, known = aligned_zeros(2 * len(x) * COLUMNS).reshape(2, len(x), COLUMNS)
-    lambdas = np.empty((len(members), x.shape[1]))
+    lambdas = np.empty((len(members), x.shape[1] + -x.shape[1] % COLUMNS))
     _fill_lambdas(frozen(x), np.flatnonzero(in_group) % len(x), bounds, z, known, lambdas)
-    return lambdas
+    return lambdas[:, : x.shape[1]]
 
 
 def lowest(values: np.ndarray, count: int) -> np.ndarray:

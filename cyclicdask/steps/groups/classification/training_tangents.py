@@ -8,6 +8,7 @@ short step be taken without new eigenvectors. So a split usually needs one eigen
 The test scans affect only where the search starts. It ends within `TOLERANCE` of the training scans' own mean.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -20,11 +21,18 @@ from cyclicdask.steps.connectivity.tangent_space import MOST_STEPS, TOLERANCE, b
 VALUES_AT_ONCE = 30_000
 """Matrices are multiplied in batches of about this many values, which stay in the processor's cache."""
 MOST_NEWTON_STEPS = 6
+SCANS_FOR_FIRST_STEP = 40
+"""The first step only has to come near, so its Hessian is taken from this many scans at most."""
 
 
 def _batches(rows: np.ndarray, channels: int) -> Iterator[np.ndarray]:
     size = max(1, VALUES_AT_ONCE // channels**2)
     return (rows[first : first + size] for first in range(0, len(rows), size))
+
+
+def _is_short(step: np.ndarray) -> bool:
+    """Check that a step's square, which bounds what the first order leaves out, is within the tolerance."""
+    return bool(np.linalg.norm(step @ step) <= TOLERANCE * step.size)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,9 +60,10 @@ class Whitened:
     def _sensitivity(self, rows: np.ndarray) -> np.ndarray:
         """Return K for each of these scans."""
         halves = self.logs[rows] / 2
-        gaps = np.abs(halves[:, :, None] - halves[:, None, :])
-        gaps += 1e-10
-        return gaps / np.tanh(gaps)
+        gaps = halves[:, :, None] - halves[:, None, :]
+        gaps += 1e-25  # d coth d tends to one at zero
+        gaps /= np.tanh(gaps)
+        return gaps
 
     def _force(self, train: np.ndarray) -> np.ndarray:
         """Return the mean logarithm of the `train` scans, which vanishes at their geometric mean."""
@@ -73,15 +82,19 @@ class Whitened:
             total += (vectors @ (self._sensitivity(rows) * (vectors.mT @ step @ vectors)) @ vectors.mT).sum(axis=0)
         return total / len(train)
 
-    def newton_step(self, train: np.ndarray) -> np.ndarray:
-        """Find the step to the mean of the `train` scans, as closely as a first-order model is worth solving."""
+    def newton_step(self, train: np.ndarray, sample: np.ndarray) -> np.ndarray:
+        """Find the step to the mean of the `train` scans, with the Hessian of a `sample` of them.
+
+        A long step will be followed by another, so it only has to come near enough for that one to be short.
+        """
         force = self._force(train)
-        goal = max(TOLERANCE * force.size / 2, float(np.linalg.norm(force @ force)) / 20)
         step = move = force / self._sensitivity(train[:8]).mean()
+        tolerance = TOLERANCE * force.size
+        goal = (tolerance if _is_short(step) else math.sqrt(tolerance)) / 2
         history: list[tuple[np.ndarray, np.ndarray]] = []
         expected = size = float(np.linalg.norm(force))
         while expected > goal and len(history) < MOST_STEPS:
-            history.append((move, self._fall_in_force(train, move)))
+            history.append((move, self._fall_in_force(sample, move)))
             force = force - history[-1][1]
             move = bfgs_step(force, history)
             step = step + move
@@ -94,19 +107,19 @@ class Whitened:
         """Return a matrix R such that `R Rᵀ` is the mean after a step."""
         return np.linalg.solve(self.whitener, matrix_function(np.exp, step / 2))
 
-    def tangents_after(self, step: np.ndarray, entries: np.ndarray) -> np.ndarray:
-        """Return these `entries` of each scan's tangent matrix about the mean after a short step."""
+    def tangents_after(self, step: np.ndarray) -> np.ndarray:
+        """Return each scan's tangent matrix about the mean after a short step."""
         root = self.root_after(step)
         rotation = (matrix_function(inverse_root, root @ root.T) @ root).astype(np.float32)
         step = step.astype(np.float32)
         diagonal = np.arange(len(step))
-        tangents = np.empty((len(self.logs), len(entries)))
+        tangents = np.empty_like(self.vectors)
         for rows in _batches(np.arange(len(tangents)), len(step)):
             vectors = self.vectors[rows]
             logarithms = self._sensitivity(rows) * (vectors.mT @ -step @ vectors)
             logarithms[:, diagonal, diagonal] += self.logs[rows]
             vectors = rotation @ vectors
-            tangents[rows] = (vectors @ logarithms @ vectors.mT).reshape(len(rows), -1).take(entries, axis=1)
+            tangents[rows] = vectors @ logarithms @ vectors.mT
         return tangents
 
 
@@ -125,10 +138,14 @@ def training_tangents(
     Without a `start`, or if Newton's method does not settle, the mean is found from the beginning.
     """
     if whitened := start:
+        sample = train[:: math.ceil(len(train) / SCANS_FOR_FIRST_STEP)]
         for _ in range(MOST_NEWTON_STEPS):
-            step = whitened.newton_step(train)
-            if np.linalg.norm(step @ step) <= TOLERANCE * step.size:  # what the first order leaves out is smaller
-                return whitened.tangents_after(step, entries)
+            step = whitened.newton_step(train, sample)
+            sample = train
+            if _is_short(step):
+                tangents = whitened.tangents_after(step)
+                if np.linalg.norm(tangents[train].mean(axis=0, dtype=float)) <= TOLERANCE * step.size:
+                    return tangents.reshape(len(tangents), -1).take(entries, axis=1).astype(float)
             root = whitened.root_after(step)
             whitened = Whitened.by(root @ root.T, covariances)
     mean, whitener = cohort_mean(lambda function: function(covariances[row] for row in train))
