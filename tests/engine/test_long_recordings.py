@@ -64,6 +64,7 @@ def small_blocks(monkeypatch):
     """Give a function that makes arrays count as long from so many values on."""
 
     def shrink(values):
+        monkeypatch.setattr(preprocess, "BLOCK_ENLARGEMENT", 1)
         for module in (blocks, estimates, preprocess):
             monkeypatch.setattr(module, "VALUES_AT_ONCE", values)
 
@@ -94,7 +95,8 @@ def test_the_key_of_long_samples_is_that_of_the_whole_array(small_blocks):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_a_job_holds_one_copy_while_it_cleans_stores_and_publishes(dtype, tmp_path):
+def test_a_job_holds_one_copy_while_it_cleans_stores_and_publishes(dtype, tmp_path, small_blocks):
+    small_blocks(2**19)
     x = noise(400_000)
     x[:, 5] = 0
     x[:100] = np.nan

@@ -33,6 +33,8 @@ from cyclicdask.steps.cleaning.working_series import WorkingSeries
 
 ROUNDING = 1e-12
 """What is left of a channel is rounding error when it is this small beside the raw values."""
+BLOCK_ENLARGEMENT = 16
+"""Blocks of channels hold this many times the usual number of values, as narrow blocks are slow to filter."""
 
 
 class Preprocess(ScanStep):
@@ -161,15 +163,17 @@ class Preprocess(ScanStep):
         return outputs
 
     def seconds(self, samples: int, channels: int) -> float:
-        return 1e-4 + 3e-9 * samples * channels
+        in_blocks = len(_channel_blocks(samples, channels)) > 1
+        return 1e-4 + (3e-8 if in_blocks else 3e-9) * samples * channels
 
     def memory(self, samples: int, channels: int) -> int:
         """Count the cleaned series, the copies of one block of channels with the regressors, and the masks of rows."""
         if samples * channels <= VALUES_AT_ONCE:
             return super().memory(samples, channels)
-        block = blocks(channels, samples, few=True)[0].stop + len(self.confounds or ()) + self.gsr
-        copies = 7 if self.envelope else 5
-        return 8 * samples * (channels + copies * block + 2)
+        first, *others = _channel_blocks(samples, channels)
+        width = first.stop + len(self.confounds or ()) + self.gsr
+        copies = (5 if others else 2) + (2 if self.envelope else 0)
+        return 8 * samples * (channels + copies * width + 2)
 
     def plan(self, outline: Outline) -> Self:
         others = [name for names in outline.auxiliary.values() for name in names]
@@ -237,7 +241,7 @@ class Preprocess(ScanStep):
         # No channel depends on another from here on, so a long recording is cleaned a few channels at a time.
         places = np.flatnonzero(raw.live)
         series = None
-        for block in blocks(len(places), len(raw.kept), few=True):
+        for block in _channel_blocks(len(raw.kept), len(places)):
             x = self._cleaned(raw.only(places[block]), nuisance, peaks[places[block]], data.rate, start)
             if x.values.shape[1] == len(channels):
                 series = x.values
@@ -362,6 +366,11 @@ class Preprocess(ScanStep):
         if not peaks:
             raise ScanError(f"its subject has no scan with {self.mvc}. Ingest the maximum contraction.")
         return np.fmax.reduce(peaks)
+
+
+def _channel_blocks(samples: int, channels: int) -> list[slice]:
+    """Give the blocks of channels that are cleaned one after another."""
+    return blocks(channels, samples // BLOCK_ENLARGEMENT, few=True)
 
 
 def _columns(data: Result, chosen: tuple[str, ...], scan: Scan, overwrite: bool) -> np.ndarray:
