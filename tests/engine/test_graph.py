@@ -190,7 +190,9 @@ def test_ctrl_c_does_not_wait_for_a_running_step(flags, store, tmp_path, spawn):
         '[steps.lead]\nkind = "lead_matrix"\n[steps.slow]\nkind = "slow"\ninput = "lead"'
     )
     command = [*CYCLICDASK, "run", store, "job.toml", "--plugin", "slow.py", *flags]
-    driver = spawn(*command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    # A shell makes its background jobs ignore Ctrl-C, and they pass that on.
+    terminal = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    driver = spawn(*command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, **terminal)
     until((tmp_path / "began").exists)
     os.killpg(driver.pid, signal.SIGINT)
     _, said = driver.communicate(timeout=60)
