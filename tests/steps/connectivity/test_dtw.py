@@ -44,7 +44,16 @@ def test_one_heavy_scan_is_spread_over_the_workers(tmp_path, rng):
     cd.ingest(tmp_path, xr.DataArray(x, dims=("time", "channel")))
     with local_cluster(2) as cluster, distributed.Client(cluster) as client, distributed.get_task_stream() as stream:
         cd.run(tmp_path, cd.Job(steps={"dtw": cd.Dtw()}), client=client)
-    assert len({task["worker"] for task in stream.data if task["key"].startswith("_costs")}) == 2
+    assert (
+        len(
+            {
+                task["worker"]
+                for task in stream.data
+                if task["key"][0].startswith("dtw-part") and "setup" not in task["key"][0]
+            }
+        )
+        == 2
+    )
     matrix = cd.open_results(tmp_path, "job")["dtw"]["matrix"].values[0]
     for a, b in [(0, 1), (50, 3), (108, 109)]:
         assert matrix[a, b] == pytest.approx(
