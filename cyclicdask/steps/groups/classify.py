@@ -274,7 +274,7 @@ class Classify(AdjustingStep, FeatureStep):
         return ClassificationData(recipe, values, of_row, start, features.entries, nuisance.families, confounds)
 
     def compute(self, cohort: Cohort, context: Context) -> Result:
-        cohort = self.comparable(cohort)
+        cohort = self.comparable(cohort, context)
         units, left_out, nuisance = self.check(cohort.table)
         names, labels = units.levels(self.target)
         features = FeatureMap.of_stack(cohort.data)
