@@ -27,13 +27,15 @@ def batch_places(seconds: Sequence[float], slots: int) -> list[list[int]]:
 
 
 def batch_tasks(
-    name: str, function: Callable[..., Any], items: Sequence[Any], seconds: Sequence[float], slots: int
+    name: str, function: Callable[..., Any], items: Sequence[Any], costs: Sequence[tuple[float, int]], slots: int
 ) -> list[Task]:
-    """Make tasks that each call `function` on a list of consecutive items."""
-    return [
-        Task(name, operator.call, function, ([items[place] for place in places],), size=len(places))
-        for places in batch_places(seconds, slots)
-    ]
+    """Make tasks that each call `function` on consecutive items. `costs` are each item's seconds and bytes."""
+    tasks = []
+    for places in batch_places([seconds for seconds, _ in costs], slots):
+        batch = [items[place] for place in places]
+        memory = max(costs[place][1] for place in places)
+        tasks.append(Task(name, operator.call, function, (batch,), size=len(batch), memory=memory))
+    return tasks
 
 
 def retry_alone(

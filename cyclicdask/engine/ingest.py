@@ -19,6 +19,8 @@ from cyclicdask.readers.source import READER_VERSION, Recording, Source
 from cyclicdask.store.records import CohortRecord, Origin, ScanRecord
 from cyclicdask.store.store import Store
 
+MEMORY_A_BYTE = 8
+"""The memory that reading is assumed to take for each byte of a file, so that large files wait for one another."""
 FILES_AT_ONCE = 4000
 """What describes these files is then let go, so memory holds a file's description or its record, and not both."""
 
@@ -100,7 +102,7 @@ class Ingest:
         for scan in self.cohort.scans:
             by_path.setdefault(scan.origin.path, []).append(scan)
         tasks = []
-        seconds = []
+        costs = []
         for source, (origin, size) in zip(sources, stamps(sources), strict=True):
             self._absorbed |= {str(part): origin.path for part in source.companions.get("parts", ())}
             stored = by_path.get(origin.path, [])
@@ -110,7 +112,7 @@ class Ingest:
             else:
                 source.memory = executor.memory
                 tasks.append(FileTask(source, origin, stored, self.replace))
-                seconds.append(3e-4 + size * format_of(source.path).seconds_a_byte)
+                costs.append((3e-4 + size * format_of(source.path).seconds_a_byte, MEMORY_A_BYTE * size))
         sources.clear()
         read = functools.partial(read_files, None if self.dry_run else self.store)
         total = len(tasks)
@@ -119,8 +121,8 @@ class Ingest:
             def shown(what: str, done: int, _: int, first: int = first) -> None:
                 executor.progress(what, first + done, total)
 
-            costs = seconds[first : first + FILES_AT_ONCE]
-            batches = batch_tasks("reading", read, tasks[:FILES_AT_ONCE], costs, executor.slots)
+            own_costs = costs[first : first + FILES_AT_ONCE]
+            batches = batch_tasks("reading", read, tasks[:FILES_AT_ONCE], own_costs, executor.slots)
             finished, fatal = run_batches(executor, batches, shown)
             for scans in finished:
                 self.new.add(scans)

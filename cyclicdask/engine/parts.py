@@ -46,6 +46,11 @@ class Part(NamedTuple):
     addresses: list[Address]
     places: np.ndarray
 
+    def size(self) -> int:
+        """Count the bytes of the part's values."""
+        own = (math.prod(self.axes.shape(name)) * array.dtype.itemsize for name, array in self.arrays.items())
+        return math.prod(self.leading) * sum(own)
+
     def chunk_paths(self) -> list[str]:
         """List the part's files, relative to the snapshot."""
         row = self.number if self.per_scan else None

@@ -169,8 +169,8 @@ def write_snapshot(work: FinishedWork, found: Findings, left_out: dict[str, str]
     folder.put(files)
     task = functools.partial(write_parts, folder, snapshot)
     items = [(part, _snapshot_with(part, previous)) for part in parts]
-    seconds = [SECONDS_PER_PART] * len(parts)
-    _, fatal = run_batches(executor, batch_tasks("publishing", task, items, seconds, executor.slots))
+    costs = [(SECONDS_PER_PART, 2 * part.size()) for part in parts]
+    _, fatal = run_batches(executor, batch_tasks("publishing", task, items, costs, executor.slots))
     for _, reason in fatal:
         raise WorkerDiedError(f"publishing failed: {reason}")
     record = ResultsRecord(

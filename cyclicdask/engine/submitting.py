@@ -87,7 +87,7 @@ def _check_this_worker(worker: distributed.Worker, expected: Expectations, task_
         _checked.add((worker.address, expected.topic))
     share = memory_of_thread(worker.memory_manager.memory_limit, worker.state.nthreads)
     if share < min(expected.memory, 2 * task_memory):
-        raise SmallerWorkerError(f"worker {worker.address} has less memory than the others.")
+        raise SmallerWorkerError(f"worker {worker.address} has less memory than the others. Run the command again.")
 
 
 @functools.cache

@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cyclicdask as cd
+from cyclicdask.engine.batching import batch_tasks
 from cyclicdask.engine.tasks import spread_over
 from cyclicdask.engine.threads import Threads
 from cyclicdask.errors import CyclicdaskError
@@ -228,3 +229,19 @@ def test_workers_exit_when_their_scheduler_dies_under_a_cohort_step(store, spawn
         with pytest.raises(CyclicdaskError, match="dropped the work"):
             cd.run(store, job, client=client, progress=kill)
         until(lambda: all(worker.poll() is not None for worker in cluster.workers))
+
+
+def test_tasks_that_do_not_fit_in_memory_together_take_turns(monkeypatch):
+    monkeypatch.setattr("cyclicdask.engine.threads.CPU_COUNT", 4)
+    monkeypatch.setattr("cyclicdask.engine.threads.memory_limit", lambda: 100)
+    running = []
+
+    def count_running(batch):
+        running.append(batch)
+        time.sleep(0.02)
+        found = len(running)
+        running.remove(batch)
+        return found
+
+    tasks = batch_tasks("reading", count_running, range(8), [(1.0, 60)] * 8, 4)
+    assert list(Threads().compute(tasks).values()) == [1] * 8
