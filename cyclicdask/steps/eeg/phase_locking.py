@@ -157,7 +157,8 @@ class LockingTest:
                 carried = [spectra.phasors(band) for spectra in envelopes[fast]]
                 forward = self._test(phases[0], carried[-1], grid, band)[0]
                 backward = self._test(phases[1], carried[0], grid, band)[0] if len(sets) > 1 else forward
-                backward = Locking(*(array.mT for array in backward))
+                # The counts are copied, since the guard writes to them and both directions may share one array.
+                backward = Locking(backward.signed.mT, backward.z.mT, backward.reached.mT.copy())
                 if self.guard:
                     one, other = np.abs([forward.signed, backward.signed])
                     leaked = shared & (np.minimum(one, other) > LEAK_RATIO * np.maximum(one, other))
