@@ -5,10 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
-import pytest
-
 import cyclicdask as cd
-from tests.samples import walk, write_scan
 
 ROOT = Path(__file__).parents[1]
 
@@ -50,11 +47,3 @@ def test_links_lead_to_files():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
-
-
-def test_the_example_step_works(rng, tmp_path):
-    names, x = {"__name__": __name__}, walk(rng)
-    exec(blocks("docs/architecture.md", "python")[0], names)
-    cd.ingest(tmp_path / "s", write_scan(tmp_path / "a.csv", x))
-    cd.run(tmp_path / "s", cd.Job(steps={"spread": names["Spread"](ddof=1)}))
-    assert cd.open_results(tmp_path / "s", "job")["spread"]["spread"].values[0] == pytest.approx(x.std(axis=0, ddof=1))

@@ -1,6 +1,7 @@
 """A distributed cluster to run on: the user's, a remote one, or one on this machine."""
 
 import contextlib
+import gc
 import logging
 import time
 import uuid
@@ -47,12 +48,7 @@ class Cluster:
         self._client = client
         self._has_changed = False
         if scheduler is not None:
-            try:
-                self._client = self._connect()
-            except (OSError, ValueError, TypeError, RuntimeError) as error:
-                raise UnreachableError(
-                    f"cannot reach a scheduler at {scheduler}: {error}. Check the address."
-                ) from None
+            self._client = self._first_connection()
         if self._client is not None:
             self._survey(self._client)
 
@@ -60,6 +56,14 @@ class Cluster:
         return self._stack.enter_context(
             distributed.Client(self._scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
         )
+
+    def _first_connection(self) -> distributed.Client:
+        try:
+            return self._connect()
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            cause = str(error)
+        gc.collect()  # A half-made client that is left until Python exits hangs there.
+        raise UnreachableError(f"cannot reach a scheduler at {self._scheduler}: {cause}. Check the address.")
 
     def _expectations(self) -> Expectations:
         mark = next((f"cohort/{name}" for name in reversed(self._folder.names("cohort"))), None)

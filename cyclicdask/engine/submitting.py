@@ -134,10 +134,13 @@ class FromWorker:
     def _connected(self) -> distributed.Client:
         """Connect once. The worker's own client would keep the worker from exiting after its scheduler has gone."""
         if self._client is None:
-            address = self._worker.scheduler.address
             try:
                 self._client = distributed.Client(
-                    address, security=self._worker.security, set_as_default=False, direct_to_workers=True
+                    self._worker.scheduler.address,
+                    security=self._worker.security,
+                    name="worker",  # Under this name, Dask shows the worker's certificate.
+                    set_as_default=False,
+                    direct_to_workers=True,
                 )
             except OSError:
                 raise ClusterLostError(LOST) from None

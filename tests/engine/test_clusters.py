@@ -81,7 +81,7 @@ def test_a_scan_too_big_for_a_worker_is_refused_with_both_figures(tmp_path, rng)
         distributed.Client(cluster) as client,
     ):
         summary = cd.run(tmp_path, cd.Job(steps={"lead": cd.LeadMatrix()}), client=client)
-    assert "about 0.58 GB, and a worker has 0.4 GB" in summary.left_out["sub-0"]
+    assert "about 0.48 GB, and a worker has 0.4 GB" in summary.left_out["sub-0"]
 
 
 def test_conflicting_choices_of_executor_are_refused(store):

@@ -10,7 +10,8 @@ import cyclicdask as cd
 from cyclicdask import plot
 from cyclicdask.errors import UsageError
 from cyclicdask.plot.canvas import MISSING, PALETTE
-from cyclicdask.plot.panel import MAKERS, JobData
+from cyclicdask.plot.gallery import MAKERS
+from cyclicdask.plot.panel import JobData
 
 AWKWARD = ["<b>x</b>", "=1+1", r"$\x$", "_a", "../up"]
 SHOWN = [name.replace("$", r"\$") for name in AWKWARD]
