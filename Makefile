@@ -3,23 +3,24 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 NEWER = $(VENV)/3.13
 LOWEST = $(VENV)/lowest
+PARALLEL ?= --numprocesses auto --maxprocesses 8 --dist loadfile
 # The tests that lean most on zarr, xarray, NumPy and pandas, whose newest releases need a newer Python.
 NEWER_TESTS = tests/test_contract.py tests/api/test_direct.py tests/model tests/engine/test_ingest.py tests/engine/test_run.py \
 	tests/reporting/test_export.py $(patsubst %,tests/store/test_%.py,cohort_view formats guarantees results_view upkeep)
 
-.PHONY: demo test test-3.13 test-lowest lint validate bench docs
+.PHONY: demo test test-3.13 test-lowest lint validate bench workers docs
 
 demo: $(VENV)/.base
 	$(BIN)/cyclicdask demo
 
 test: $(VENV)/.dev
-	CYCLICDASK_OTHER_PYTHON=$(abspath $(wildcard $(NEWER)/bin/python)) $(BIN)/pytest
+	CYCLICDASK_OTHER_PYTHON=$(abspath $(wildcard $(NEWER)/bin/python)) $(BIN)/pytest $(PARALLEL)
 
 test-3.13: $(NEWER)/.test
-	$(NEWER)/bin/pytest $(NEWER_TESTS)
+	$(NEWER)/bin/pytest $(PARALLEL) $(NEWER_TESTS)
 
 test-lowest: $(LOWEST)/.test
-	$(LOWEST)/bin/pytest tests/readers --ignore tests/readers/test_real_recordings.py
+	$(LOWEST)/bin/pytest $(PARALLEL) tests/readers --ignore tests/readers/test_real_recordings.py
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -32,6 +33,9 @@ validate: $(VENV)/.dev
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py $(ONLY)
+
+workers: $(VENV)/.bench
+	$(BIN)/python benchmarks/workers.py $(ONLY)
 
 docs: $(VENV)/.base
 	$(BIN)/python docs/generate.py
@@ -54,7 +58,7 @@ $(LOWEST)/.test: pyproject.toml | $(BIN)/python
 	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct \
 		--extra c3d --extra eeg --extra s3 pyproject.toml > $(LOWEST)/versions.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --requirements $(LOWEST)/versions.txt --editable . \
-		eeglabio hdf5storage hypothesis nilearn pybv pytest
+		eeglabio hdf5storage hypothesis nilearn pybv pytest pytest-xdist
 	touch $@
 
 $(VENV)/.base: pyproject.toml | $(BIN)/python

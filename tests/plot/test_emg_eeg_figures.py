@@ -302,7 +302,8 @@ def test_panels_are_drawn_only_where_there_are_values(kind, results):
         figures = panels(kind, variant)
         assert list(figures) == PANELS[kind]
         assert all(figure.axes[0].has_data() for figure in figures.values())
-    blank = result.map(lambda own: own * (0 if own.dtype.kind == "i" else np.nan)).drop_vars("peak", errors="ignore")
+    numbers = result.drop_vars("taken_for", errors="ignore")
+    blank = numbers.map(lambda own: own * (0 if own.dtype.kind == "i" else np.nan)).drop_vars("peak", errors="ignore")
     assert not panels(kind, blank)
     if "scan" in result.dims:
         assert not panels(kind, result.isel(scan=slice(0)))

@@ -45,13 +45,14 @@ def test_names_stay_text_and_the_left_out_are_named(browser, awkward, names, cli
     assert "Zimmerman BJ" in text
 
 
+FEW_SPLITS = {f"{step}.repeats": 3 for step in ("classify", "from_lead", "from_correlation", "from_tangent")}
 REAL = {
     "cortical-waves": ("hcp", {}),
     "compare-measures": ("kirby", {}),
-    "group-study": ("abide", {"group": "DX_GROUP", "classify.repeats": 3, "difference.permutations": 99}),
+    "group-study": ("abide", {"group": "DX_GROUP", "difference.permutations": 99} | FEW_SPLITS),
     "muscle-synergies": ("grip", {}),
     "eeg-complexity": ("eegmat", {}),
-    "coupling-fingerprint": ("eegmat", {}),
+    "coupling-fingerprint": ("eegmat", {"coupling.step": 3}),
 }
 
 
