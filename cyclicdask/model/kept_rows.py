@@ -4,8 +4,9 @@ import numpy as np
 
 from cyclicdask.model.extent import EXTENT, KEPT_DURATION, KEPT_SHARE, SCALED_DURATION
 from cyclicdask.model.result import Result
+from cyclicdask.numerics.complete import is_complete
 from cyclicdask.numerics.grouped import mean_of_known
-from cyclicdask.numerics.missing import live_and_kept
+from cyclicdask.numerics.missing import frozen, live_and_kept
 from cyclicdask.numerics.sides import NO_BREAKS, follows_on
 
 
@@ -24,6 +25,8 @@ def extent_of(data: Result) -> dict[str, float]:
     if "series" not in values:
         return extent
     series = data["series"]
+    if SCALED_DURATION in values and series.dtype == float and not len(data.breaks) and is_complete(frozen(series)):
+        return extent | {KEPT_DURATION: (len(series) - 1) / (data.rate or 1), KEPT_SHARE: 1.0}
     live, kept = live_and_kept(series)
     extent |= extent_of_rows(kept, data.rate, data.breaks)
     if SCALED_DURATION not in values and _has_unit_sums(series, live):

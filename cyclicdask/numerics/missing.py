@@ -4,7 +4,7 @@
 2. A channel that is constant, or that lacks over a tenth of the other rows, is dead.
 3. A row that a live channel lacks is censored too. A channel that is constant over the kept rows is dead as well.
 
-NaN and the infinities count as missing. This file needs NumPy alone, so that ingest does not wait for numba.
+NaN and the infinities count as missing. `live_and_kept` needs NumPy alone, so that ingest does not wait for numba.
 """
 
 from collections.abc import Callable
@@ -106,7 +106,9 @@ class Usable:
 
     def magnitudes(self) -> np.ndarray:
         """Give each channel's largest absolute value over the kept rows."""
-        return np.abs(self.values if self.kept.all() else self.values[self.kept]).max(axis=0)
+        from cyclicdask.numerics.complete import largest_magnitudes
+
+        return largest_magnitudes(self.values, self.kept)
 
     def sides(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Give the values and the kept rows of each stretch between breaks."""
@@ -141,7 +143,11 @@ class Usable:
 
 def usable(series: np.ndarray, breaks: np.ndarray = NO_BREAKS) -> Usable:
     """Find the live channels and the kept rows. A stretch between breaks that is too short to use is censored."""
+    from cyclicdask.numerics.complete import is_complete
+
     x = frozen(series)
+    if len(x) >= FEWEST_SAMPLES and x.shape[1] and not len(breaks) and is_complete(x):
+        return Usable(x, np.ones(len(x), bool), np.ones(x.shape[1], bool), 0, NO_BREAKS)
     live, kept = live_and_kept(x)
     censor_short_sides(kept, breaks)
     count = np.count_nonzero(kept)

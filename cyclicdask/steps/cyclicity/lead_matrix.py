@@ -16,6 +16,7 @@ from cyclicdask.numerics.blocks import VALUES_AT_ONCE
 from cyclicdask.numerics.conditioning import end_matched, end_matched_blocks
 from cyclicdask.numerics.covariance import inverse_root, ledoit_wolf, matrix_function
 from cyclicdask.numerics.grouped import mean_of_known
+from cyclicdask.numerics.jit import kernel
 from cyclicdask.numerics.missing import Usable, stretches, usable
 from cyclicdask.numerics.sides import find_sides
 
@@ -106,15 +107,26 @@ class LeadMatrix(ScanStep):
         return data.derive(matrix=x.pairs((matrix - matrix.T) / 2))
 
 
+@kernel
 def swept_areas(path: np.ndarray) -> np.ndarray:
     """Compute `½ Σ (a[t] b[t+1] − b[t] a[t+1])` for all pairs. Censored rows must be zero, so that they add nothing.
 
     The two terms that share an odd row t sum to `x[t] ∧ (x[t+1] − x[t−1])`, which halves the matrix product.
     """
-    steps = -path[:-1:2]
-    steps[: (len(path) - 1) // 2] += path[2::2]
-    products = path[1::2].T @ steps
-    return (products - products.T) / 2
+    rows, channels = path.shape
+    odd = np.empty((rows // 2, channels))
+    steps = np.empty((rows // 2, channels))
+    for t in range(1, rows, 2):
+        for c in range(channels):
+            odd[t // 2, c] = path[t, c]
+            steps[t // 2, c] = (path[t + 1, c] if t + 1 < rows else 0.0) - path[t - 1, c]
+    areas = np.dot(odd.T, steps)
+    for a in range(channels):
+        for b in range(a + 1):
+            area = (areas[a, b] - areas[b, a]) / 2
+            areas[b, a] = -area
+            areas[a, b] = area
+    return areas
 
 
 def _from_own_starts(x: np.ndarray, kept: np.ndarray) -> np.ndarray:

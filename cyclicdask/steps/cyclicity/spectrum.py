@@ -11,8 +11,9 @@ from cyclicdask.model.outline import Outline
 from cyclicdask.model.output import PAIR_MATRIX, Output
 from cyclicdask.model.result import Result
 from cyclicdask.model.step import Context, ScanStep
+from cyclicdask.numerics.missing import frozen
 from cyclicdask.steps.cyclicity.order.phases import phase, positions
-from cyclicdask.steps.cyclicity.order.skew_spectrum import leading_modes
+from cyclicdask.steps.cyclicity.order.skew_spectrum import asymmetry, leading_modes
 
 
 class Spectrum(ScanStep):
@@ -46,15 +47,16 @@ class Spectrum(ScanStep):
         return replace(outline, sizes={"mode": min(self.modes, len(outline.channels) // 2)})
 
     def compute(self, data: Result, context: Context) -> Result:
-        matrix = data["matrix"].astype(float, copy=False)
-        finite = np.isfinite(matrix)
-        live = finite[0] if finite.all() else np.count_nonzero(finite, axis=1) > 1
-        if not live.all():
-            matrix = matrix[np.ix_(live, live)]
+        matrix = frozen(data["matrix"])
+        worst, largest, missing = asymmetry(matrix)
+        live = np.ones(len(matrix), bool)
+        if missing:
+            live = np.count_nonzero(np.isfinite(matrix), axis=1) > 1
+            matrix = frozen(matrix[np.ix_(live, live)])
+            worst, largest, missing = asymmetry(matrix)
         if len(matrix) < 2:
             raise ScanError("fewer than two of its channels are live, so it has no spectrum. Check the recording.")
-        largest = np.abs(matrix).max()
-        if not np.isfinite(largest) or np.abs(matrix + matrix.T).max() > 1e-5 * largest:
+        if missing or worst > 1e-5 * largest:
             raise ScanError("the matrix is not antisymmetric, or lacks single entries. Pass a lead matrix.")
         moduli, vectors = leading_modes(matrix, min(max(self.modes, 2), len(matrix) // 2))
         modes = min(self.modes, len(live) // 2)

@@ -9,10 +9,10 @@ LAPACK solves T. It has no reduction for antisymmetric matrices, and its Hermiti
 import numpy as np
 
 from cyclicdask.numerics.jit import kernel
+from cyclicdask.numerics.missing import frozen
 from cyclicdask.steps.cyclicity.order.phases import cut_at_largest_gap
 
 NEGLIGIBLE = 1e-11
-POWERS_OF_I = np.array([1, 1j, -1, -1j])
 
 
 @kernel
@@ -63,13 +63,47 @@ def _tridiagonalise(a: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _reflect_back(reflections: np.ndarray, rows: np.ndarray) -> None:
-    """Take each row from the basis of the tridiagonal matrix to that of the original one, in place."""
-    for k in range(1, len(reflections)):
-        for row in range(len(rows)):
-            along = dot(reflections[k, :k], rows[row])
-            for j in range(k):
-                rows[row, j] -= along * reflections[k, j]
+def asymmetry(matrix: np.ndarray) -> tuple[float, float, int]:
+    """Give the largest `|A + Aᵀ|`, the largest `|A|`, and the number of pairs that are not finite."""
+    worst = largest = 0.0
+    missing = 0
+    for i in range(len(matrix)):
+        for j in range(i + 1):
+            total = abs(matrix[i, j] + matrix[j, i])
+            if total < np.inf:
+                worst = max(worst, total)
+                largest = max(largest, abs(matrix[i, j]))
+            else:
+                missing += 1
+    return worst, largest, missing
+
+
+@kernel
+def _reduced(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Reduce a matrix in units of its largest entry. Return the reflections, the superdiagonal and that unit."""
+    unit = asymmetry(matrix)[1]
+    unit = unit if unit > 0 else 1.0
+    reflections = np.empty(matrix.shape)
+    for i in range(len(matrix)):
+        for j in range(i):
+            reflections[i, j] = (matrix[i, j] - matrix[j, i]) * (0.5 / unit)
+    return reflections, _tridiagonalise(reflections), unit
+
+
+@kernel
+def _reflected_back(reflections: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Turn rows that are eigenvectors of T into the real and imaginary parts of the original matrix's."""
+    count, size = y.shape
+    parts = np.zeros((2, count, size))
+    for mode in range(count):
+        for k in range(size):
+            parts[k % 2, mode, k] = y[mode, k] if k % 4 < 2 else -y[mode, k]
+        for k in range(1, size):
+            for part in range(2):
+                along = dot(reflections[k, :k], parts[part, mode])
+                for j in range(k):
+                    parts[part, mode, j] -= along * reflections[k, j]
+    return parts
 
 
 def leading_modes(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -80,14 +114,10 @@ def leading_modes(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarra
     from scipy.linalg import eigh_tridiagonal
 
     size = len(matrix)
-    unit = np.abs(matrix).max() or 1.0
-    reflections = np.ascontiguousarray((matrix - matrix.T) * (0.5 / unit))
-    upper = _tridiagonalise(reflections)[:-1]
-    values, y = eigh_tridiagonal(np.zeros(size), upper, False, "i", (size - count, size - 1), check_finite=False)
-    vectors = y.T[::-1] * POWERS_OF_I[np.arange(size) % 4]
-    parts = np.ascontiguousarray(np.concatenate([vectors.real, vectors.imag]))
-    _reflect_back(reflections, parts)
-    vectors = cut_at_largest_gap(parts[:count] + 1j * parts[count:])
+    reflections, upper, unit = _reduced(frozen(matrix))
+    values, y = eigh_tridiagonal(np.zeros(size), upper[:-1], False, "i", (size - count, size - 1), check_finite=False)
+    real, imaginary = _reflected_back(reflections, np.ascontiguousarray(y.T[::-1]))
+    vectors = cut_at_largest_gap(real + 1j * imaginary)
     negligible = values[::-1] <= NEGLIGIBLE * max(values[-1], 1.0)
     vectors[negligible] = complex(np.nan, np.nan)
     return np.where(negligible, 0, values[::-1] * unit), vectors

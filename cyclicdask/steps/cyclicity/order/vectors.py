@@ -11,6 +11,8 @@ from cyclicdask.steps.cleaning.choice import take_channels
 ROWS_A_SHARE = 512
 ONE_SHARE_UP_TO = 2048
 """So many scans are worked on in one piece, and their vectors are read only once."""
+MOST_VALUES_HELD = 2**19
+"""Shares that are this small together are read once, and not by each part that works on them."""
 
 
 def cuts(families: np.ndarray, channels: int) -> list[np.ndarray]:
@@ -59,4 +61,6 @@ def shares_of(spectra: Stack, mode: int, families: np.ndarray, wanted: np.ndarra
     rows = np.flatnonzero(wanted)
     pieces = [rows[own] for own in cuts(families[rows], len(spectra.channels))]
     shares = [Vectors(spectra.take(own.tolist()), mode, own, families[own]) for own in pieces]
-    return shares if len(shares) > 1 else [replace(shares[0], held=shares[0].read())]
+    if len(shares) > 1 and len(rows) * len(spectra.channels) > MOST_VALUES_HELD:
+        return shares
+    return [replace(share, held=share.read()) for share in shares]
