@@ -13,7 +13,9 @@ NEWER_TESTS = tests/test_contract.py tests/api/test_direct.py tests/model tests/
 demo: $(VENV)/.base
 	$(BIN)/cyclicdask demo
 
+# The tests start many processes, which would each compile the package where Python is told not to keep bytecode.
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q cyclicdask
 	CYCLICDASK_OTHER_PYTHON=$(abspath $(wildcard $(NEWER)/bin/python)) $(BIN)/pytest $(PARALLEL)
 
 test-3.13: $(NEWER)/.test
@@ -57,7 +59,7 @@ $(LOWEST)/.test: pyproject.toml | $(BIN)/python
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct \
 		--extra c3d --extra eeg --extra s3 pyproject.toml > $(LOWEST)/versions.txt
-	$(BIN)/uv pip install --quiet --python $(LOWEST) --requirements $(LOWEST)/versions.txt --editable . \
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(LOWEST) --requirements $(LOWEST)/versions.txt --editable . \
 		eeglabio hdf5storage hypothesis nilearn pybv pytest pytest-xdist
 	touch $@
 
