@@ -9,6 +9,7 @@ from cyclicdask.api.inputs import scan_of
 from cyclicdask.errors import UsageError
 from cyclicdask.model.result import Result
 from cyclicdask.model.scan import Event, Events
+from cyclicdask.numerics.missing import stretches
 from cyclicdask.readers import marks, mne_objects
 from cyclicdask.readers.companions import conditions_of
 
@@ -37,7 +38,7 @@ def _marks_of_recording(instance: Any) -> list[Event]:
     scan = scan_of(instance)
     rate = instance.info["sfreq"]
     is_censored = np.isnan(scan.signal.values).all(axis=1)
-    spans = np.flatnonzero(np.diff(is_censored, prepend=False, append=False)).reshape(-1, 2) / rate
+    spans = stretches(is_censored) / rate
     found = [(start, end - start, "BAD") for start, end in spans.tolist()]
     found += [(row / rate, 0.0, "EDGE boundary") for row in scan.breaks]
     if scan.events:

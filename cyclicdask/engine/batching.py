@@ -13,7 +13,7 @@ LONGEST = 0.8
 TASKS_PER_SLOT = 6
 
 
-def batch_places(seconds: Sequence[float], slots: int) -> list[list[int]]:
+def _batch_places(seconds: Sequence[float], slots: int) -> list[list[int]]:
     """Cut items into consecutive runs: long enough to repay a task and its writes, and short enough to share evenly."""
     total = sum(seconds)
     count = max(min(slots * TASKS_PER_SLOT if slots > 1 else 1, int(total / SHORTEST)), int(total / LONGEST), 1)
@@ -31,7 +31,7 @@ def batch_tasks(
 ) -> list[Task]:
     """Make tasks that each call `function` on consecutive items. `costs` are each item's seconds and bytes."""
     tasks = []
-    for places in batch_places([seconds for seconds, _ in costs], slots):
+    for places in _batch_places([seconds for seconds, _ in costs], slots):
         batch = [items[place] for place in places]
         memory = max(costs[place][1] for place in places)
         tasks.append(Task(name, operator.call, function, (batch,), size=len(batch), memory=memory))

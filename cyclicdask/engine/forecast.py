@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from cyclicdask.engine.estimates import LIBRARY_BYTES, ScanCost, Size, output_bytes, scan_cost, size_after, stored_size
 from cyclicdask.engine.plan import Plan
+from cyclicdask.engine.scan_stage import is_made_again
 from cyclicdask.errors import count
 from cyclicdask.jobs.graph import Node
 from cyclicdask.model.step import CohortStep
@@ -55,7 +56,7 @@ def _with_series(nodes: Sequence[Node]) -> list[Node]:
     found = dict.fromkeys(nodes)
     for node in nodes:
         source = node.inputs[0].node
-        if source and any(output.bulky for output in source.step.outputs.values()):
+        if source and is_made_again(source.step):
             found |= dict.fromkeys(_with_series([source]))
     return list(found)
 

@@ -31,7 +31,7 @@ class Start(NamedTuple):
     def after(self, reports: Sequence[Report], nodes: Iterable[Node]) -> FinishedWork | None:
         """Give the work with the results of earlier tasks, and with the `nodes` open. None means that it is in vain."""
         report = merge_reports(*reports)
-        rows = [row for row in self.work.rows if row not in report.failures and row not in self.failures]
+        rows = [row for row in self.work.rows if row not in report.failures]
         if report.damaged or report.is_late_failure or not rows:
             return None
         return self.work.extended(rows, report.receipts, nodes)

@@ -3,16 +3,15 @@
 import functools
 import operator
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
-from cyclicdask.engine.batching import batch_places
+from cyclicdask.engine.batching import batch_tasks
 from cyclicdask.engine.estimates import ScanCost, Size, scan_cost, stored_size, too_large
 from cyclicdask.engine.finished_work import FinishedWork
 from cyclicdask.engine.scan_task import ChainStep, Report, ScanWork, compute_scans
 from cyclicdask.engine.tasks import Executor, Task
 from cyclicdask.jobs.graph import Node
-from cyclicdask.model.step import ScanStep
+from cyclicdask.model.step import ScanStep, Step
 from cyclicdask.store.folder import new_token
 from cyclicdask.store.work import Entry
 
@@ -74,6 +73,11 @@ def _chain(work: FinishedWork, nodes: list[Node]) -> list[ChainStep]:
     return chain
 
 
+def is_made_again(step: Step) -> bool:
+    """Tell whether a step gives a series, which is cheaper to make again than to read, even where it is kept."""
+    return any(output.bulky for output in step.outputs.values())
+
+
 def _run_and_read(chain: list[ChainStep], missing: tuple[int, ...]) -> tuple[list[int], list[int]]:
     """Find the steps to run in order to make the `missing` ones, and those whose stored results they read."""
     run = set(missing)
@@ -81,9 +85,7 @@ def _run_and_read(chain: list[ChainStep], missing: tuple[int, ...]) -> tuple[lis
     for i in reversed(range(len(chain))):
         source = chain[i].source
         if i in run and source is not None and source not in run:
-            # A series is cheaper to make again than to read, even where it is kept.
-            is_series = any(output.bulky for output in chain[source].step.outputs.values())
-            (run if is_series else read).add(source)
+            (run if is_made_again(chain[source].step) else read).add(source)
     return sorted(run), sorted(read)
 
 
@@ -135,16 +137,13 @@ def stage_tasks(work: FinishedWork, stage: list[Node], executor: Executor, may_s
             report.computed.add(todo.row)
     name = stage_name(stage)
     compute = functools.partial(compute_scans, work.plan.store.folder, chain, work.plan.job.seed, new_token())
-    template = Task(name, operator.call, compute)
     share = sum(cost.seconds for _, cost in fitting) / executor.slots / 2 if may_spread else float("inf")
     batches = [
-        replace(template, arguments=([todo],), size=1, memory=cost.memory, spreads=True)
+        Task(name, operator.call, compute, ([todo],), size=1, memory=cost.memory, spreads=True)
         for todo, cost in fitting
         if cost.divisible > share
     ]
-    light = [(todo, cost) for todo, cost in fitting if cost.divisible <= share]
-    for places in batch_places([cost.seconds for _, cost in light], executor.slots):
-        batch, costs = zip(*map(light.__getitem__, places), strict=True)
-        memory = max(cost.memory for cost in costs)
-        batches.append(replace(template, arguments=(batch,), size=len(batch), memory=memory))
+    light = [todo for todo, cost in fitting if cost.divisible <= share]
+    costs = [(cost.seconds, cost.memory) for _, cost in fitting if cost.divisible <= share]
+    batches += batch_tasks(name, compute, light, costs, executor.slots)
     return StageTasks(batches, report)
