@@ -17,7 +17,9 @@ from cyclicdask.readers.companions import conditions_of
 def _texts(table: pd.DataFrame, *names: str) -> list[str | None]:
     """Give the cells of the first of these columns that the table has."""
     column = next((table[name] for name in names if name in table), [None] * len(table))
-    return [None if pd.isna(cell) or cell in ("", "n/a") else str(cell).removesuffix(".0") for cell in column]
+    # A column of codes that has empty cells is one of floats.
+    cells = [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in column]
+    return [None if pd.isna(cell) or cell in ("", "n/a") else str(cell) for cell in cells]
 
 
 def _marks_of(events: Any) -> list[Event]:

@@ -85,6 +85,11 @@ def test_conditions_may_be_in_the_value_column(rng):
     assert cd.Epochs()(walk(rng, 100, 3), rate=10, events=table)["condition"].values.tolist() == ["11", "22"]
 
 
+def test_conditions_that_are_text_keep_their_spelling(rng):
+    table = pd.DataFrame({"onset": [1, 4], "duration": 2, "trial_type": ["gain_1.0", "gain_1"]})
+    assert cd.Epochs()(walk(rng, 100, 3), rate=10, events=table)["condition"].values.tolist() == ["gain_1.0", "gain_1"]
+
+
 def test_epochs_give_a_result_for_each_epoch(tmp_path, epochs):
     result = cd.LeadMatrix()(epochs)
     assert result["matrix"].dims == ("segment", "channel_a", "channel_b")
